@@ -1,0 +1,19 @@
+import { gcCommands } from "../src/commands/gc.ts";
+import { runProgram } from "../src/commands/program.ts";
+import { bakedSite } from "../src/core/site.ts";
+import { keyFolder } from "../src/keyring/folder.ts";
+import { shredder } from "../src/keyring/shredder.ts";
+import { gcLedger } from "../src/sql/gc.ts";
+import { sqliteStore } from "../src/sqlite/store.ts";
+
+const program = "peppermill-gc";
+const site = bakedSite();
+{
+  using store = sqliteStore(site, gcLedger);
+  const copies = {
+    keyring: keyFolder(site.folders.keyring),
+    backup: keyFolder(site.folders.backup),
+  };
+  await runProgram(program, gcCommands(program, { store, ...copies, shredder }), Deno.args);
+}
+Deno.exit();

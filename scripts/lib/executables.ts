@@ -1,0 +1,58 @@
+/** The one table of executables and their permissions. Builds, tests and docs all read it. @module */
+import type { Folder, Site } from "../../src/core/site.ts";
+
+export interface Executable {
+  job: string;
+  /** Folders that it may only read. */
+  reads: Folder[];
+  /** Folders that it may read and write. */
+  writes: Folder[];
+  /** Addresses of the site that it may use. */
+  net: "gate"[];
+  v8Flags?: string[];
+}
+
+export const EXECUTABLES: Record<string, Executable> = {
+  "peppermill": {
+    job: "Issues, rotates, rolls over, imports, backs up",
+    reads: ["import", "usage"],
+    writes: ["keyring", "backup", "state", "outbox"],
+    net: [],
+  },
+  "peppermill-gate": {
+    job: "Verifies tokens for proxies and services",
+    reads: ["keyring", "state"],
+    writes: ["usage"],
+    net: ["gate"],
+  },
+  "peppermill-gc": {
+    job: "Destroys retired peppers, compacts acknowledgements",
+    reads: [],
+    writes: ["keyring", "backup", "state"],
+    net: [],
+  },
+};
+
+/** The flags that confine an executable, the same for `deno run` and `deno compile`. */
+export function denoFlags(name: string, site: Site): string[] {
+  const { reads, writes, net, v8Flags = [] } = EXECUTABLES[name];
+  const address = ({ host, port }: Site["gate"]) =>
+    `${host.includes(":") ? `[${host}]` : host}:${port}`;
+  const lists = {
+    "allow-read": [...reads, ...writes].map((folder) => site.folders[folder]),
+    "allow-write": writes.map((folder) => site.folders[folder]),
+    "allow-net": net.map((setting) => address(site[setting])),
+    // To check who owns a file.
+    "allow-sys": ["uid"],
+    "v8-flags": v8Flags,
+  };
+  return [
+    "--no-config",
+    "--no-remote",
+    "--no-npm",
+    "--no-prompt",
+    "--ignore-env",
+    // An empty list would grant everything.
+    ...Object.entries(lists).flatMap(([flag, list]) => list.length > 0 ? `--${flag}=${list}` : []),
+  ];
+}

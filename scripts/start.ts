@@ -1,0 +1,57 @@
+/** `deno task start`: builds, makes ./home if absent, issues a credential and runs the gate. @module */
+import { dirname } from "node:path";
+import { parseArgs } from "node:util";
+import { quote } from "../src/core/shell.ts";
+import { buildScripts } from "./lib/bundle.ts";
+import { readSite } from "./lib/site.ts";
+import { capture, ROOT, task } from "./lib/task.ts";
+
+await task(async () => {
+  const { values } = parseArgs({ args: Deno.args, options: { site: { type: "string" } } });
+  const [bin, cwd] = [`${ROOT}/dist/bin`, `${ROOT}/home`];
+  await buildScripts(bin, readSite(values.site));
+  Deno.mkdirSync(cwd, { recursive: true, mode: 0o700 });
+  const options = { cwd, env: { PATH: `${dirname(Deno.execPath())}:${Deno.env.get("PATH")}` } };
+  const peppermill = async (...args: string[]) =>
+    JSON.parse(await capture(`${bin}/peppermill`, [...args, "--json"], options));
+
+  await peppermill("init");
+  const gate = new Deno.Command(`${bin}/peppermill-gate`, {
+    ...options,
+    args: ["--json"],
+    stdout: "piped",
+  }).spawn();
+  for (const signal of ["SIGINT", "SIGTERM"] as const) {
+    Deno.addSignalListener(signal, () => gate.kill(signal));
+  }
+  const { value: listening } = await gate.stdout.pipeThrough(new TextDecoderStream()).getReader()
+    .read();
+  if (listening) {
+    // Short-lived, so that trying Peppermill leaves no lasting token in a terminal's history.
+    const issue = [
+      "credential",
+      "issue",
+      "--subject",
+      "user:demo",
+      "--scope",
+      "read",
+      "--expires",
+      "1d",
+    ];
+    const { token } = await peppermill(...issue).catch((error) => {
+      gate.kill();
+      throw error;
+    });
+    console.log(`The gate is running. This token works for a day:
+
+  curl -i -H 'Authorization: Bearer ${token}' '${JSON.parse(listening).url}/auth?scope=read'
+
+To manage credentials, in another terminal:
+
+  cd ${quote(cwd)} && export PATH=${quote(bin)}:${quote(dirname(Deno.execPath()))}:"$PATH"
+  peppermill --help
+
+Ctrl-C stops the gate.`);
+  }
+  Deno.exit((await gate.status).code);
+});

@@ -1,0 +1,61 @@
+/** `deno task test [SUITE…] [--filter TEXT]`: all tests, or some folders or files of tests/. @module */
+import { dirname } from "node:path";
+import { bundle } from "./lib/bundle.ts";
+import { EXECUTABLES } from "./lib/executables.ts";
+import { ROOT, task } from "./lib/task.ts";
+import { provide, type Tool } from "./lib/tools.ts";
+
+const SUITES: Record<string, Tool[]> = {
+  unit: [],
+  edge: [],
+  recovery: ["faketime"],
+  faults: ["strace", "faketime"],
+  adoption: ["nginx", "caddy", "traefik", "faketime"],
+  docs: ["faketime"],
+};
+
+await task(async () => {
+  const firstFlag = Deno.args.findIndex((arg) => arg.startsWith("-"));
+  const named = firstFlag < 0 ? Deno.args : Deno.args.slice(0, firstFlag);
+  const paths = named.length > 0 ? named : Object.keys(SUITES);
+  for (const path of paths) {
+    const tools = SUITES[path.split("/")[0]];
+    if (!tools) {
+      throw new Error(`There is no suite ${path}. There are ${Object.keys(SUITES).join(", ")}.`);
+    }
+    await provide(tools);
+  }
+
+  const scratch = Deno.makeTempDirSync({ prefix: "peppermill-test-" });
+  // Servers that the tests run as another user must be able to reach their folders.
+  Deno.chmodSync(scratch, 0o711);
+  for (const name of Object.keys(EXECUTABLES)) {
+    Deno.writeTextFileSync(`${scratch}/${name}.js`, await bundle(name));
+  }
+  // The fault tests mount file systems, which must not outlive them or show anywhere else.
+  const isolated = Deno.uid() === 0 && canUnshare();
+  const [program, ...args] = [
+    ...isolated ? ["unshare", "--mount"] : [],
+    ...[
+      Deno.execPath(),
+      "test",
+      "-A",
+      "--no-check",
+      "--parallel",
+      ...Deno.args.slice(named.length),
+    ],
+    ...paths.map((path) => `tests/${path}`),
+  ];
+  const env = {
+    PATH: `${dirname(Deno.execPath())}:${Deno.env.get("PATH")}`,
+    PEPPERMILL_TEST_SCRATCH: scratch,
+    PEPPERMILL_TEST_MOUNTS: isolated ? "yes" : "",
+  };
+  const { code } = await new Deno.Command(program, { args, env, cwd: ROOT }).spawn().status;
+  Deno.removeSync(scratch, { recursive: true });
+  Deno.exit(code);
+});
+
+function canUnshare(): boolean {
+  return new Deno.Command("sh", { args: ["-c", "unshare --mount true"] }).outputSync().success;
+}

@@ -1,0 +1,22 @@
+import type { Credential } from "../credentials/credential.ts";
+import type { Verifier } from "../credentials/verify.ts";
+import type { AuditLog } from "../core/audit.ts";
+import type { HandoverHome } from "../handover/handover.ts";
+import type { ImportTx } from "../imports/ports.ts";
+import type { Copies } from "../keys/key.ts";
+import type { StatusTx } from "../status/status.ts";
+
+/** Every port that a transaction of the issuing authority offers. */
+export type AuthorityTx = ImportTx & StatusTx & AuditLog;
+
+/** What the commands of the issuing authority work on, on the edge or on a cluster. */
+export interface Authority extends Omit<HandoverHome<AuthorityTx>, "keyring">, Copies {
+  /** The executable's name, for examples. */
+  program: string;
+  verifier: Verifier;
+  importFolder: string;
+  /** When each credential was last used, or null if no use is recorded. */
+  lastUsed(credentials: Credential[]): Promise<(number | null)[]>;
+  /** Makes the store if there is none yet. */
+  prepare(): void | Promise<void>;
+}

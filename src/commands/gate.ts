@@ -1,0 +1,24 @@
+import { type Gate, serve } from "../gate/serve.ts";
+import { type Command, command } from "./command.ts";
+import { write } from "./terminal.ts";
+
+export function gateCommand(program: string, gate: Omit<Gate, "onListen" | "log">): Command {
+  return command({
+    brief: "Verify tokens for proxies and services, until SIGTERM or SIGINT",
+    details: "It serves /auth, /introspect, /healthz, /readyz and /metrics on the site's address.",
+    examples: [program],
+    options: {},
+    run: (_, out) =>
+      serve({
+        ...gate,
+        onListen: (url) => out.json ? out.lines([{ url }]) : out.text(`Listening on ${url}`),
+        log(line) {
+          try {
+            write(Deno.stderr, `${line}\n`);
+          } catch {
+            // A log that cannot be written must not stop verification.
+          }
+        },
+      }),
+  });
+}

@@ -1,0 +1,110 @@
+import * as v from "valibot";
+import { PeppermillError } from "../core/errors.ts";
+import { type Field, Label, matching } from "../core/fields.ts";
+import { readPieces } from "../core/files.ts";
+import { readLines } from "../core/lines.ts";
+import { type Caller, step } from "../core/mutation.ts";
+import { forEachItem } from "../core/page.ts";
+import { Scopes } from "../credentials/fields.ts";
+import { bindKey } from "../imports/bind.ts";
+import { pepperPath, readPepperFile, requireFile } from "../imports/files.ts";
+import { importKeys } from "../imports/keys.ts";
+import { importQingLong, type Source } from "../imports/qinglong.ts";
+import { readTable } from "../imports/table.ts";
+import type { Authority } from "./authority.ts";
+import { type Command, group, mutation, optional, repeated, required, toggle } from "./command.ts";
+import { write } from "./terminal.ts";
+
+export const Path: Field<string> = matching(/^[^\0]{1,4096}$/, "must be a path");
+
+export function importCommands(
+  home: Authority,
+  openQingLong: (path: string) => Source & Disposable,
+): Command {
+  return group("Bring in keys that another system issued", {
+    keys: mutation({
+      brief: "Import API keys, or their SHA-256, from CSV or JSON Lines on stdin",
+      details:
+        "The fields are subject, and key or sha256; and if wanted name, scopes, rate and expires\n" +
+        "(default: never). It imports all rows or none, and is safe to repeat.",
+      examples: [
+        `${home.program} import keys --dry-run < keys.csv`,
+        `${home.program} import keys --ignore created_at < keys.csv`,
+      ],
+      options: {
+        dryRun: toggle("Check everything, and change nothing"),
+        ignore: repeated(v.array(Label), "COLUMN", "A column that does not matter"),
+      },
+      async run({ dryRun, ignore }, caller, out) {
+        const table = readTable(readLines(readPieces(Deno.stdin)), ignore);
+        const show = (text: string) =>
+          void (Deno.stderr.isTerminal() && write(Deno.stderr, `\r\x1b[K${text}`));
+        const progress = (rows: number) => show(`${rows} rows`);
+        out.record(
+          await importKeys(home, caller, table, { dryRun, progress }).finally(() => show("")),
+        );
+      },
+    }),
+    qinglong: mutation({
+      brief: "Import the valid credentials of a QingLong 3 database",
+      details:
+        "They answer unavailable until their keys are bound: by --keyring where the database\n" +
+        "records a key's digest, and otherwise by `key bind`.",
+      examples: [
+        `${home.program} import qinglong --database import/ql.db --keyring import/keyring`,
+      ],
+      options: {
+        database: required(Path, "FILE", "The database, in the import folder"),
+        keyring: optional(Path, "DIR", "Its keyring, in the import folder"),
+        scope: repeated(Scopes, "SCOPE", "A scope to give every imported credential"),
+      },
+      async run({ database, keyring, scope }, caller, out) {
+        requireFile(home.importFolder, database);
+        using source = openQingLong(database);
+        await home.prepare();
+        const imported = await importQingLong(home.store, caller, source, scope);
+        if (keyring) await bindRecorded(home, caller, source, keyring);
+        const unboundKeys = await findUnbound(home);
+        out.record(
+          { ...imported, unboundKeys },
+          unboundKeys.length > 0 && "The credentials of unbound keys answer unavailable. " +
+              unboundKeys.map((keyId) =>
+                source.keyDigests.has(keyId)
+                  ? `For ${keyId}, run this again with \`--keyring\`.`
+                  : `Run \`${home.program} key bind ${keyId} --file FILE < TOKEN\`.`
+              ).join(" "),
+        );
+      },
+    }),
+  });
+}
+
+async function findUnbound(home: Authority): Promise<string[]> {
+  const keys = await home.store.read((tx) => tx.keys.list());
+  return keys.filter(({ state }) => state === "recovery_required").map(({ keyId }) => keyId);
+}
+
+/** Binds each key whose digest the source records. One that fails does not hold up the others. */
+async function bindRecorded(
+  home: Authority,
+  caller: Caller,
+  source: Source,
+  keyring: string,
+): Promise<void> {
+  const unbound = await findUnbound(home);
+  const { failed } = await forEachItem(
+    [...source.keyDigests.keys()].filter((keyId) => unbound.includes(keyId)),
+    (keyId) => {
+      const material = readPepperFile(home.importFolder, pepperPath(keyring, keyId));
+      return bindKey(home, step(caller, keyId), keyId, material, {
+        digest: source.keyDigests.get(keyId)!,
+      });
+    },
+  );
+  if (failed.length === 0) return;
+  throw new PeppermillError(
+    failed[0].code,
+    failed.map(({ id, message }) => `Key ${id} is imported and not bound: ${message}`).join("\n"),
+    failed[0].hint,
+  );
+}

@@ -1,0 +1,81 @@
+/** Running a tree of commands: help, version, completion, and errors in the arguments. @module */
+import {
+  type Application,
+  buildApplication,
+  type CommandContext,
+  proposeCompletions,
+  run,
+  text_en,
+  UnexpectedPositionalError,
+} from "@stricli/core";
+import { PeppermillError } from "../core/errors.ts";
+import { oneOf } from "../core/fields.ts";
+import { VERSION } from "../core/version.ts";
+import { argument, type Command, command, required } from "./command.ts";
+import { printError, usesColour, write } from "./terminal.ts";
+
+/** How the completion script asks for the words that can come next. */
+const COMPLETE = "__complete";
+
+export async function runProgram(name: string, root: Command, args: string[]): Promise<void> {
+  const app = application(name, root);
+  let complaints = "";
+  const process = {
+    stdout: {
+      write: (text: string) => write(Deno.stdout, text),
+      getColorDepth: () => usesColour(Deno.stdout) ? 4 : 1,
+    },
+    stderr: { write: (text: string) => void (complaints += text) },
+  };
+  if (args[0] === COMPLETE) {
+    const proposals = await proposeCompletions(app, args.slice(1), { process });
+    return write(Deno.stdout, proposals.map(({ completion }) => `${completion}\n`).join(""));
+  }
+  await run(app, args, { process });
+  if (!complaints) return;
+  const error = new PeppermillError(
+    "invalid_input",
+    complaints.trim(),
+    "Add `--help` to see the usage.",
+  );
+  printError(error, args.includes("--json"));
+  Deno.exitCode = error.exitStatus;
+}
+
+function application(name: string, root: Command): Application<CommandContext> {
+  // A stray argument may be a secret, so none that is long enough to be one is echoed.
+  const shorten = (input: string) => input.length < 20 ? input : `${input.slice(0, 6)}…`;
+  return buildApplication(root as never, {
+    name,
+    versionInfo: { currentVersion: VERSION },
+    scanner: { caseStyle: "allow-kebab-for-camel" },
+    localization: {
+      text: {
+        ...text_en,
+        noCommandRegisteredForInput: (unknown) =>
+          text_en.noCommandRegisteredForInput({ ...unknown, input: shorten(unknown.input) }),
+        exceptionWhileParsingArguments: (error) =>
+          error instanceof UnexpectedPositionalError
+            ? `Unexpected argument \`${
+              shorten(error.input)
+            }\`. Tokens are read from standard input.`
+            : (error as Error).message,
+      },
+    },
+  });
+}
+
+export function completionCommand(name: string): Command {
+  return command({
+    brief: "Print a completion script",
+    examples: [`source <(${name} completion bash)`],
+    options: { shell: argument(required(oneOf(["bash"]), "SHELL", "bash")) },
+    run(_, out) {
+      const helper = `_${name.replaceAll("-", "_")}`;
+      out.text(`${helper}() {
+  mapfile -t COMPREPLY < <("\${COMP_WORDS[0]}" ${COMPLETE} "\${COMP_WORDS[@]:1:COMP_CWORD}")
+}
+complete -o default -F ${helper} ${name}`);
+    },
+  });
+}

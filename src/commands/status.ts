@@ -1,0 +1,54 @@
+import { confirmClock } from "../core/audit.ts";
+import { Duration } from "../core/fields.ts";
+import { findKey } from "../keys/key.ts";
+import { examine } from "../status/status.ts";
+import type { Authority } from "./authority.ts";
+import { type Command, command, group, mutation, withDefault } from "./command.ts";
+
+const EXIT_STATUS = { ok: 0, warning: 1, critical: 4 };
+
+export function statusCommand(home: Authority): Command {
+  return command({
+    brief: "Check keys, backups, file modes, the clock, unfinished work and expiries",
+    details: "It exits with 0 if all is well, 1 on a warning, and 4 if tokens are failing now.",
+    examples: [`${home.program} status`, `${home.program} status --expiring 30d --json`],
+    options: {
+      expiring: withDefault(
+        Duration,
+        "D",
+        "Warn of credentials that expire within this time",
+        "14d",
+      ),
+    },
+    async run({ expiring }, out) {
+      const findings = await examine(home, expiring);
+      const active = await home.store.read((tx) => findKey(tx, "active"));
+      const worst = findings[0]?.level ?? "note";
+      const status = worst === "note" ? "ok" : worst;
+      Deno.exitCode = EXIT_STATUS[status];
+      if (out.json) return out.lines([{ status, activeKeyId: active?.keyId ?? null, findings }]);
+      out.text([
+        `Status: ${status}.${
+          active ? ` Key ${active.keyId} is active, generation ${active.generation}.` : ""
+        }`,
+        ...findings.map(({ level, message, fix }) =>
+          `${level}: ${message}${fix ? `\n  ${fix}` : ""}`
+        ),
+      ].join("\n\n"));
+    },
+  });
+}
+
+export function clockCommands(home: Authority): Command {
+  return group("Settle a doubt about the clock", {
+    confirm: mutation({
+      brief: "State that the clock is right",
+      details:
+        "It is needed after more than 400 days without a change, or after a change that was\n" +
+        "made while the clock ran ahead. Check the clock first: expiry and retention depend on it.",
+      examples: [`${home.program} clock confirm`],
+      options: {},
+      run: async (_, caller, out) => out.record(await confirmClock(home.store, caller)),
+    }),
+  });
+}

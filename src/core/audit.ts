@@ -1,0 +1,47 @@
+import { EARLIEST } from "./clock.ts";
+import { PeppermillError } from "./errors.ts";
+import {
+  type AuditEvent,
+  type Caller,
+  type Done,
+  type Journal,
+  mutate,
+  type Stamp,
+  type Store,
+} from "./mutation.ts";
+import { formatInstant, formatOptional } from "./time.ts";
+
+export interface AuditFilter {
+  action?: string;
+  subject?: string;
+  credential?: string;
+  key?: string;
+  since?: number;
+  until?: number;
+  reverse?: boolean;
+  /** The `seq` of the last event already seen. */
+  after?: number;
+  limit: number;
+}
+
+export interface AuditLog {
+  events: { list(filter: AuditFilter): Promise<(AuditEvent & Stamp & { seq: number })[]> };
+}
+
+/** Takes the operator's word that the clock is right, which moves the mark to it. */
+export function confirmClock(
+  store: Store<Journal>,
+  caller: Caller,
+): Promise<Done<{ now: string }>> {
+  return mutate(store, { caller, operation: "clock.confirm", request: {} }, async (tx, now) => {
+    if (now < EARLIEST) {
+      throw new PeppermillError(
+        "clock_suspect",
+        `The clock reads ${formatInstant(now)}, before this release.`,
+        "Set the clock.",
+      );
+    }
+    const detail = { previous: formatOptional((await tx.clock()).mark) };
+    return { result: { now: formatInstant(now) }, events: [{ action: "clock.confirm", detail }] };
+  }, async (tx) => (await tx.clock()).now);
+}

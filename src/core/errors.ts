@@ -1,0 +1,67 @@
+/** The one error class, and the catalogue of its codes. @module */
+
+/** Each code with its exit status: 1 refused, 2 invalid input, 3 conflict, 4 unavailable. */
+export const CODES = {
+  denied: [1, "The token is not valid"],
+  insufficient_scope: [1, "The token is valid but lacks a required scope"],
+  not_found: [1, "No credential, identity, key or rollover has that ID"],
+  wrong_state: [1, "The credential, identity, key or rollover is in a state that forbids this"],
+  keyring_full: [1, "The keyring already holds 8 keys"],
+  proof_mismatch: [1, "The digest, token or key material is not the expected one"],
+  key_in_use: [1, "Credentials, handovers or retention periods still hold the key"],
+  clock_suspect: [1, "The clock disagrees with the last audit event"],
+  invalid_input: [2, "An argument or the input is malformed or past a limit"],
+  mutation_conflict: [3, "The mutation ID was already used with other fields"],
+  conflict: [3, "Another change came first, or is still open"],
+  not_initialized: [4, "There is no database or no active key"],
+  key_unavailable: [4, "A key file is missing or altered"],
+  unsafe_file: [4, "A file or folder has the wrong owner, mode or type"],
+  store_newer: [4, "The database was written by a newer release"],
+  store_busy: [4, "The database could not be locked"],
+  store_unavailable: [4, "The database could not be read or written"],
+  storage_full: [4, "A disk is full"],
+  sandbox_refused: [4, "The executable was not built with access to a path or address"],
+  io_error: [4, "The operating system reported an error"],
+  internal: [4, "A fault in Peppermill"],
+} as const;
+
+/** A stable name for a kind of failure. */
+export type Code = keyof typeof CODES;
+
+/** `message` says what happened and `hint` what to do next. Neither ever holds a secret. */
+export class PeppermillError extends Error {
+  override readonly name = "PeppermillError";
+  readonly code: Code;
+  readonly hint: string | null;
+
+  constructor(code: Code, message: string, hint: string | null = null) {
+    super(message);
+    this.code = code;
+    this.hint = hint;
+  }
+
+  /** The exit status of a command that fails this way. */
+  get exitStatus(): number {
+    return CODES[this.code][0];
+  }
+}
+
+/** Gives whatever was thrown a code from the catalogue. */
+export function explain(thrown: unknown): PeppermillError {
+  if (thrown instanceof PeppermillError) return thrown;
+  const { message, code } = thrown as Error & { code?: unknown };
+  if (thrown instanceof Deno.errors.NotCapable) {
+    return new PeppermillError(
+      "sandbox_refused",
+      `The sandbox refused: ${message.replace(/, (run again|specify) .*/s, "")}.`,
+      "Use a path inside the home, or change `folders` in the site and build again.",
+    );
+  }
+  if (code === "ENOSPC" || code === "EDQUOT") {
+    return new PeppermillError("storage_full", message, "Free some space and run it again.");
+  }
+  if (typeof code === "string" && /^E[A-Z]+$/.test(code)) {
+    return new PeppermillError("io_error", message, "Mend the cause and run it again.");
+  }
+  return new PeppermillError("internal", message, "Please report this.");
+}

@@ -1,0 +1,116 @@
+/** Private files that survive a power cut. All calls are synchronous and in a fixed order. @module */
+import { PeppermillError } from "./errors.ts";
+import { quote } from "./shell.ts";
+
+/** Where a file is written before it gets its name. Callers hold a lock, so one name is enough. */
+const INCOMING = ".incoming";
+
+const UID = Deno.uid();
+
+/** What is at `path`, without following a link; undefined if nothing is. */
+export function lookAt(path: string): Deno.FileInfo | undefined {
+  try {
+    return Deno.lstatSync(path);
+  } catch (error) {
+    if (error instanceof Deno.errors.NotFound) return undefined;
+    throw error;
+  }
+}
+
+/** As `lookAt`, refusing anything that is not this user's own private file or folder. */
+export function lookAtPrivate(path: string, kind: "file" | "folder"): Deno.FileInfo | undefined {
+  const info = lookAt(path);
+  if (!info) return undefined;
+  if (kind === "file" ? !info.isFile : !info.isDirectory) {
+    throw new PeppermillError(
+      "unsafe_file",
+      `${path} is not a plain ${kind}. Links are not followed.`,
+      `Put the ${kind} itself there, or name its real place under \`folders\` in the site.`,
+    );
+  }
+  if (info.uid !== UID) {
+    throw new PeppermillError(
+      "unsafe_file",
+      `${path} belongs to user ${info.uid}, and this is user ${UID}.`,
+      `Run the command as user ${info.uid}, or run \`chown ${UID} ${quote(path)}\`.`,
+    );
+  }
+  if (info.mode! & 0o077) {
+    throw new PeppermillError(
+      "unsafe_file",
+      `${path} is open to other users (mode ${(info.mode! & 0o777).toString(8)}).`,
+      `Run \`chmod ${kind === "file" ? 600 : 700} ${quote(path)}\`.`,
+    );
+  }
+  return info;
+}
+
+/** The names in a private folder that end in `suffix`, without it. */
+export function namesIn(folder: string, suffix: string): string[] {
+  if (!lookAtPrivate(folder, "folder")) return [];
+  return Array.from(Deno.readDirSync(folder), ({ name }) => name)
+    .filter((name) => name.endsWith(suffix))
+    .map((name) => name.slice(0, -suffix.length))
+    .sort();
+}
+
+/**
+ * The parent lies outside the sandbox and cannot be synced. Journalling file systems commit the
+ * new entry with the first sync of the folder itself.
+ */
+export function makePrivateFolder(folder: string): void {
+  Deno.mkdirSync(folder, { recursive: true, mode: 0o700 });
+  lookAtPrivate(folder, "folder");
+}
+
+export function syncFolder(folder: string): void {
+  using handle = Deno.openSync(folder);
+  handle.syncSync();
+}
+
+export function writeAll(to: { writeSync(bytes: Uint8Array): number }, bytes: Uint8Array): void {
+  for (let done = 0; done < bytes.length;) done += to.writeSync(bytes.subarray(done));
+}
+
+/** Yields what `from` holds, piece by piece. A piece is valid until the next is asked for. */
+export function* readPieces(
+  from: { readSync(buffer: Uint8Array): number | null },
+): Generator<Uint8Array> {
+  const buffer = new Uint8Array(64 * 1024);
+  for (let size; (size = from.readSync(buffer)) !== null;) yield buffer.subarray(0, size);
+}
+
+/**
+ * Gives `folder/name` this content, whole or not at all, unless the name is taken: nothing is ever
+ * replaced. Either way the name is durable on return.
+ */
+export function publish(folder: string, name: string, content: Uint8Array): void {
+  makePrivateFolder(folder);
+  if (lookAt(`${folder}/${name}`)) return settleFolder(folder);
+  try {
+    Deno.linkSync(writeIncoming(folder, [content]), `${folder}/${name}`);
+  } finally {
+    settleFolder(folder);
+  }
+}
+
+/** Writes and syncs the folder's temporary file, and returns its path. */
+export function writeIncoming(folder: string, pieces: Iterable<Uint8Array>): string {
+  const path = `${folder}/${INCOMING}`;
+  // One left by a crash may share its inode with a published file, so it is never reopened.
+  removeIfPresent(path);
+  using file = Deno.openSync(path, { write: true, createNew: true, mode: 0o600 });
+  for (const piece of pieces) writeAll(file, piece);
+  file.syncSync();
+  return path;
+}
+
+/** Removes the folder's temporary file, and makes its entries durable. */
+export function settleFolder(folder: string): void {
+  removeIfPresent(`${folder}/${INCOMING}`);
+  syncFolder(folder);
+}
+
+export function removeIfPresent(path: string): void {
+  if (lookAt(path)) Deno.removeSync(path);
+}

@@ -1,0 +1,167 @@
+/**
+ * The mutation: every change of authority is decided, recorded and audited in one transaction,
+ * and can be replayed by its ID.
+ * @module
+ */
+import { clockFault, EARLIEST } from "./clock.ts";
+import { PeppermillError } from "./errors.ts";
+import { newId } from "./ids.ts";
+
+export interface Store<Tx> {
+  /** Runs `work` on one snapshot. */
+  read<T>(work: (tx: Tx) => Promise<T>): Promise<T>;
+  /** Runs `work` as if alone, and returns once its writes are durable. A throw undoes them. */
+  write<T>(work: (tx: Tx) => Promise<T>): Promise<T>;
+}
+
+export interface AuditEvent {
+  action: string;
+  subject?: string;
+  credentialId?: string;
+  keyId?: string;
+  detail?: Record<string, unknown>;
+}
+
+/** When, by whom and under which mutation an event happened. */
+export interface Stamp {
+  at: number;
+  actor: string;
+  mutationId: string;
+}
+
+/** A mutation as stored. `request` and `result` are JSON, and hold no secret. */
+export interface Recorded {
+  mutationId: string;
+  request: string;
+  result: string;
+}
+
+/** The part of a transaction that every mutation needs. */
+export interface Journal {
+  /** The store's time, and the mark: the time of the last audit event. */
+  clock(): Promise<{ now: number; mark: number | null }>;
+  mutations: {
+    find(ids: string[]): Promise<Recorded[]>;
+    append(mutations: Recorded[]): Promise<void>;
+  };
+  audit: { append(events: (AuditEvent & Stamp)[]): Promise<void> };
+}
+
+export interface Caller {
+  actor: string;
+  /** The mutation ID. One is generated if absent. */
+  mutation?: string;
+}
+
+export interface Mutation<Request> {
+  caller: Caller;
+  operation: string;
+  /** What the caller controls. A replay must match it exactly. */
+  request: Request;
+}
+
+/** What was decided. With no events, nothing had to change. */
+export interface Outcome<Result> {
+  result: Result;
+  events: AuditEvent[];
+}
+
+export type Done<Result> = { status: "created" | "existing"; mutationId: string } & Result;
+
+/** The time to date a change with. Refuses a suspect clock. */
+export async function trustedTime(tx: Journal): Promise<number> {
+  const { now, mark } = await tx.clock();
+  const fault = clockFault(now, mark);
+  if (fault) throw fault;
+  return Math.max(now, mark ?? now);
+}
+
+/** The time for a change that must not wait for the clock, such as a revocation. */
+export async function bestTime(tx: Journal): Promise<number> {
+  const { now, mark } = await tx.clock();
+  return clockFault(now, mark) ? mark ?? EARLIEST : Math.max(now, mark ?? now);
+}
+
+/** A caller for one step of a larger mutation. The slash keeps it apart from users' own IDs. */
+export function step(caller: Caller, name: string | number): Caller {
+  return { ...caller, mutation: caller.mutation && `${caller.mutation}/${name}` };
+}
+
+/** Appends events at once, for a mutation that has too many to hold until its end. */
+export type Audit = (events: AuditEvent[]) => Promise<void>;
+
+export function auditAs(tx: Journal, stamp: Stamp): Audit {
+  return (events) => tx.audit.append(events.map((event) => ({ ...stamp, ...event })));
+}
+
+/** Runs one mutation in a transaction of its own. `decide` is not called for a replay. */
+export function mutate<Tx extends Journal, Result extends object>(
+  store: Store<Tx>,
+  mutation: Mutation<object>,
+  decide: (tx: Tx, now: number, audit: Audit) => Promise<Outcome<Result>>,
+  time: (tx: Tx) => Promise<number> = trustedTime,
+): Promise<Done<Result>> {
+  return store.write(async (tx) => {
+    const [done] = await applyAll(tx, [mutation], async (_, at, [mutationId]) => {
+      return [await decide(tx, at, auditAs(tx, { at, actor: mutation.caller.actor, mutationId }))];
+    }, time);
+    return done;
+  });
+}
+
+/** Applies mutations inside `tx`. `decide` gets the requests that are no replays, in order. */
+export async function applyAll<Tx extends Journal, Request extends object, Result extends object>(
+  tx: Tx,
+  mutations: Mutation<Request>[],
+  decide: (requests: Request[], now: number, ids: string[]) => Promise<Outcome<Result>[]>,
+  time: (tx: Tx) => Promise<number> = trustedTime,
+): Promise<Done<Result>[]> {
+  const ids = mutations.flatMap(({ caller }) => caller.mutation ?? []);
+  if (new Set(ids).size < ids.length) {
+    throw new PeppermillError("mutation_conflict", "One mutation ID is given twice.");
+  }
+  const earlier = new Map((await tx.mutations.find(ids)).map((found) => [found.mutationId, found]));
+  const replays = mutations.map((mutation) => {
+    const recorded = earlier.get(mutation.caller.mutation!);
+    return recorded && replay<Result>(mutation, recorded);
+  });
+  const fresh = mutations.filter((_, i) => !replays[i]);
+  if (fresh.length === 0) return replays as Done<Result>[];
+
+  const at = await time(tx);
+  const freshIds = fresh.map(({ caller }) => caller.mutation ?? newId());
+  const outcomes = await decide(fresh.map(({ request }) => request), at, freshIds);
+  const records: Recorded[] = [];
+  const audit: (AuditEvent & Stamp)[] = [];
+  const decided = fresh.map((mutation, i): Done<Result> => {
+    const { result, events } = outcomes[i];
+    const [mutationId, { actor }] = [freshIds[i], mutation.caller];
+    // A caller's own ID is recorded even if nothing changed, or its replay could act later.
+    if (events.length > 0 || mutation.caller.mutation) {
+      records.push({ mutationId, request: describe(mutation), result: JSON.stringify(result) });
+    }
+    for (const event of events) audit.push({ at, actor, mutationId, ...event });
+    return { status: events.length > 0 ? "created" : "existing", mutationId, ...result };
+  }).values();
+  await tx.mutations.append(records);
+  await tx.audit.append(audit);
+  return replays.map((replayed) => replayed ?? decided.next().value!);
+}
+
+function describe({ caller, operation, request }: Mutation<object>): string {
+  return JSON.stringify({ operation, actor: caller.actor, ...request });
+}
+
+function replay<Result>(mutation: Mutation<object>, recorded: Recorded): Done<Result> {
+  const [was, is] = [JSON.parse(recorded.request), JSON.parse(describe(mutation))];
+  const changed = Object.keys({ ...was, ...is })
+    .find((field) => JSON.stringify(was[field]) !== JSON.stringify(is[field]));
+  if (changed) {
+    throw new PeppermillError(
+      "mutation_conflict",
+      `Mutation ${recorded.mutationId} was already used, and \`${changed}\` differs.`,
+      "Repeat the first command exactly, or choose a new mutation ID.",
+    );
+  }
+  return { status: "existing", mutationId: recorded.mutationId, ...JSON.parse(recorded.result) };
+}

@@ -1,0 +1,77 @@
+import { PeppermillError } from "../core/errors.ts";
+import {
+  type AuditEvent,
+  bestTime,
+  type Caller,
+  type Done,
+  mutate,
+  trustedTime,
+} from "../core/mutation.ts";
+import { quote } from "../core/shell.ts";
+import type { CredentialHome, CredentialTx, Identity } from "./credential.ts";
+
+type Changed = Done<{ subject: string; state: Identity["status"] }>;
+
+export function registerIdentity(
+  { store }: CredentialHome,
+  caller: Caller,
+  subject: string,
+): Promise<Changed> {
+  const mutation = { caller, operation: "identity.register", request: { subject } };
+  return mutate(store, mutation, async (tx, now) => {
+    const [known] = await tx.identities.get([subject]);
+    const [events] = await admit(tx, known ? [] : [subject], now);
+    return { result: { subject, state: known?.status ?? "active" }, events: events ?? [] };
+  });
+}
+
+/** Disabling stops all of a subject's credentials at once, and enabling brings them back. */
+export function setIdentityStatus(
+  { store }: CredentialHome,
+  caller: Caller,
+  subject: string,
+  status: Identity["status"],
+): Promise<Changed> {
+  const action = status === "active" ? "identity.enable" : "identity.disable";
+  return mutate(store, { caller, operation: action, request: { subject } }, async (tx, now) => {
+    const result = { subject, state: status };
+    if ((await requireIdentity(tx, subject)).status === status) return { result, events: [] };
+    await tx.identities.change([subject], status, now);
+    return { result, events: [{ action, subject }] };
+  }, status === "disabled" ? bestTime : trustedTime);
+}
+
+export async function requireIdentity(tx: CredentialTx, subject: string): Promise<Identity> {
+  const [identity] = await tx.identities.get([subject]);
+  if (identity) return identity;
+  throw new PeppermillError(
+    "not_found",
+    `There is no identity ${subject}.`,
+    "See `peppermill identity list`.",
+  );
+}
+
+/** Refuses disabled subjects and registers new ones. Returns the events for each, in order. */
+export async function admit(
+  tx: CredentialTx,
+  subjects: string[],
+  now: number,
+): Promise<AuditEvent[][]> {
+  const unknown = new Set(subjects);
+  for (const { subject, status } of await tx.identities.get([...unknown])) {
+    if (status === "disabled") throw disabled(subject);
+    unknown.delete(subject);
+  }
+  await tx.identities.add([...unknown], now);
+  return subjects.map((subject) =>
+    unknown.delete(subject) ? [{ action: "identity.register", subject }] : []
+  );
+}
+
+export function disabled(subject: string): PeppermillError {
+  return new PeppermillError(
+    "wrong_state",
+    `Identity ${subject} is disabled.`,
+    `Run \`peppermill identity enable ${quote(subject)}\`.`,
+  );
+}

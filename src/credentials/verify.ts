@@ -1,0 +1,202 @@
+/**
+ * Group verification. Requests that arrive in one turn of the event loop share one snapshot and one
+ * read of each key file. Both are taken after the last of them arrived, so no answer is stale, and
+ * nothing is kept for the next group.
+ * @module
+ */
+import { clockLost } from "../core/clock.ts";
+import { sameDigest } from "../core/digest.ts";
+import { explain, PeppermillError } from "../core/errors.ts";
+import { formatInstant, formatOptional, NEVER } from "../core/time.ts";
+import type { Key, KeyReader } from "../keys/key.ts";
+import { Pepper } from "../keys/pepper.ts";
+import { type Credential, type Standing, standing } from "./credential.ts";
+import { type Claim, parseToken } from "./token.ts";
+
+/** What verification reads of a credential. `scopes` are separated by spaces. */
+export type Found = Omit<Credential, "name" | "scopes"> & { scopes: string };
+
+export interface Snapshot {
+  now: number;
+  mark: number;
+  /** All but the destroyed ones. */
+  keys: Pick<Key, "keyId" | "state" | "digest">[];
+  /** One for each locator, in order. */
+  found: (Found | undefined)[];
+}
+
+/** Reads the store as it is at the moment of the call. */
+export type Lookup = (locators: string[]) => Snapshot | Promise<Snapshot>;
+
+export type Denial =
+  | "missing"
+  | "malformed"
+  | "unknown"
+  | "wrong_secret"
+  | Exclude<Standing, "active">;
+
+export type Verdict =
+  | { outcome: "valid"; credential: Found; at: number }
+  | { outcome: Denial; credential?: Found }
+  | { outcome: "unavailable"; credential?: Found; error: PeppermillError };
+
+interface Waiting {
+  claim: Claim;
+  answer: (verdict: Verdict) => void;
+}
+
+/** Bounds the time and memory that one group takes. */
+const LARGEST_GROUP = 1024;
+
+export class Verifier {
+  readonly #lookup: Lookup;
+  readonly #keyring: KeyReader;
+  #waiting: Waiting[] = [];
+
+  constructor(lookup: Lookup, keyring: KeyReader) {
+    this.#lookup = lookup;
+    this.#keyring = keyring;
+  }
+
+  /** Calls `answer` once. It must not throw. */
+  submit(token: string | undefined, answer: (verdict: Verdict) => void): void {
+    if (!token) return answer({ outcome: "missing" });
+    const claim = parseToken(token);
+    if (!claim) return answer({ outcome: "malformed" });
+    if (this.#waiting.push({ claim, answer }) === 1) setImmediate(this.#flush);
+  }
+
+  verify(token: string | undefined): Promise<Verdict> {
+    return new Promise((resolve) => this.submit(token, resolve));
+  }
+
+  /** Throws unless the store, the clock and the active key can be trusted. */
+  async checkReady(): Promise<void> {
+    const snapshot = await this.#lookup([]);
+    const active = snapshot.keys.find(({ state }) => state === "active");
+    if (!active) {
+      throw new PeppermillError("not_initialized", "No key is active.", "Run `peppermill init`.");
+    }
+    Pepper.open(this.#keyring, active)[Symbol.dispose]();
+    if (clockLost(snapshot.now, snapshot.mark)) throw lostClock(snapshot);
+  }
+
+  readonly #flush = async (): Promise<void> => {
+    const group = this.#waiting.splice(0, LARGEST_GROUP);
+    if (this.#waiting.length > 0) setImmediate(this.#flush);
+    let verdicts: Verdict[];
+    try {
+      const snapshot = await this.#lookup(group.map(({ claim }) => claim.locator));
+      using peppers = new Peppers(this.#keyring);
+      verdicts = group.map(({ claim }, i) => judge(claim, snapshot.found[i], snapshot, peppers));
+    } catch (error) {
+      verdicts = group.map(() => ({ outcome: "unavailable", error: explain(error) }));
+    }
+    group.forEach(({ answer }, i) => answer(verdicts[i]));
+  };
+}
+
+/** Exactly the key that the credential names is used: never another, and never the active one. */
+function judge(
+  claim: Claim,
+  credential: Found | undefined,
+  snapshot: Snapshot,
+  peppers: Peppers,
+): Verdict {
+  if (credential?.scheme !== claim.scheme) return { outcome: "unknown" };
+  const key = snapshot.keys.find(({ keyId }) => keyId === credential.keyId);
+  // A key is destroyed only after the last of its credentials has ended.
+  if (!key || key.state === "destroying") {
+    return { outcome: credential.state === "active" ? "expired" : "revoked", credential };
+  }
+  const pepper = peppers.open(key);
+  if (pepper instanceof Error) return { outcome: "unavailable", credential, error: pepper };
+  if (!sameDigest(pepper.digest(claim.message), credential.digest)) {
+    return { outcome: "wrong_secret", credential };
+  }
+  const state = standing(credential, Math.max(snapshot.now, snapshot.mark));
+  if (state !== "active") return { outcome: state, credential };
+  if (credential.expiresAt !== NEVER && clockLost(snapshot.now, snapshot.mark)) {
+    return { outcome: "unavailable", credential, error: lostClock(snapshot) };
+  }
+  return { outcome: "valid", credential, at: snapshot.now };
+}
+
+/** The keys that one group has opened. Disposing of it wipes them. */
+class Peppers implements Disposable {
+  readonly #keyring: KeyReader;
+  readonly #opened = new Map<object, Pepper | PeppermillError>();
+
+  constructor(keyring: KeyReader) {
+    this.#keyring = keyring;
+  }
+
+  open(key: Snapshot["keys"][number]): Pepper | PeppermillError {
+    let pepper = this.#opened.get(key);
+    if (!pepper) this.#opened.set(key, pepper = this.#read(key));
+    return pepper;
+  }
+
+  #read(key: Snapshot["keys"][number]): Pepper | PeppermillError {
+    if (key.state !== "active" && key.state !== "retired") {
+      return new PeppermillError(
+        "key_unavailable",
+        `Key ${key.keyId} is ${key.state}.`,
+        `Run \`peppermill key bind ${key.keyId}\`.`,
+      );
+    }
+    try {
+      return Pepper.open(this.#keyring, key);
+    } catch (error) {
+      return explain(error);
+    }
+  }
+
+  [Symbol.dispose](): void {
+    for (const pepper of this.#opened.values()) {
+      if (pepper instanceof Pepper) pepper[Symbol.dispose]();
+    }
+  }
+}
+
+function lostClock({ now }: Snapshot): PeppermillError {
+  return new PeppermillError(
+    "clock_suspect",
+    `The clock reads ${formatInstant(now)}, too far back to tell what has expired.`,
+    "Set the clock. If it is right, run `peppermill clock confirm`.",
+  );
+}
+
+/** Whether a credential holds every one of the required scopes. */
+export function holds({ scopes }: Found, required: readonly string[]): boolean {
+  if (required.length === 0) return true;
+  const held = listScopes(scopes);
+  return required.every((scope) => held.includes(scope));
+}
+
+export function listScopes(scopes: string): string[] {
+  return scopes ? scopes.split(" ") : [];
+}
+
+/** Whom a valid token stands for, and what it allows. */
+export interface Principal {
+  credentialId: string;
+  subject: string;
+  scopes: string[];
+  keyId: string;
+  version: number;
+  /** RFC 3339, or null for never. */
+  expiresAt: string | null;
+}
+
+export function principalOf(found: Found): Principal {
+  const { credentialId, subject, scopes, keyId, version, expiresAt } = found;
+  return {
+    credentialId,
+    subject,
+    scopes: listScopes(scopes),
+    keyId,
+    version,
+    expiresAt: formatOptional(expiresAt),
+  };
+}

@@ -1,0 +1,79 @@
+/** Token introspection, RFC 7662. @module */
+import { NEVER, SECOND } from "../core/time.ts";
+import type { Found } from "../credentials/verify.ts";
+import type { Decision, Guard } from "./guard.ts";
+import { respond, tokenOf } from "./http.ts";
+
+export const INTROSPECTION_SCOPE = "peppermill:introspect";
+
+const BASIC = /^basic +((?:[a-z\d+/]{4})*(?:[a-z\d+/]{2}==|[a-z\d+/]{3}=)?)$/i;
+const LARGEST_BODY = 8 * 1024;
+const BODY_TIMEOUT = 10 * SECOND;
+
+export async function introspect(
+  request: Request,
+  guard: Guard,
+  observe: (decision: Decision) => Decision,
+): Promise<Response> {
+  if (request.method !== "POST") {
+    return new Response(null, { status: 405, headers: { allow: "POST" } });
+  }
+  const caller = await guard.decide(callerToken(request), [INTROSPECTION_SCOPE], observe);
+  // The RFC answers 401, not 403, to a caller without the privilege.
+  if (caller.outcome === "insufficient_scope") return respond({ outcome: "unknown" });
+  if (caller.outcome !== "valid") return respond(caller);
+
+  const body = await readBody(request);
+  const tokens = new URLSearchParams(body).getAll("token");
+  if (tokens.length !== 1) {
+    const expected = `Send one \`token\` in a form of ${LARGEST_BODY} bytes at most.`;
+    return json({ error: "invalid_request", error_description: expected }, 400);
+  }
+  const verdict = await guard.verifier.verify(tokens[0].trim());
+  observe(verdict);
+  if (verdict.outcome === "unavailable") return respond(verdict);
+  if (verdict.outcome !== "valid") return json({ active: false });
+  guard.usage?.note(verdict.credential.slot, verdict.at);
+  return json(claims(verdict.credential));
+}
+
+/** OAuth clients send HTTP Basic. The password is the token, and the name is ignored. */
+function callerToken(request: Request): string | undefined {
+  const basic = BASIC.exec(request.headers.get("authorization") ?? "")?.[1];
+  if (!basic) return tokenOf(request);
+  // RFC 6749 has clients form-encode the password first.
+  const password = atob(basic).replace(/^[^:]*:/, "");
+  return new URLSearchParams(`token=${password}`).get("token")!;
+}
+
+/** Empty if the body is too large, too slow or cut off. */
+async function readBody({ body }: Request): Promise<string> {
+  const decoder = new TextDecoder();
+  let [text, size] = ["", 0];
+  const sink = new WritableStream<Uint8Array>({
+    write(piece) {
+      if ((size += piece.length) > LARGEST_BODY) throw new RangeError("too large");
+      text += decoder.decode(piece, { stream: true });
+    },
+  });
+  const read = body?.pipeTo(sink, { signal: AbortSignal.timeout(BODY_TIMEOUT) });
+  return await read?.then(() => text, () => "") ?? "";
+}
+
+function claims(credential: Found): object {
+  const seconds = (at: number) => at && at !== NEVER ? Math.floor(at / SECOND) : undefined;
+  return {
+    active: true,
+    token_type: "Bearer",
+    sub: credential.subject,
+    jti: credential.credentialId,
+    scope: credential.scopes || undefined,
+    iat: seconds(credential.createdAt),
+    nbf: seconds(credential.notBefore),
+    exp: seconds(credential.expiresAt),
+  };
+}
+
+function json(body: object, status = 200): Response {
+  return Response.json(body, { status, headers: { "cache-control": "no-store" } });
+}

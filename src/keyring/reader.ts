@@ -1,0 +1,20 @@
+import { lookAtPrivate } from "../core/files.ts";
+import type { KeyReader } from "../keys/key.ts";
+import { KEY_BYTES } from "../keys/pepper.ts";
+
+/** A key's file is `<key ID>.pepper`, and holds the 32 bytes and nothing else. */
+export const SUFFIX = ".pepper";
+
+/** Reads one named key at a time. It never lists the folder, and keeps nothing. */
+export function keyReader(path: string): KeyReader {
+  return {
+    path,
+    read(keyId) {
+      const file = `${path}/${keyId}${SUFFIX}`;
+      const info = lookAtPrivate(file, "file");
+      if (!info) return undefined;
+      // A file of another size is no key, and may be huge. Empty material matches no digest.
+      return info.size === KEY_BYTES ? Deno.readFileSync(file) : new Uint8Array();
+    },
+  };
+}

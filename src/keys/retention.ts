@@ -1,0 +1,72 @@
+/** When a retired key may be destroyed. @module */
+import { digest } from "../core/digest.ts";
+import { DAY, formatOptional } from "../core/time.ts";
+import type { Key } from "./key.ts";
+import { MOST_COUNTED, type References } from "./references.ts";
+
+/** How long each kind of record must have lain before the key goes. */
+export interface Retention {
+  acknowledgements: number;
+  audit: number;
+  backup: number;
+}
+
+export const LEAST_RETENTION: Retention = {
+  acknowledgements: 7 * DAY,
+  audit: 30 * DAY,
+  backup: 30 * DAY,
+};
+export const MOST_RETENTION = 10 * 365 * DAY;
+
+export function policyDigest({ acknowledgements, audit, backup }: Retention): string {
+  return digest("retention", `${acknowledgements}`, `${audit}`, `${backup}`);
+}
+
+export interface Blocker {
+  reason: string;
+  /** When it ends by itself, if it does. */
+  until: string | null;
+  fix: string | null;
+}
+
+/** Credentials and handovers that still need the key. */
+export function usersOf({ keyId }: Key, references: References): Blocker[] {
+  const blockers: Blocker[] = [];
+  const many = (count: number) => count < MOST_COUNTED ? count : `${count} or more`;
+  if (references.credentials > 0) {
+    blockers.push({
+      reason: `credentials that are valid now or later: ${many(references.credentials)}`,
+      until: formatOptional(references.lastExpiry),
+      fix: `peppermill rollover start --key ${keyId}`,
+    });
+  }
+  if (references.openHandovers > 0) {
+    blockers.push({
+      reason: `open handovers: ${many(references.openHandovers)}`,
+      until: null,
+      fix: "peppermill rollover list",
+    });
+  }
+  return blockers;
+}
+
+/** Retention periods that have not passed. */
+export function periodsOf(
+  key: Key,
+  references: References,
+  retention: Retention,
+  now: number,
+): Blocker[] {
+  const retiredAt = key.retiredAt ?? now;
+  const starts: Record<keyof Retention, number | null> = {
+    acknowledgements: references.lastAcknowledgedAt,
+    audit: Math.max(retiredAt, references.lastVersionAt ?? 0),
+    backup: retiredAt,
+  };
+  return (Object.keys(starts) as (keyof Retention)[]).flatMap((kind) => {
+    const end = starts[kind] === null ? 0 : starts[kind] + retention[kind];
+    return end > now
+      ? { reason: `retention of ${kind}`, until: formatOptional(end), fix: null }
+      : [];
+  });
+}

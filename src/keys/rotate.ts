@@ -1,0 +1,157 @@
+/** Rotation: reserve an ID → publish → back up → register as staged → activate. @module */
+import { PeppermillError } from "../core/errors.ts";
+import { randomText } from "../core/ids.ts";
+import { type Caller, type Done, mutate, type Outcome, trustedTime } from "../core/mutation.ts";
+import { proveBackup, putCopies, requireSlot } from "./copies.ts";
+import { type Copies, findKey, type Key, type KeyHome, type KeyTx, requireKey } from "./key.ts";
+import { KEY_BYTES } from "./pepper.ts";
+
+/** The active key. */
+export interface Activated {
+  keyId: string;
+  generation: number;
+}
+
+/** What the caller believes is active. Generation 0 means that nothing is. */
+export interface Expected {
+  expectGeneration?: number;
+  expectKey?: string;
+}
+
+/** Makes the first key, unless one is active. */
+export async function initialize(home: KeyHome, caller: Caller): Promise<Done<Activated>> {
+  await reserve(home, caller, async (tx) => !await findKey(tx, "active"));
+  return mutate(home.store, { caller, operation: "init", request: {} }, async (tx, now) => {
+    const active = await findKey(tx, "active");
+    if (!active) return stageAndActivate(home, tx, now);
+    proveBackup(home, active);
+    return { result: { keyId: active.keyId, generation: active.generation! }, events: [] };
+  });
+}
+
+/** Makes a key that is ready to be activated, unless there is one. */
+export async function stageKey(home: KeyHome, caller: Caller): Promise<Done<{ keyId: string }>> {
+  await reserve(home, caller);
+  const mutation = { caller, operation: "key.stage", request: {} };
+  return mutate(home.store, mutation, (tx, now) => stage(home, tx, now));
+}
+
+/** Activates the named key, or else the staged one. */
+export function activateKey(
+  home: KeyHome,
+  caller: Caller,
+  request: Expected & { keyId?: string },
+): Promise<Done<Activated>> {
+  return mutate(home.store, { caller, operation: "key.activate", request }, async (tx, now) => {
+    const key = request.keyId ? await requireKey(tx, request.keyId) : await findKey(tx, "staged");
+    if (key?.state === "active") {
+      return { result: { keyId: key.keyId, generation: key.generation! }, events: [] };
+    }
+    await compare(tx, request);
+    if (key?.state === "staged") return activate(home, tx, key, now);
+    throw new PeppermillError(
+      "wrong_state",
+      key ? `Key ${key.keyId} is ${key.state}, not staged.` : "No key is staged.",
+      "Run `peppermill key stage`.",
+    );
+  });
+}
+
+/** Stages and activates. Of rotations that start from one generation, one wins. */
+export async function rotateKey(
+  home: KeyHome,
+  caller: Caller,
+  request: Expected,
+): Promise<Done<Activated>> {
+  const seen = await home.store.read((tx) => findKey(tx, "active"));
+  const expected = { ...request, expectGeneration: request.expectGeneration ?? generationOf(seen) };
+  await reserve(home, caller, (tx) => compare(tx, expected).then(() => true));
+  return mutate(home.store, { caller, operation: "key.rotate", request }, async (tx, now) => {
+    await compare(tx, expected);
+    return stageAndActivate(home, tx, now);
+  });
+}
+
+/**
+ * Commits the next key's ID before any file has it. After a crash, that tells a file which this
+ * catalog asked for from one that merely lies in the folder.
+ */
+function reserve(
+  home: KeyHome,
+  caller: Caller,
+  wanted: (tx: KeyTx) => Promise<boolean> = () => Promise.resolve(true),
+): Promise<void> {
+  return home.store.write(async (tx) => {
+    if (caller.mutation && (await tx.mutations.find([caller.mutation])).length > 0) return;
+    if (!await wanted(tx) || await findKey(tx, "staged") || await tx.keys.reserved()) return;
+    await trustedTime(tx);
+    requireSlot(home, undefined);
+    await tx.keys.reserve(`k${randomText(9).toLowerCase()}`);
+  });
+}
+
+async function stage(copies: Copies, tx: KeyTx, now: number): Promise<Outcome<{ keyId: string }>> {
+  const staged = await findKey(tx, "staged");
+  if (staged) return { result: { keyId: staged.keyId }, events: [] };
+  const keyId = await tx.keys.reserved();
+  if (!keyId) throw new PeppermillError("conflict", "Another process used the new key first.");
+
+  // A crash from here to the commit leaves files that no token depends on. The next run uses them.
+  const material = copies.keyring.read(keyId) ?? copies.backup.read(keyId) ??
+    crypto.getRandomValues(new Uint8Array(KEY_BYTES));
+  const proofs = putCopies(copies, keyId, material);
+  await tx.keys.add({ keyId, state: "staged", ...proofs, createdAt: now });
+  return { result: { keyId }, events: [{ action: "key.stage", keyId, detail: proofs }] };
+}
+
+/** Makes a staged key active, and retires the one that was. */
+export async function activate(
+  copies: Copies,
+  tx: KeyTx,
+  { keyId, digest }: Pick<Key, "keyId" | "digest">,
+  now: number,
+): Promise<Outcome<Activated>> {
+  const previous = await findKey(tx, "active");
+  const generation = generationOf(previous) + 1;
+  await tx.keys.activate({
+    generation,
+    keyId,
+    previousKeyId: previous?.keyId ?? null,
+    digest: digest!,
+    backupProof: proveBackup(copies, { keyId, digest }),
+    at: now,
+  });
+  const retirement = previous ? [{ action: "key.retire", keyId: previous.keyId }] : [];
+  return {
+    result: { keyId, generation },
+    events: [{ action: "key.activate", keyId, detail: { generation } }, ...retirement],
+  };
+}
+
+async function stageAndActivate(
+  copies: Copies,
+  tx: KeyTx,
+  now: number,
+): Promise<Outcome<Activated>> {
+  const staged = await stage(copies, tx, now);
+  const activated = await activate(copies, tx, await requireKey(tx, staged.result.keyId), now);
+  return { result: activated.result, events: [...staged.events, ...activated.events] };
+}
+
+async function compare(tx: KeyTx, { expectGeneration, expectKey }: Expected): Promise<void> {
+  const active = await findKey(tx, "active");
+  const generation = generationOf(active);
+  if (
+    generation === (expectGeneration ?? generation) &&
+    active?.keyId === (expectKey ?? active?.keyId)
+  ) return;
+  throw new PeppermillError(
+    "conflict",
+    `The active key is ${active?.keyId ?? "none"}, generation ${generation}, not the expected one.`,
+    "Another rotation came first. See `peppermill key list`.",
+  );
+}
+
+function generationOf(active: Key | undefined): number {
+  return active?.generation ?? 0;
+}

@@ -1,0 +1,71 @@
+/**
+ * Issues, rotates and revokes credentials, by the same rules as the commands.
+ *
+ * ```ts ignore
+ * using credentials = openCredentials("/var/lib/peppermill");
+ * const { token } = await credentials.issue({ subject: "user:alice", scopes: ["read"] });
+ * ```
+ * @module
+ */
+import * as v from "valibot";
+import { Id, parse } from "../core/fields.ts";
+import type { Done } from "../core/mutation.ts";
+import { Expires, grantEntries, Subject } from "../credentials/fields.ts";
+import { setIdentityStatus } from "../credentials/identities.ts";
+import { issueCredentials, rotateCredential, type Shown } from "../credentials/issue.ts";
+import { revokeAll, revokeCredential, type Revoked } from "../credentials/revoke.ts";
+import { keyFolder } from "../keyring/folder.ts";
+import { ledger } from "../sql/ledger.ts";
+import { sqliteStore } from "../sqlite/store.ts";
+import {
+  change,
+  type ChangeOptions,
+  type GrantOptions,
+  type HomeLocation,
+  siteOf,
+} from "./home.ts";
+
+export type { ChangeOptions, GrantOptions, HomeLocation, Shown };
+
+export interface Credentials extends Disposable {
+  /** The token is in the result once, and null on a replay. */
+  issue(options: GrantOptions): Promise<Shown>;
+  /** Gives a credential a new token. The old one stops at once. */
+  rotate(credentialId: string, options?: ChangeOptions & { expires?: string }): Promise<Shown>;
+  revoke(credentialId: string, options?: ChangeOptions): Promise<Done<Revoked>>;
+  /** Revokes every credential of a subject. */
+  revokeSubject(subject: string, options?: ChangeOptions): Promise<Done<{ revoked: number }>>;
+  disable(subject: string, options?: ChangeOptions): Promise<Done<{ subject: string }>>;
+  enable(subject: string, options?: ChangeOptions): Promise<Done<{ subject: string }>>;
+}
+
+export function openCredentials(location: HomeLocation): Credentials {
+  const site = siteOf(location);
+  const home = { store: sqliteStore(site, ledger), keyring: keyFolder(site.folders.keyring) };
+  const id = (text: string) => parse(Id, text, "The credential ID");
+  const subject = (text: string) => parse(Subject, text, "The subject");
+  return {
+    issue: (options) =>
+      change(
+        grantEntries,
+        options,
+        async (caller, request) => (await issueCredentials(home, [{ caller, request }]))[0],
+      ),
+    rotate: (text, options = {}) =>
+      change(
+        { expires: v.optional(Expires) },
+        options,
+        (caller, { expires }) =>
+          rotateCredential(home, caller, { credentialId: id(text), expires }),
+      ),
+    revoke: (text, options = {}) =>
+      change({}, options, (caller) => revokeCredential(home, caller, { credentialId: id(text) })),
+    revokeSubject: (text, options = {}) =>
+      change({}, options, (caller) => revokeAll(home, caller, { subject: subject(text) })),
+    disable: (text, options = {}) =>
+      change({}, options, (caller) => setIdentityStatus(home, caller, subject(text), "disabled")),
+    enable: (text, options = {}) =>
+      change({}, options, (caller) => setIdentityStatus(home, caller, subject(text), "active")),
+    [Symbol.dispose]: home.store[Symbol.dispose],
+  };
+}

@@ -1,0 +1,62 @@
+/** What the library's exports share. @module */
+import * as v from "valibot";
+import { explain } from "../core/errors.ts";
+import { Label, MutationId, parse, record } from "../core/fields.ts";
+import type { Caller } from "../core/mutation.ts";
+import { type EdgeSite, foldersUnder, type Site } from "../core/site.ts";
+
+/** The folder that holds a home, or the same settings as in a site file. */
+export type HomeLocation = string | {
+  home?: string;
+  folders?: Partial<Site["folders"]>;
+  sqlite?: Partial<Site["sqlite"]>;
+};
+
+export function siteOf(location: HomeLocation): EdgeSite {
+  const { home = ".", folders, sqlite } = typeof location === "string"
+    ? { home: location }
+    : location;
+  return { folders: { ...foldersUnder(home), ...folders }, sqlite: { journal: "wal", ...sqlite } };
+}
+
+/** Options that every change takes. */
+export interface ChangeOptions {
+  /** Names the change, so that it can be replayed exactly. Generated if absent. */
+  mutation?: string;
+  /** Who is acting, for the audit log. The default is `uid:<number>`. */
+  actor?: string;
+}
+
+/** Parses a call's options, and runs it. Whatever goes wrong rejects with a `PeppermillError`. */
+export async function change<Entries extends v.ObjectEntries, Result>(
+  entries: Entries,
+  { mutation, actor, ...options }: ChangeOptions,
+  run: (
+    caller: Caller,
+    request: v.InferOutput<v.StrictObjectSchema<Entries, undefined>>,
+  ) => Promise<Result>,
+): Promise<Result> {
+  try {
+    const caller = {
+      actor: parse(Label, actor ?? `uid:${Deno.uid()}`, "actor"),
+      mutation: parse(v.optional(MutationId), mutation, "mutation"),
+    };
+    return await run(caller, parse(record(entries), options, "Options"));
+  } catch (error) {
+    throw explain(error);
+  }
+}
+
+/** What a new credential allows. Values are written as on the command line. */
+export interface GrantOptions extends ChangeOptions {
+  /** Such as `user:alice`. */
+  subject: string;
+  scopes?: string[];
+  name?: string;
+  /** Such as `100/m`. */
+  rate?: string;
+  /** An RFC 3339 instant. */
+  notBefore?: string;
+  /** A duration such as `90d`, an instant, or `never`. The default is `365d`. */
+  expires?: string;
+}

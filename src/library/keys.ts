@@ -1,0 +1,42 @@
+/** Makes a home, and rotates and restores its keys. Destroying one takes `peppermill-gc`. @module */
+import { Id, parse } from "../core/fields.ts";
+import type { Done } from "../core/mutation.ts";
+import { keyFolder } from "../keyring/folder.ts";
+import { keysOnDisk } from "../keys/copies.ts";
+import { type Restored, restoreKey } from "../keys/restore.ts";
+import { type Activated, initialize, rotateKey } from "../keys/rotate.ts";
+import { ledger } from "../sql/ledger.ts";
+import { createDatabase } from "../sqlite/create.ts";
+import { sqliteStore } from "../sqlite/store.ts";
+import { change, type ChangeOptions, type HomeLocation, siteOf } from "./home.ts";
+
+export type { Activated, ChangeOptions, HomeLocation };
+
+export interface Keys extends Disposable {
+  /** Makes the database and the first key. Calling it again changes nothing. */
+  init(options?: ChangeOptions): Promise<Done<Activated>>;
+  /** Makes a new key the active one. Existing tokens keep working. */
+  rotate(options?: ChangeOptions): Promise<Done<Activated>>;
+  /** Copies a missing key file back from the backup, or remakes its backup. */
+  restore(keyId: string, options?: ChangeOptions): Promise<Done<Restored>>;
+}
+
+export function openKeys(location: HomeLocation): Keys {
+  const site = siteOf(location);
+  const home = {
+    store: sqliteStore(site, ledger),
+    keyring: keyFolder(site.folders.keyring),
+    backup: keyFolder(site.folders.backup),
+  };
+  return {
+    init: (options = {}) =>
+      change({}, options, (caller) => {
+        createDatabase(site, keysOnDisk(home));
+        return initialize(home, caller);
+      }),
+    rotate: (options = {}) => change({}, options, (caller) => rotateKey(home, caller, {})),
+    restore: (keyId, options = {}) =>
+      change({}, options, (caller) => restoreKey(home, caller, parse(Id, keyId, "The key ID"))),
+    [Symbol.dispose]: home.store[Symbol.dispose],
+  };
+}

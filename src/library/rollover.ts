@@ -1,0 +1,75 @@
+/** Delivers and replaces credentials through the outbox, without locking anybody out. @module */
+import * as v from "valibot";
+import { Digest, Duration, Id, parse } from "../core/fields.ts";
+import type { Done } from "../core/mutation.ts";
+import type { Page } from "../core/page.ts";
+import { Expires, grantEntries } from "../credentials/fields.ts";
+import { abort, acknowledge, complete } from "../handover/finish.ts";
+import { deliveryDigest } from "../handover/handover.ts";
+import { resume, type Settled } from "../handover/settle.ts";
+import { deliverCredential, type Started, startRollover } from "../handover/start.ts";
+import type { Rollover } from "../handover/view.ts";
+import { keyFolder } from "../keyring/folder.ts";
+import { outbox } from "../outbox/outbox.ts";
+import { ledger } from "../sql/ledger.ts";
+import { sqliteStore } from "../sqlite/store.ts";
+import {
+  change,
+  type ChangeOptions,
+  type GrantOptions,
+  type HomeLocation,
+  siteOf,
+} from "./home.ts";
+
+export { deliveryDigest };
+export type { ChangeOptions, GrantOptions, HomeLocation, Rollover, Started };
+
+export interface Rollovers extends Disposable {
+  /** Puts a first credential in the outbox. */
+  deliver(options: GrantOptions): Promise<Started>;
+  /** Puts a credential's replacement in the outbox. The old one works until `complete`. */
+  start(
+    credentialId: string,
+    options?: ChangeOptions & { expires?: string; overlap?: string },
+  ): Promise<Started>;
+  /** Confirms that the token arrived, by its `deliveryDigest`, and deletes its file. */
+  acknowledge(rolloverId: string, digest: string, options?: ChangeOptions): Promise<Done<Rollover>>;
+  /** Revokes the old credential. */
+  complete(rolloverId: string, options?: ChangeOptions): Promise<Done<Rollover>>;
+  /** Revokes the new credential. */
+  abort(rolloverId: string, options?: ChangeOptions): Promise<Done<Rollover>>;
+  /** Finishes up to 100 that a crash left half done. */
+  resume(options?: ChangeOptions): Promise<Page<Settled> & { more: boolean }>;
+}
+
+export function openRollovers(location: HomeLocation): Rollovers {
+  const site = siteOf(location);
+  const home = {
+    store: sqliteStore(site, ledger),
+    keyring: keyFolder(site.folders.keyring),
+    courier: outbox(site.folders.outbox),
+  };
+  const id = (text: string) => parse(Id, text, "The ID");
+  const startEntries = { expires: v.optional(Expires), overlap: v.optional(Duration) };
+  return {
+    deliver: (options) =>
+      change(grantEntries, options, (caller, request) => deliverCredential(home, caller, request)),
+    start: (text, options = {}) =>
+      change(
+        startEntries,
+        options,
+        (caller, request) => startRollover(home, caller, { credentialId: id(text), ...request }),
+      ),
+    acknowledge: (text, digest, options = {}) =>
+      change(
+        {},
+        options,
+        (caller) => acknowledge(home, caller, id(text), parse(Digest, digest, "The digest")),
+      ),
+    complete: (text, options = {}) =>
+      change({}, options, (caller) => complete(home, caller, id(text))),
+    abort: (text, options = {}) => change({}, options, (caller) => abort(home, caller, id(text))),
+    resume: (options = {}) => change({}, options, (caller) => resume(home, caller, 100)),
+    [Symbol.dispose]: home.store[Symbol.dispose],
+  };
+}

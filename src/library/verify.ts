@@ -1,0 +1,80 @@
+/**
+ * Verifies tokens against a home, in your own process. It never writes to the database.
+ *
+ * ```ts ignore
+ * await using home = openHome("/var/lib/peppermill");
+ * const result = await home.verify(token, { scopes: ["read"] });
+ * if (result.ok) console.log(result.subject);
+ * ```
+ * @module
+ */
+import type { PeppermillError } from "../core/errors.ts";
+import { type Principal, principalOf, Verifier } from "../credentials/verify.ts";
+import { type Decision, Guard } from "../gate/guard.ts";
+import { statusOf } from "../gate/http.ts";
+import { keyReader } from "../keyring/reader.ts";
+import { sqliteLookup } from "../sqlite/lookup.ts";
+import { usageWriter } from "../usage/file.ts";
+import { UsageRecorder } from "../usage/recorder.ts";
+import { type HomeLocation, siteOf } from "./home.ts";
+
+export type { HomeLocation, Principal };
+
+/** Why a token was not let in. Tell the client the `status`, and no more. */
+export interface Refusal {
+  ok: false;
+  /** What the gate would answer: 401, 403, 429 or 503. */
+  status: number;
+  reason: Exclude<Decision["outcome"], "valid">;
+  /** With 429: seconds until a request will be admitted. */
+  retryAfter?: number;
+  /** With 503: what cannot be read or trusted. */
+  error?: PeppermillError;
+}
+
+export type Verification = ({ ok: true } & Principal) | Refusal;
+
+/** A home that is open for verification. Disposing of it closes the database. */
+export interface Home extends AsyncDisposable {
+  /** Checks a token as the gate does, rate limit included. It never rejects, and is never stale. */
+  verify(
+    token: string | null | undefined,
+    options?: { scopes?: readonly string[] },
+  ): Promise<Verification>;
+  close(): Promise<void>;
+}
+
+export interface OpenOptions {
+  /** Records last-used times, as the gate does. It needs write access to the usage folder. */
+  recordUse?: boolean;
+}
+
+/** Throws if there is no database, or one that cannot be read. */
+export function openHome(location: HomeLocation, { recordUse }: OpenOptions = {}): Home {
+  const site = siteOf(location);
+  const lookup = sqliteLookup(site);
+  lookup([]);
+  const usage = recordUse
+    ? new UsageRecorder(usageWriter(site.folders.usage), ({ message }) => {
+      console.error(`Peppermill cannot record last use: ${message}`);
+    })
+    : undefined;
+  const guard = new Guard(new Verifier(lookup, keyReader(site.folders.keyring)), usage);
+
+  async function close(): Promise<void> {
+    await usage?.[Symbol.asyncDispose]();
+    lookup[Symbol.dispose]();
+  }
+
+  return {
+    verify: (token, options) => guard.decide(token ?? undefined, options?.scopes ?? [], describe),
+    close,
+    [Symbol.asyncDispose]: close,
+  };
+}
+
+function describe(decision: Decision): Verification {
+  if (decision.outcome === "valid") return { ok: true, ...principalOf(decision.credential) };
+  const { outcome: reason, credential: _, ...more } = decision;
+  return { ok: false, status: statusOf(reason), reason, ...more };
+}

@@ -1,0 +1,112 @@
+import type { Credential, Credentials, Identities, Version } from "../credentials/credential.ts";
+import { listScopes } from "../credentials/verify.ts";
+import { and, column, type Connection, type Query, sql } from "./query.ts";
+
+const VERSION_COLUMNS = [
+  "credentialId",
+  "version",
+  "state",
+  "scheme",
+  "subject",
+  "keyId",
+  "digest",
+  "scopes",
+  "name",
+  "rate",
+  "notBefore",
+  "expiresAt",
+  "createdAt",
+] as const;
+
+type Stored<T> = Omit<T, "scopes"> & { scopes: string };
+
+export function credentials(db: Connection): Credentials {
+  async function latest(rest: Query): Promise<Credential[]> {
+    const rows = await db.all<Stored<Credential>>(sql`
+      SELECT *, subject IN (SELECT subject FROM disabled_identities) AS disabled
+      FROM credentials WHERE ${rest}`);
+    return rows.map((row) => ({
+      ...row,
+      scopes: listScopes(row.scopes),
+      disabled: !!row.disabled,
+    }));
+  }
+  return {
+    get: (ids) => latest(sql`credential_id IN ${ids}`),
+    list: ({ subject, key, liveAt, revoked, expiresBefore, after, limit }) =>
+      latest(sql`true
+        ${and`subject = ${subject}`} ${and`key_id = ${key}`}
+        ${and`state = 'active' AND expires_at > ${liveAt}`} ${and`expires_at < ${expiresBefore}`}
+        ${and`state = ${revoked && "revoked"}`} ${and`credential_id > ${after}`}
+        ORDER BY credential_id LIMIT ${limit}`),
+    async history(credentialId, limit) {
+      const rows = await db.all<Stored<Version>>(sql`
+        SELECT * FROM credential_versions WHERE credential_id = ${credentialId}
+        ORDER BY version DESC LIMIT ${limit}`);
+      return rows.map((row) => ({ ...row, scopes: listScopes(row.scopes) }));
+    },
+    append: (versions) =>
+      db.insert(
+        "credential_versions",
+        VERSION_COLUMNS,
+        versions.map((version) => ({ ...version, scopes: version.scopes.join(" ") })),
+      ),
+    openHandover: async (id) =>
+      (await column(
+        db,
+        sql`SELECT handover_id FROM handovers WHERE closed_at IS NULL AND credential_id = ${id}
+          UNION ALL
+          SELECT handover_id FROM handovers WHERE closed_at IS NULL AND predecessor_id = ${id}`,
+      ))[0],
+  };
+}
+
+/** How many credentials that are valid at `from` expire before `to`, counting up to `limit`. */
+export async function countExpiring(
+  db: Connection,
+  from: number,
+  to: number,
+  limit: number,
+): Promise<number> {
+  const [count] = await column<number>(
+    db,
+    sql`SELECT count(*) FROM (
+      SELECT 1 FROM credentials
+      WHERE key_id IN (SELECT key_id FROM keys) AND state = 'active'
+        AND expires_at > ${from} AND expires_at < ${to}
+      LIMIT ${limit}) n`,
+  );
+  return count;
+}
+
+export function identities(db: Connection): Identities {
+  const rows = sql`
+    SELECT i.subject, CASE WHEN d.subject IS NULL THEN 'active' ELSE 'disabled' END AS status,
+      i.created_at
+    FROM identities i LEFT JOIN disabled_identities d ON d.subject = i.subject`;
+  return {
+    get: (subjects) => db.all(sql`${rows} WHERE i.subject IN ${subjects}`),
+    list({ status, after, limit }) {
+      const filter = status === "active"
+        ? sql`d.subject IS NULL`
+        : status
+        ? sql`d.subject IS NOT NULL`
+        : sql`true`;
+      return db.all(
+        sql`${rows} WHERE ${filter} ${and`i.subject > ${after}`} ORDER BY i.subject LIMIT ${limit}`,
+      );
+    },
+    add: (subjects, createdAt) =>
+      db.insert(
+        "identities",
+        ["subject", "createdAt"],
+        subjects.map((subject) => ({ subject, createdAt })),
+      ),
+    change: (subjects, status, at) =>
+      db.insert(
+        "identity_changes",
+        ["subject", "status", "at"],
+        subjects.map((subject) => ({ subject, status, at })),
+      ),
+  };
+}

@@ -1,0 +1,56 @@
+/** SQL that SQLite and PostgreSQL both read, and the little that a driver must offer. @module */
+
+/** A list stands for a parenthesized set of texts, as in `id IN ${ids}`. */
+export type Value = string | number | null | readonly string[];
+
+/** Text and values, kept apart until the driver binds them. */
+export class Query {
+  constructor(readonly texts: readonly string[], readonly parts: (Value | Query)[]) {}
+
+  /** Appends the values to `values`, and returns the text with `mark` in the place of each. */
+  render(values: Value[], mark: (value: Value, position: number) => string): string {
+    return this.parts.reduce<string>((text, part, i) => {
+      const piece = part instanceof Query
+        ? part.render(values, mark)
+        : mark(part, values.push(part));
+      return text + piece + this.texts[i + 1];
+    }, this.texts[0]);
+  }
+}
+
+export function sql(texts: TemplateStringsArray, ...parts: (Value | Query)[]): Query {
+  return new Query(texts, parts);
+}
+
+/** `AND <condition>`, or nothing if a value in the condition was not given. */
+export function and(texts: TemplateStringsArray, ...parts: (Value | undefined)[]): Query {
+  return parts.includes(undefined) ? sql`` : sql` AND ${new Query(texts, parts as Value[])}`;
+}
+
+/** One open transaction. Columns are snake_case in SQL and camelCase in rows. */
+export interface Connection {
+  all<Row>(query: Query): Promise<Row[]>;
+  insert<Row>(table: string, columns: readonly (keyof Row & string)[], rows: Row[]): Promise<void>;
+  clock(): Promise<{ now: number; mark: number | null }>;
+}
+
+export async function first<Row>(db: Connection, query: Query): Promise<Row | undefined> {
+  return (await db.all<Row>(query))[0];
+}
+
+/** The first column of every row. */
+export async function column<T = string>(db: Connection, query: Query): Promise<T[]> {
+  return (await db.all<Record<string, T>>(query)).map((row) => Object.values(row)[0]);
+}
+
+export async function run(db: Connection, query: Query): Promise<void> {
+  await db.all(query);
+}
+
+export function snakeCase(name: string): string {
+  return name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+}
+
+export function camelCase(name: string): string {
+  return name.replace(/_(\w)/g, (_, letter) => letter.toUpperCase());
+}

@@ -1,0 +1,93 @@
+/** Copying the database out, and putting a copy in the place of a lost one. @module */
+import { backup, DatabaseSync } from "node:sqlite";
+import { PeppermillError } from "../core/errors.ts";
+import { lookAt, readPieces, removeIfPresent, settleFolder, writeIncoming } from "../core/files.ts";
+import type { Store } from "../core/mutation.ts";
+import type { EdgeSite } from "../core/site.ts";
+import type { Connection } from "../sql/query.ts";
+import { lockStateFolder, migrate } from "./create.ts";
+import { databasePath, explainSqlite, openDatabase, schemaVersion } from "./open.ts";
+import { configure, storeOver, WRITE_TIMEOUT } from "./store.ts";
+
+/** Hands one consistent copy to `write`, piece by piece. Gates and writers carry on meanwhile. */
+export async function backUpDatabase(
+  site: EdgeSite,
+  write: (piece: Uint8Array) => void,
+): Promise<void> {
+  using copy = await takeCopy(site).catch((error) => Promise.reject(explainSqlite(error)));
+  for (const piece of readPieces(copy)) write(piece);
+}
+
+async function takeCopy(site: EdgeSite): Promise<Deno.FsFile> {
+  using db = openDatabase(site, { readOnly: false, timeout: WRITE_TIMEOUT });
+  using _ = lockStateFolder(site);
+  try {
+    const path = writeIncoming(site.folders.state, []);
+    removeIfPresent(`${path}-journal`);
+    // All pages in one step: between steps, each write would start the copy again.
+    await backup(db, path, { rate: 2 ** 31 - 1 });
+    return Deno.openSync(path);
+  } finally {
+    settleFolder(site.folders.state);
+  }
+}
+
+/** Installs a copy where there is no database, once it is whole and `accept` has not thrown. */
+export async function restoreDatabase<Tx, Result>(
+  site: EdgeSite,
+  pieces: Iterable<Uint8Array>,
+  ports: (db: Connection) => Tx,
+  accept: (store: Store<Tx>) => Promise<Result>,
+): Promise<Result> {
+  using _ = lockStateFolder(site);
+  const target = databasePath(site);
+  // A log left by the lost database would be played into the restored one.
+  const obstacle = ["", "-wal", "-shm", "-journal"].map((suffix) => target + suffix).find(lookAt);
+  if (obstacle) {
+    throw new PeppermillError(
+      "conflict",
+      `${obstacle} exists, and a restore never overwrites a database.`,
+      `Move ${target}* to another folder, and run it again.`,
+    );
+  }
+  try {
+    const path = writeIncoming(site.folders.state, pieces);
+    removeIfPresent(`${path}-journal`);
+    let result: Result;
+    {
+      using store = storeOver(() => openCopy(path), ports);
+      result = await accept(store);
+    }
+    {
+      using db = new DatabaseSync(path);
+      configure(db, site.sqlite.journal);
+    }
+    Deno.linkSync(path, target);
+    return result;
+  } finally {
+    removeIfPresent(`${site.folders.state}/.incoming-journal`);
+    settleFolder(site.folders.state);
+  }
+}
+
+function openCopy(path: string): DatabaseSync {
+  const db = new DatabaseSync(path);
+  try {
+    const whole = schemaVersion(db) > 0 &&
+      db.prepare("PRAGMA integrity_check(1)").get()!.integrity_check === "ok";
+    if (!whole) throw new Error("it is empty or damaged");
+    configure(db, "rollback");
+    migrate(db);
+    return db;
+  } catch (error) {
+    db.close();
+    if (error instanceof PeppermillError && error.code === "store_newer") throw error;
+    throw new PeppermillError(
+      "invalid_input",
+      `Standard input is not a whole Peppermill backup: ${
+        (error as Error).message.replace(/\.$/, "")
+      }.`,
+      "Give it the output of `peppermill backup`, uncompressed.",
+    );
+  }
+}

@@ -1,0 +1,92 @@
+/** Opening the database, and naming what goes wrong with it. @module */
+import { DatabaseSync, type StatementSync } from "node:sqlite";
+import { explain, PeppermillError } from "../core/errors.ts";
+import { lookAtPrivate } from "../core/files.ts";
+import type { EdgeSite } from "../core/site.ts";
+import { APPLICATION_ID, SCHEMA_VERSION } from "./version.ts";
+
+export const FILE_NAME = "peppermill.db";
+
+export function databasePath(site: EdgeSite): string {
+  return `${site.folders.state}/${FILE_NAME}`;
+}
+
+/** Opens the home's database. It creates nothing, and leaves one that it refuses untouched. */
+export function openDatabase(
+  site: EdgeSite,
+  options: { readOnly: boolean; timeout: number },
+): DatabaseSync {
+  const path = databasePath(site);
+  if (!lookAtPrivate(site.folders.state, "folder") || !lookAtPrivate(path, "file")) {
+    throw notInitialized(site);
+  }
+  const db = new DatabaseSync(path, options);
+  try {
+    if (schemaVersion(db) === 0) throw notInitialized(site);
+    return db;
+  } catch (error) {
+    db.close();
+    throw error;
+  }
+}
+
+/** A statement whose rows are arrays, which cost less than objects. Deno's types lack the call. */
+export function prepareArrays(db: DatabaseSync, text: string): StatementSync {
+  const statement = db.prepare(text) as StatementSync & { setReturnArrays(on: boolean): void };
+  statement.setReturnArrays(true);
+  return statement;
+}
+
+/** Zero for an empty database. Refuses another program's, and a newer release's. */
+export function schemaVersion(db: DatabaseSync): number {
+  const pragma = (name: string) => db.prepare(`PRAGMA ${name}`).get()![name] as number;
+  const version = pragma("user_version");
+  if (pragma("application_id") !== APPLICATION_ID && pragma("schema_version") > 0) {
+    throw new PeppermillError("store_unavailable", "That is not a Peppermill database.");
+  }
+  if (version <= SCHEMA_VERSION) return version;
+  throw new PeppermillError(
+    "store_newer",
+    `The database has format ${version}, and this release reads up to ${SCHEMA_VERSION}.`,
+    "Use the newer release. The database was not changed.",
+  );
+}
+
+export function notInitialized(site: EdgeSite): PeppermillError {
+  return new PeppermillError(
+    "not_initialized",
+    `There is no database at ${databasePath(site)}.`,
+    "Go to the home's folder, or run `peppermill init` to make a home here.",
+  );
+}
+
+/** As `explain`, for whatever a call into SQLite threw. */
+export function explainSqlite(thrown: unknown): PeppermillError {
+  const { code, message, errcode } = thrown as Error & { code?: string; errcode?: number };
+  if (code !== "ERR_SQLITE_ERROR") return explain(thrown);
+  if (/disk is full/.test(message) || errcode === IOERR_SHMSIZE) {
+    return new PeppermillError(
+      "storage_full",
+      "The disk that holds the database is full.",
+      "Free some space and run it again.",
+    );
+  }
+  if (/locked|locking protocol/.test(message) || LOCK_ERRORS.includes(errcode!)) {
+    return new PeppermillError(
+      "store_busy",
+      `The database could not be locked: ${message}.`,
+      "Run it again. If no other process is writing, locking is broken on this file system: " +
+        "move `folders.state`, or if only shared memory is lacking set `sqlite.journal` to " +
+        "`rollback` in the site.",
+    );
+  }
+  return new PeppermillError(
+    "store_unavailable",
+    `The database failed: ${message}.`,
+    "Check the disk and run it again. `peppermill restore` replaces a damaged database.",
+  );
+}
+
+const IOERR_SHMSIZE = 4874;
+/** SQLITE_IOERR_UNLOCK, _RDLOCK, _CHECKRESERVEDLOCK, _LOCK, _SHMOPEN, _SHMLOCK and _SHMMAP. */
+const LOCK_ERRORS = [2058, 2314, 3594, 3850, 4618, 5130, 5386];

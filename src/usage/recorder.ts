@@ -1,0 +1,83 @@
+import { EARLIEST } from "../core/clock.ts";
+import { explain, type PeppermillError } from "../core/errors.ts";
+import { HOUR, SECOND } from "../core/time.ts";
+
+export const PAGE_SLOTS = 1024;
+
+/** A credential's use is written once in this time at most, so a recorded time may be this old. */
+export const PRECISION = HOUR;
+const DELAY = 5 * SECOND;
+
+/** Records `now` for the used offsets of each page of slots. */
+export type UsageWriter = (
+  pages: Iterable<[number, number[]]>,
+  now: number,
+) => void | Promise<void>;
+
+const [UNUSED, OWED, WRITTEN] = [0, 1, 2];
+
+/** Notes uses in one byte a credential, and writes them later. It cannot fail a verification. */
+export class UsageRecorder implements AsyncDisposable {
+  readonly #write: UsageWriter;
+  readonly #onError: (error: PeppermillError) => void;
+  #marks = new Uint8Array(0);
+  #owedPages = new Set<number>();
+  #since = -Infinity;
+  #timer?: ReturnType<typeof setTimeout>;
+
+  constructor(write: UsageWriter, onError: (error: PeppermillError) => void) {
+    this.#write = write;
+    this.#onError = onError;
+  }
+
+  note(slot: number, now: number): void {
+    if (Math.abs(now - this.#since) > PRECISION) this.#startPeriod(now);
+    if (slot >= this.#marks.length) this.#grow(slot);
+    if (this.#marks[slot] !== UNUSED) return;
+    this.#marks[slot] = OWED;
+    this.#owedPages.add(Math.floor(slot / PAGE_SLOTS));
+    this.#timer ??= setTimeout(() => this.#flush(), DELAY);
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.#flush();
+  }
+
+  async #flush(): Promise<void> {
+    clearTimeout(this.#timer);
+    const pages = this.#owedPages;
+    [this.#timer, this.#owedPages] = [undefined, new Set()];
+    try {
+      // A time from a clock that has not been set would erase a true one.
+      if (pages.size > 0 && Date.now() >= EARLIEST) {
+        await this.#write(this.#owed(pages), Date.now());
+      } else this.#marks.fill(UNUSED);
+    } catch (error) {
+      // The next use of each credential tries again.
+      this.#marks.fill(UNUSED);
+      this.#owedPages.clear();
+      this.#onError(explain(error));
+    }
+  }
+
+  *#owed(pages: Set<number>): Generator<[number, number[]]> {
+    for (const page of pages) {
+      const marks = this.#marks.subarray(page * PAGE_SLOTS, (page + 1) * PAGE_SLOTS);
+      const offsets: number[] = [];
+      for (let at = -1; (at = marks.indexOf(OWED, at + 1)) >= 0; marks[at] = WRITTEN) {
+        offsets.push(at);
+      }
+      yield [page, offsets];
+    }
+  }
+
+  #startPeriod(now: number): void {
+    this.#since = now;
+    this.#marks.forEach((mark, slot, marks) => marks[slot] = mark === OWED ? OWED : UNUSED);
+  }
+
+  #grow(slot: number): void {
+    const size = Math.ceil(slot * 1.1 / PAGE_SLOTS + 1) * PAGE_SLOTS;
+    this.#marks = new Uint8Array(this.#marks.buffer.transferToFixedLength(size));
+  }
+}

@@ -1,0 +1,91 @@
+// Deno's write grant includes deletion, so what each program can import is the second fence.
+import assert from "node:assert/strict";
+import manifest from "../../deno.json" with { type: "json" };
+import { EXECUTABLES } from "../../scripts/lib/executables.ts";
+import { ROOT, runDeno } from "../../scripts/lib/task.ts";
+
+const short = (specifier) => specifier.replace(`file://${ROOT}/`, "");
+
+/** Each module that runs in an entry point, with those that it imports. Types do not count. */
+async function graphOf(entry) {
+  const { modules } = JSON.parse(await runDeno(["info", "--json", entry], { cwd: ROOT }));
+  const imports = new Map(modules.map(({ specifier, dependencies = [] }) => [
+    short(specifier),
+    dependencies.flatMap(({ code }) => code ? short(code.specifier) : []),
+  ]));
+  const graph = new Map([[entry, imports.get(entry)]]);
+  for (const [, next] of graph) {
+    for (const module of next) if (!graph.has(module)) graph.set(module, imports.get(module) ?? []);
+  }
+  return graph;
+}
+
+const entries = [
+  ...Object.keys(EXECUTABLES).map((name) => `cli/${name}.ts`),
+  ...Object.values(manifest.exports).map((path) => path.slice(2)),
+];
+const graphs = new Map();
+for (const entry of entries) graphs.set(entry, await graphOf(entry));
+
+/** For each kind of code, the entry points that reach it: all of these, and no others. */
+const FENCES = {
+  "src/keyring/shredder.ts": /-gc\.ts$/,
+  "src/keys/destroy.ts": /-gc\.ts$/,
+  "src/core/destruction.ts": /-gc\.ts$/,
+  "src/sql/gc.ts": /-gc\.ts$/,
+  "src/credentials/issue.ts": /peppermill\.ts$|library\/(credentials|rollover)/,
+  "src/keys/rotate.ts": /peppermill\.ts$|library\/keys/,
+  "src/outbox/outbox.ts": /peppermill\.ts$|library\/rollover/,
+  "src/keyring/folder.ts": /peppermill(-gc)?\.ts$|library\/(credentials|keys|rollover)/,
+  "src/sqlite/store.ts": /peppermill(-gc)?\.ts$|library\/(credentials|keys|rollover)/,
+  "src/gate/serve.ts": /-gate\.ts$/,
+};
+
+Deno.test("only a GC reaches destruction, and no verifier reaches issuing or writing", () => {
+  for (const [module, allowed] of Object.entries(FENCES)) {
+    const reaching = entries.filter((entry) => graphs.get(entry).has(module));
+    assert.deepEqual(reaching, entries.filter((entry) => allowed.test(entry)), module);
+    assert.ok(reaching.length > 0);
+  }
+});
+
+Deno.test("edge programs import only the listed packages, so none reaches PostgreSQL", () => {
+  const outside = new Set(
+    [...graphs.values()].flatMap((graph) => [...graph.keys()]).filter((module) =>
+      module.includes(":")
+    ).map((module) => /^\w+:\/?(@?[^@]+)/.exec(module)[1]),
+  );
+  assert.deepEqual([...outside].sort(), [
+    "@noble/hashes",
+    "@stricli/core",
+    "crc-32",
+    "csv-parse",
+    "sqlite",
+    "valibot",
+  ]);
+});
+
+const LAYERS = [
+  /^src\/core\//,
+  /^src\/(keys|credentials|handover|imports|status)\//,
+  /^src\/(sql|sqlite|keyring|outbox|usage|gate)\//,
+  /^src\/(commands|library)\//,
+  /^cli\//,
+];
+
+Deno.test("imports point down the layers, and form no cycle", () => {
+  const all = new Map([...graphs.values()].flatMap((graph) => [...graph]));
+  const layer = (module) => LAYERS.findIndex((pattern) => pattern.test(module));
+  const done = new Set();
+  function visit(module, trail) {
+    assert.ok(!trail.includes(module), [...trail, module].join(" → "));
+    if (done.has(module)) return;
+    assert.equal(layer(module) >= 0, /^(src|cli)\//.test(module), `${module} is in no layer`);
+    for (const next of all.get(module)) {
+      assert.ok(layer(next) <= layer(module), `${module} imports ${next}`);
+      visit(next, [...trail, module]);
+    }
+    done.add(module);
+  }
+  for (const entry of entries) visit(entry, []);
+});

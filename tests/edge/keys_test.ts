@@ -1,0 +1,166 @@
+import assert from "node:assert/strict";
+import { createHash, createHmac } from "node:crypto";
+import { Home } from "../kit/home.ts";
+import { range, testWith } from "../kit/process.ts";
+
+Deno.test("init makes one active key and an independent, private backup of it", async () => {
+  const home = await Home.init();
+  const file = `${home.firstKey}.pepper`;
+  assert.deepEqual([home.list("keyring"), home.list("backup")], [[file], [file]]);
+  const [original, copy] = ["keyring", "backup"].map((folder) =>
+    Deno.statSync(home.path(`${folder}/${file}`))
+  );
+  assert.notEqual(original.ino, copy.ino);
+  assert.deepEqual([original.mode & 0o777, copy.mode & 0o777, original.size], [0o600, 0o600, 32]);
+  assert.equal(await home.sh("stat -c %a keyring backup state"), "700\n700\n700\n");
+
+  const material = Deno.readFileSync(home.path(`keyring/${file}`));
+  assert.deepEqual(Deno.readFileSync(home.path(`backup/${file}`)), material);
+  const { keys: [key] } = await home.ok("key list");
+  assert.deepEqual([key.state, key.generation, key.length], ["active", 1, 32]);
+  assert.equal(
+    key.digest,
+    createHash("sha256").update("peppermill.key.v1\0").update(material).digest("hex"),
+  );
+});
+
+Deno.test("the database holds an HMAC of each token, and neither token nor pepper", async () => {
+  const home = await Home.init();
+  const { token } = await home.issue();
+  const material = Deno.readFileSync(home.path(`keyring/${home.firstKey}.pepper`));
+  const stored = Deno.readFileSync(home.path("state/peppermill.db")).toHex();
+  const hex = (text) => new TextEncoder().encode(text).toHex();
+  assert.ok(
+    stored.includes(hex(createHmac("sha256", material).update(token.slice(0, -6)).digest("hex"))),
+  );
+  for (const secret of [material.toHex(), hex(material.toHex()), hex(token.slice(23, 66))]) {
+    assert.ok(!stored.includes(secret));
+  }
+});
+
+Deno.test("init again changes nothing", async () => {
+  const home = await Home.init();
+  const before = await home.fingerprint();
+  const again = await home.ok("init");
+  assert.deepEqual([again.status, again.keyId], ["existing", home.firstKey]);
+  assert.equal(await home.fingerprint(), before);
+});
+
+Deno.test("in an empty folder every command names init, and creates nothing", async () => {
+  const home = new Home();
+  const lines = [
+    "key list",
+    "key rotate",
+    "credential issue --subject user:a",
+    "credential verify",
+    "status",
+    "backup",
+    "rollover resume",
+    "gc key k1",
+  ];
+  for (const line of lines) {
+    assert.match(await home.fails(line, 4, "not_initialized", "x".repeat(40)), /peppermill init/);
+  }
+  await assert.rejects(home.gate(), /peppermill init/);
+  assert.deepEqual(home.list(), []);
+});
+
+Deno.test("after a rotation new tokens use the new key, and old ones keep theirs", async () => {
+  const home = await Home.init();
+  const old = await home.issue();
+  const rotated = await home.ok("key rotate --mutation r1");
+  assert.deepEqual([rotated.status, rotated.generation], ["created", 2]);
+  const fresh = await home.issue();
+  assert.equal((await home.ok("credential verify", old.token)).keyId, home.firstKey);
+  assert.equal((await home.ok("credential verify", fresh.token)).keyId, rotated.keyId);
+  assert.deepEqual(await home.ok("key rotate --mutation r1"), { ...rotated, status: "existing" });
+  assert.deepEqual(await home.states(), ["retired", "active"]);
+  assert.deepEqual(
+    home.list("keyring"),
+    [home.firstKey, rotated.keyId].map((id) => `${id}.pepper`).sort(),
+  );
+});
+
+Deno.test("a staged key is not used until it is activated, by compare-and-swap", async () => {
+  const home = await Home.init();
+  await home.fails("key activate", 1, "wrong_state");
+  const { keyId } = await home.ok("key stage");
+  assert.equal((await home.ok("key stage")).keyId, keyId);
+  assert.equal((await home.issue()).keyId, home.firstKey);
+
+  await home.fails("key activate --expect-generation 2", 3, "conflict");
+  await home.fails("key activate --expect-key other", 3, "conflict");
+  await home.sh(`mv backup/${keyId}.pepper aside`);
+  await home.fails("key activate", 4, "key_unavailable");
+  await home.sh(`ln keyring/${keyId}.pepper backup/`);
+  assert.match(await home.fails("key activate", 4, "unsafe_file"), /own file/);
+  await home.sh(`mv aside backup/${keyId}.pepper`);
+
+  await home.ok(`key activate ${keyId} --expect-generation 1 --expect-key ${home.firstKey}`);
+  assert.equal((await home.issue()).keyId, keyId);
+  await home.fails(`key activate ${home.firstKey}`, 1, "wrong_state");
+});
+
+Deno.test("key rotate finishes a rotation that stopped after staging", async () => {
+  const home = await Home.init();
+  const { keyId } = await home.ok("key stage");
+  assert.equal((await home.ok("key rotate")).keyId, keyId);
+  assert.equal(home.list("keyring").length, 2);
+});
+
+Deno.test("a temporary file left by a crash blocks nothing, and harms no key", async () => {
+  const home = await Home.init();
+  const { token } = await home.issue();
+  await home.sh("ln keyring/*.pepper keyring/.incoming; echo half > backup/.incoming");
+  await home.ok("key rotate");
+  assert.deepEqual([home.list("keyring").length, home.list("backup").length], [2, 2]);
+  assert.equal(await home.verdict(token), 0);
+});
+
+Deno.test("a file that merely lies in the keyring is never adopted", async () => {
+  const home = await Home.init();
+  await home.sh("umask 077; head -c 32 /dev/urandom > keyring/stray.pepper");
+  assert.notEqual((await home.ok("key rotate")).keyId, "stray");
+  await home.fails("key activate stray", 1, "not_found");
+});
+
+Deno.test("a ninth key is refused, with the way out", async () => {
+  const home = await Home.init();
+  for (const _ of range(7)) await home.ok("key rotate");
+  const before = await home.fingerprint();
+  for (const line of ["key rotate", "key stage"]) {
+    assert.match(
+      await home.fails(line, 1, "keyring_full"),
+      /rollover start --key.*peppermill-gc key/,
+    );
+  }
+  assert.equal(await home.fingerprint(), before);
+});
+
+Deno.test("a key file is refused for its mode, its type, its size or its content", async () => {
+  const cases = [
+    ["chmod 644 $f", "unsafe_file", /chmod 600/],
+    ["chmod 755 keyring", "unsafe_file", /chmod 700/],
+    ["ln -sf ../backup/${f#*/} $f", "unsafe_file", /not a plain file/],
+    ["rm $f; mkfifo -m 600 $f", "unsafe_file", /not a plain file/],
+    ["echo >> $f", "key_unavailable", /not what the catalog recorded/],
+    ["head -c 32 /dev/urandom > $f", "key_unavailable", /not what the catalog recorded/],
+    ["rm -r keyring", "key_unavailable", /missing.*key restore/],
+  ];
+  for (const [damage, code, message] of cases) {
+    const home = await Home.init();
+    const { token } = await home.issue();
+    await home.sh(`f=keyring/${home.firstKey}.pepper; ${damage}`);
+    assert.match(await home.fails("credential issue --subject user:b", 4, code), message);
+    assert.match(await home.fails("credential verify", 4, code, token), message);
+  }
+});
+
+testWith(["root"], "a key file of another owner is refused", async () => {
+  const home = await Home.init();
+  await home.sh("chown 1001 keyring/*");
+  assert.match(
+    await home.fails("credential issue --subject user:b", 4, "unsafe_file"),
+    /user 1001/,
+  );
+});

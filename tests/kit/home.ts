@@ -1,0 +1,167 @@
+// A home in a scratch folder, used through the built executables with their real permissions.
+import assert from "node:assert/strict";
+import { DatabaseSync } from "node:sqlite";
+import { script, writeExecutable } from "../../scripts/lib/bundle.ts";
+import { EXECUTABLES } from "../../scripts/lib/executables.ts";
+import { parseSite } from "../../scripts/lib/site.ts";
+import { clockAt, exec, jsonLines, SCRATCH, scratch, sh, spawn } from "./process.ts";
+
+const built = new Map();
+
+/** The executables for a site. The default differs from a user's only in taking a free port. */
+export function build(site = {}, replacements = {}) {
+  const key = JSON.stringify([site, replacements]);
+  if (!built.has(key)) {
+    const bin = scratch();
+    Deno.chmodSync(bin, 0o755);
+    for (const name of Object.keys(EXECUTABLES)) {
+      const code = replacements[name] ?? Deno.readTextFileSync(`${SCRATCH}/${name}.js`);
+      writeExecutable(
+        `${bin}/${name}`,
+        script(name, code, parseSite({ gate: { listen: "127.0.0.1:0" }, ...site })),
+      );
+    }
+    built.set(key, bin);
+  }
+  return built.get(key);
+}
+
+export class Home {
+  programs = { admin: "peppermill", gc: "peppermill-gc", gate: "peppermill-gate" };
+
+  constructor({ dir = scratch(), bin = build(), env = {} } = {}) {
+    Object.assign(this, { dir, bin, env });
+  }
+
+  static async init(options) {
+    const home = new Home(options);
+    home.firstKey = (await home.ok("init")).keyId;
+    return home;
+  }
+
+  /** The same home, as seen under another clock. */
+  at(time) {
+    return Object.assign(Object.create(this), { env: time ? clockAt(time) : {} });
+  }
+
+  /** `line` is a list of words, or text to split at spaces. One that starts with `gc` is the GC's. */
+  argv(line) {
+    const words = Array.isArray(line) ? line : line.split(" ");
+    const [role, ...rest] = words[0] === "gc" ? words : ["admin", ...words];
+    return [`${this.bin}/${this.programs[role]}`, ...rest];
+  }
+
+  run(line, stdin, wrapper = []) {
+    return exec([...wrapper, ...this.argv(line)], { cwd: this.dir, env: this.env, stdin });
+  }
+
+  /** Runs a command that must succeed, and returns its JSON Lines. */
+  async lines(line, stdin) {
+    const { code, stdout, stderr } = await this.run(withJson(line), stdin);
+    assert.equal(code, 0, `${line}: ${stderr}${stdout}`);
+    assert.equal(stderr, "");
+    return jsonLines(stdout);
+  }
+
+  async ok(line, stdin) {
+    const results = await this.lines(line, stdin);
+    assert.equal(results.length, 1);
+    return results[0];
+  }
+
+  /** Runs a command that must fail with this status and code, and returns its message and hint. */
+  async fails(line, status, code, stdin) {
+    const result = await this.run(withJson(line), stdin);
+    assert.equal(result.code, status, `${line}: ${result.stdout}${result.stderr}`);
+    assert.equal(result.stdout, "");
+    const { error } = JSON.parse(result.stderr);
+    assert.equal(error.code, code, error.message);
+    return `${error.message} ${error.hint}`;
+  }
+
+  /** The exit status and JSON of a command that reports, whatever the status. */
+  async report(line) {
+    const { code, stdout, stderr } = await this.run(withJson(line));
+    assert.equal(stderr, "");
+    return { exit: code, ...JSON.parse(stdout) };
+  }
+
+  issue(options = "") {
+    return this.ok(
+      `credential issue ${options.includes("--subject") ? "" : "--subject user:alice "}${options}`
+        .trim(),
+    );
+  }
+
+  /** Issues many credentials, and returns their results. */
+  issueMany(requests) {
+    return this.lines(
+      "credential issue --batch",
+      requests.map((request) => JSON.stringify(request)).join("\n"),
+    );
+  }
+
+  /** The exit status of `credential verify`: 0 valid, 1 denied, 4 unavailable. */
+  async verdict(token) {
+    return (await this.run("credential verify", token)).code;
+  }
+
+  async states() {
+    return (await this.ok("key list")).keys.map(({ state }) => state);
+  }
+
+  async actions(filter = "") {
+    return (await this.lines(`audit list --all ${filter}`.trim())).map(({ action }) => action);
+  }
+
+  path(name) {
+    return `${this.dir}/${name}`;
+  }
+
+  read(name) {
+    return Deno.readTextFileSync(this.path(name));
+  }
+
+  list(folder = ".") {
+    return Array.from(Deno.readDirSync(this.path(folder)), ({ name }) => name).sort();
+  }
+
+  sh(script) {
+    return sh(script, {
+      cwd: this.dir,
+      env: { ...this.env, PATH: `${this.bin}:${Deno.env.get("PATH")}` },
+    });
+  }
+
+  /** A digest of every file's name and content. */
+  fingerprint(folders = ".") {
+    return this.sh(`find ${folders} -type f | sort | xargs -r sha256sum`);
+  }
+
+  database() {
+    return new DatabaseSync(this.path("state/peppermill.db"), { timeout: 10_000 });
+  }
+
+  async gate() {
+    const gate = spawn([`${this.bin}/${this.programs.gate}`], { cwd: this.dir, env: this.env });
+    [, gate.url] = await gate.waitFor(/Listening on (\S+)\n/);
+    gate.get = (path, init) => request(gate.url + path, init);
+    gate.auth = (token, query = "") =>
+      gate.get(`/auth${query}`, { headers: { authorization: `Bearer ${token}` } });
+    gate.status = async (token, query) => (await gate.auth(token, query)).status;
+    return gate;
+  }
+}
+
+export async function request(url, init) {
+  const response = await fetch(url, init);
+  return {
+    status: response.status,
+    headers: Object.fromEntries(response.headers),
+    body: await response.text(),
+  };
+}
+
+function withJson(line) {
+  return [...Array.isArray(line) ? line : line.split(" "), "--json"];
+}
