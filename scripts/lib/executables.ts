@@ -9,7 +9,6 @@ export interface Executable {
   writes: Folder[];
   /** Addresses of the site that it may use. */
   net: "gate"[];
-  v8Flags?: string[];
 }
 
 export const EXECUTABLES: Record<string, Executable> = {
@@ -35,7 +34,7 @@ export const EXECUTABLES: Record<string, Executable> = {
 
 /** The flags that confine an executable, the same for `deno run` and `deno compile`. */
 export function denoFlags(name: string, site: Site): string[] {
-  const { reads, writes, net, v8Flags = [] } = EXECUTABLES[name];
+  const { reads, writes, net } = EXECUTABLES[name];
   const address = ({ host, port }: Site["gate"]) =>
     `${host.includes(":") ? `[${host}]` : host}:${port}`;
   const lists = {
@@ -44,7 +43,8 @@ export function denoFlags(name: string, site: Site): string[] {
     "allow-net": net.map((setting) => address(site[setting])),
     // To check who owns a file.
     "allow-sys": ["uid"],
-    "v8-flags": v8Flags,
+    // Garbage dies young here. Left alone, the young generation grows to tens of MiB.
+    "v8-flags": ["--max-semi-space-size=2"],
   };
   return [
     "--no-config",

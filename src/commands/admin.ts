@@ -1,12 +1,11 @@
 import type { Source } from "../imports/qinglong.ts";
 import { auditCommands } from "./audit.ts";
 import type { Authority } from "./authority.ts";
-import { type Command, group } from "./command.ts";
 import { credentialCommands } from "./credentials.ts";
 import { identityCommands } from "./identities.ts";
 import { importCommands } from "./imports.ts";
 import { initCommand, keyCommands } from "./keys.ts";
-import { completionCommand } from "./program.ts";
+import type { Routes, Tree } from "./program.ts";
 import { rolloverCommands } from "./rollovers.ts";
 import { clockCommands, statusCommand } from "./status.ts";
 
@@ -14,19 +13,21 @@ import { clockCommands, statusCommand } from "./status.ts";
 export function adminCommands(
   home: Authority,
   openQingLong: (path: string) => Source & Disposable,
-  own: Record<string, Command>,
-): Command {
-  return group("Issue, verify and roll over API credentials", {
-    init: initCommand(home),
-    status: statusCommand(home),
-    credential: credentialCommands(home),
-    identity: identityCommands(home),
-    key: keyCommands(home),
-    rollover: rolloverCommands(home),
-    import: importCommands(home, openQingLong),
-    audit: auditCommands(home),
-    ...own,
-    clock: clockCommands(home),
-    completion: completionCommand(home.program),
-  });
+  own: Routes,
+): Tree {
+  return {
+    brief: "Issue, verify and roll over API credentials",
+    routes: {
+      init: () => initCommand(home),
+      status: () => statusCommand(home),
+      credential: () => credentialCommands(home),
+      identity: () => identityCommands(home),
+      key: () => keyCommands(home),
+      rollover: () => rolloverCommands(home),
+      import: () => importCommands(home, openQingLong),
+      audit: () => auditCommands(home),
+      ...own,
+      clock: () => clockCommands(home),
+    },
+  };
 }

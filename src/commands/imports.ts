@@ -8,9 +8,7 @@ import { forEachItem } from "../core/page.ts";
 import { Scopes } from "../credentials/fields.ts";
 import { bindKey } from "../imports/bind.ts";
 import { pepperPath, readPepperFile, requireFile } from "../imports/files.ts";
-import { importKeys } from "../imports/keys.ts";
 import { importQingLong, type Source } from "../imports/qinglong.ts";
-import { readTable } from "../imports/table.ts";
 import type { Authority } from "./authority.ts";
 import { type Command, group, mutation, optional, repeated, required, toggle } from "./command.ts";
 import { write } from "./terminal.ts";
@@ -36,6 +34,9 @@ export function importCommands(
         ignore: repeated(v.array(Label), "COLUMN", "A column that does not matter"),
       },
       async run({ dryRun, ignore }, caller, out) {
+        // Loaded here, because the CSV parser would add a tenth to the start of every command.
+        const { readTable } = await import("../imports/table.ts");
+        const { importKeys } = await import("../imports/keys.ts");
         const table = readTable(readLines(readPieces(Deno.stdin)), ignore);
         const show = (text: string) =>
           void (Deno.stderr.isTerminal() && write(Deno.stderr, `\r\x1b[K${text}`));

@@ -11,14 +11,26 @@ import {
 import { PeppermillError } from "../core/errors.ts";
 import { oneOf } from "../core/fields.ts";
 import { VERSION } from "../core/version.ts";
-import { argument, type Command, command, required } from "./command.ts";
+import { argument, type Command, command, group, required } from "./command.ts";
 import { printError, usesColour, write } from "./terminal.ts";
 
 /** How the completion script asks for the words that can come next. */
 const COMPLETE = "__complete";
 
-export async function runProgram(name: string, root: Command, args: string[]): Promise<void> {
-  const app = application(name, root);
+/** Commands that are built when they are wanted, so that a run pays for its own alone. */
+export type Routes = Record<string, () => Command>;
+
+export interface Tree {
+  brief: string;
+  routes: Routes;
+}
+
+export async function runProgram(
+  name: string,
+  root: Tree | Command,
+  args: string[],
+): Promise<void> {
+  const app = application(name, "routes" in root ? grow(name, root, args[0]) : root);
   let complaints = "";
   const process = {
     stdout: {
@@ -40,6 +52,13 @@ export async function runProgram(name: string, root: Command, args: string[]): P
   );
   printError(error, args.includes("--json"));
   Deno.exitCode = error.exitStatus;
+}
+
+function grow(name: string, tree: Tree, first: string | undefined): Command {
+  const all = Object.entries({ ...tree.routes, completion: () => completionCommand(name) });
+  const named = all.filter(([route]) => route === first);
+  const wanted = named.length > 0 ? named : all;
+  return group(tree.brief, Object.fromEntries(wanted.map(([route, build]) => [route, build()])));
 }
 
 function application(name: string, root: Command): Application<CommandContext> {
@@ -65,7 +84,7 @@ function application(name: string, root: Command): Application<CommandContext> {
   });
 }
 
-export function completionCommand(name: string): Command {
+function completionCommand(name: string): Command {
   return command({
     brief: "Print a completion script",
     examples: [`source <(${name} completion bash)`],

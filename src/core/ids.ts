@@ -1,4 +1,5 @@
 const BASE62 = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+const random = new Uint8Array(64);
 
 /** `value` in exactly `width` digits, most significant first. */
 export function base62(value: number, width: number): string {
@@ -11,14 +12,16 @@ export function base62(value: number, width: number): string {
 
 /** Uniformly random base62 text. */
 export function randomText(length: number): string {
-  let text = "";
-  while (text.length < length) {
-    for (const byte of crypto.getRandomValues(new Uint8Array(length + 8))) {
+  const codes: number[] = [];
+  while (codes.length < length) {
+    crypto.getRandomValues(random);
+    for (let i = 0; i < random.length && codes.length < length; i++) {
       // Bytes from 4 × 62 up would favour the first digits.
-      if (byte < 248 && text.length < length) text += BASE62[byte % 62];
+      if (random[i] < 248) codes.push(BASE62.charCodeAt(random[i] % 62));
     }
   }
-  return text;
+  random.fill(0);
+  return String.fromCharCode(...codes);
 }
 
 /** 16 digits that sort by time, so that bulk inserts land on neighbouring pages. Not a secret. */

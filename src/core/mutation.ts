@@ -91,7 +91,7 @@ export function step(caller: Caller, name: string | number): Caller {
 export type Audit = (events: AuditEvent[]) => Promise<void>;
 
 export function auditAs(tx: Journal, stamp: Stamp): Audit {
-  return (events) => tx.audit.append(events.map((event) => ({ ...stamp, ...event })));
+  return (events) => tx.audit.append(events.map((event) => stamped(event, stamp)));
 }
 
 /** Runs one mutation in a transaction of its own. `decide` is not called for a replay. */
@@ -140,12 +140,18 @@ export async function applyAll<Tx extends Journal, Request extends object, Resul
     if (events.length > 0 || mutation.caller.mutation) {
       records.push({ mutationId, request: describe(mutation), result: JSON.stringify(result) });
     }
-    for (const event of events) audit.push({ at, actor, mutationId, ...event });
+    for (const event of events) audit.push(stamped(event, { at, actor, mutationId }));
     return { status: events.length > 0 ? "created" : "existing", mutationId, ...result };
   }).values();
   await tx.mutations.append(records);
   await tx.audit.append(audit);
   return replays.map((replayed) => replayed ?? decided.next().value!);
+}
+
+/** Field by field, because a spread of such varied objects costs more than the insert. */
+function stamped(event: AuditEvent, { at, actor, mutationId }: Stamp): AuditEvent & Stamp {
+  const { action, subject, credentialId, keyId, detail } = event;
+  return { at, actor, mutationId, action, subject, credentialId, keyId, detail };
 }
 
 function describe({ caller, operation, request }: Mutation<object>): string {

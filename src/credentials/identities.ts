@@ -1,12 +1,5 @@
 import { PeppermillError } from "../core/errors.ts";
-import {
-  type AuditEvent,
-  bestTime,
-  type Caller,
-  type Done,
-  mutate,
-  trustedTime,
-} from "../core/mutation.ts";
+import { bestTime, type Caller, type Done, mutate, trustedTime } from "../core/mutation.ts";
 import { quote } from "../core/shell.ts";
 import type { CredentialHome, CredentialTx, Identity } from "./credential.ts";
 
@@ -20,8 +13,12 @@ export function registerIdentity(
   const mutation = { caller, operation: "identity.register", request: { subject } };
   return mutate(store, mutation, async (tx, now) => {
     const [known] = await tx.identities.get([subject]);
-    const [events] = await admit(tx, known ? [] : [subject], now);
-    return { result: { subject, state: known?.status ?? "active" }, events: events ?? [] };
+    if (known) return { result: { subject, state: known.status }, events: [] };
+    await tx.identities.add([subject], now);
+    return {
+      result: { subject, state: "active" },
+      events: [{ action: "identity.register", subject }],
+    };
   });
 }
 
@@ -51,27 +48,18 @@ export async function requireIdentity(tx: CredentialTx, subject: string): Promis
   );
 }
 
-/** Refuses disabled subjects and registers new ones. Returns the events for each, in order. */
-export async function admit(
-  tx: CredentialTx,
-  subjects: string[],
-  now: number,
-): Promise<AuditEvent[][]> {
+/** Refuses disabled subjects, and registers new ones. The caller's event stands for that too. */
+export async function admit(tx: CredentialTx, subjects: string[], now: number): Promise<void> {
   const unknown = new Set(subjects);
   for (const { subject, status } of await tx.identities.get([...unknown])) {
-    if (status === "disabled") throw disabled(subject);
+    if (status === "disabled") {
+      throw new PeppermillError(
+        "wrong_state",
+        `Identity ${subject} is disabled.`,
+        `Run \`peppermill identity enable ${quote(subject)}\`.`,
+      );
+    }
     unknown.delete(subject);
   }
   await tx.identities.add([...unknown], now);
-  return subjects.map((subject) =>
-    unknown.delete(subject) ? [{ action: "identity.register", subject }] : []
-  );
-}
-
-export function disabled(subject: string): PeppermillError {
-  return new PeppermillError(
-    "wrong_state",
-    `Identity ${subject} is disabled.`,
-    `Run \`peppermill identity enable ${quote(subject)}\`.`,
-  );
 }

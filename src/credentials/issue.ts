@@ -92,7 +92,7 @@ export async function mint(
   now: number,
 ): Promise<(Outcome<Issued> & { token: string })[]> {
   const { keyId, digest } = await requireActiveKey(tx);
-  const registrations = await admit(tx, drafts.map(({ subject }) => subject), now);
+  await admit(tx, drafts.map(({ subject }) => subject), now);
   const bodies = drafts.map(({ credentialId }) => `pmill_${credentialId}_${randomText(43)}`);
   using pepper = Pepper.open(keyring, { keyId, digest });
   await tx.credentials.append(drafts.map((draft, i) => (
@@ -108,7 +108,7 @@ export async function mint(
   return drafts.map(({ credentialId, version, subject, expiresAt }, i) => ({
     token: bodies[i] + checksum(bodies[i]),
     result: { credentialId, version, keyId, subject, expiresAt: formatOptional(expiresAt) },
-    events: [...registrations[i], { action, subject, credentialId, keyId }],
+    events: [{ action, subject, credentialId, keyId }],
   }));
 }
 

@@ -138,16 +138,18 @@ async function importRows(job: Job, rows: Numbered[]): Promise<void> {
     }
   }
   const versions = [...fresh.values()];
-  const registrations = await admit(tx, versions.map(({ subject }) => subject), now);
+  await admit(tx, versions.map(({ subject }) => subject), now);
   await tx.credentials.append(versions);
   await tx.imports.addLocators(
     Array.from(fresh, ([locator, { credentialId }]) => ({ locator, credentialId })),
   );
   await job.audit(
-    versions.flatMap((
-      { subject, credentialId },
-      i,
-    ) => [...registrations[i], { action: "credential.import", subject, credentialId, keyId }]),
+    versions.map(({ subject, credentialId }) => ({
+      action: "credential.import",
+      subject,
+      credentialId,
+      keyId,
+    })),
   );
   tally.imported += versions.length;
 }

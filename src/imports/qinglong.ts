@@ -137,8 +137,5 @@ async function addSubjects({ tx, now, audit }: Job, arriving: SourceCredential[]
   const disabled = [...subjects.keys()].filter((subject) => subjects.get(subject));
   await tx.identities.add([...subjects.keys()], now);
   await tx.identities.change(disabled, "disabled", now);
-  await audit([
-    ...[...subjects.keys()].map((subject) => ({ action: "identity.register", subject })),
-    ...disabled.map((subject) => ({ action: "identity.disable", subject })),
-  ]);
+  await audit(disabled.map((subject) => ({ action: "identity.disable", subject })));
 }

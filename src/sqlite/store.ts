@@ -1,4 +1,4 @@
-import type { DatabaseSync, StatementSync } from "node:sqlite";
+import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
 import type { Store } from "../core/mutation.ts";
 import type { EdgeSite } from "../core/site.ts";
 import { SECOND } from "../core/time.ts";
@@ -101,12 +101,20 @@ class SqliteConnection implements Connection {
   }
 
   insert<Row>(table: string, columns: readonly (keyof Row & string)[], rows: Row[]): Promise<void> {
-    if (rows.length > 0) {
+    // Each statement copies the pages that it touches, so that it can be undone. Many rows share that.
+    let done = 0;
+    for (const size of [128, 16, 1]) {
+      if (rows.length - done < size) continue;
+      const tuples = Array(size).fill(`(${columns.map(() => "?")})`);
       const { statement } = this.#prepare(
-        `INSERT INTO ${table} (${columns.map(snakeCase)}) VALUES (${columns.map(() => "?")})`,
+        `INSERT INTO ${table} (${columns.map(snakeCase)}) VALUES ${tuples}`,
       );
-      for (const row of rows) {
-        statement.run(...columns.map((name) => (row[name] ?? null) as string));
+      while (rows.length - done >= size) {
+        const values: SQLInputValue[] = [];
+        for (const row of rows.slice(done, done += size)) {
+          for (const name of columns) values.push((row[name] ?? null) as SQLInputValue);
+        }
+        statement.run(...values);
       }
     }
     return Promise.resolve();

@@ -199,7 +199,7 @@ Deno.test("each change is audited with its actor and mutation, and the log filte
   await home.ok("identity disable user:alice");
   const { events: [event] } = await home.ok("audit list --action credential.issue");
   assert.deepEqual({ ...event, at: null }, {
-    seq: 4,
+    seq: 3,
     at: null,
     action: "credential.issue",
     actor: "deploy-bot",
@@ -210,7 +210,6 @@ Deno.test("each change is audited with its actor and mutation, and the log filte
     detail: null,
   });
   assert.deepEqual(await home.actions("--subject user:alice"), [
-    "identity.register",
     "credential.issue",
     "identity.disable",
   ]);
