@@ -22,6 +22,9 @@ export async function gate(): Promise<void> {
       report("… its anonymous RSS", "MiB", memory, floor.memory(), { mostOver: 16 });
       if (!rate) continue;
       if (size === 10_000) {
+        await using deferred = await serveFloor("deferred");
+        const [idle, idleFloor] = await compare({ ...bare, url: `${deferred.url}/auth` }, bare);
+        report("For scale: forming groups, and verifying nothing", "/s", idle.rate, idleFloor.rate);
         const [single, singleFloor] = await compare({ ...ours, connections: 1 }, {
           ...bare,
           connections: 1,

@@ -92,13 +92,14 @@ export async function serve(
   };
 }
 
-export function serveFloor(): Promise<Server> {
+export function serveFloor(...args: string[]): Promise<Server> {
   return serve([
     Deno.execPath(),
     "run",
     "--no-config",
     "--allow-net=127.0.0.1",
     `${ROOT}/bench/floor.js`,
+    ...args,
   ]);
 }
 
@@ -111,10 +112,11 @@ export interface Load {
   refused?: boolean;
 }
 
-/** Runs wrk on the second core. */
+/** Runs wrk on the second core, with the database beside the tokens read into the page cache. */
 export async function load(
   { url, tokens, connections = 64, seconds = 2, refused }: Load,
 ): Promise<{ rate: number; p99: number }> {
+  await shell(`cat state/*.db >/dev/null || true`, dirname(tokens));
   const wrk = [
     tool("wrk"),
     "-t1",
@@ -133,7 +135,7 @@ export async function load(
   return { rate: result.requests / result.micros * 1e6, p99: result.p99 / 1000 };
 }
 
-export const ROUNDS = 7;
+export const ROUNDS = 5;
 
 export function median(values: number[]): number {
   return values.toSorted((a, b) => a - b)[values.length >> 1];

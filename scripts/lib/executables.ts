@@ -32,6 +32,17 @@ export const EXECUTABLES: Record<string, Executable> = {
   },
 };
 
+/** Left alone, V8's helper threads and young generation take tens of MiB, and gain nothing here. */
+const V8_BRIEF = ["--single-threaded", "--max-semi-space-size=4"];
+
+/** A gate's heap is small, and its garbage dies young. The last two would each let garbage pile up. */
+const V8_RESIDENT = [
+  "--single-threaded",
+  "--max-semi-space-size=2",
+  "--no-incremental-marking",
+  "--no-allocation-site-pretenuring",
+];
+
 /** The flags that confine an executable, the same for `deno run` and `deno compile`. */
 export function denoFlags(name: string, site: Site): string[] {
   const { reads, writes, net } = EXECUTABLES[name];
@@ -43,8 +54,7 @@ export function denoFlags(name: string, site: Site): string[] {
     "allow-net": net.map((setting) => address(site[setting])),
     // To check who owns a file.
     "allow-sys": ["uid"],
-    // Garbage dies young here. Left alone, the young generation grows to tens of MiB.
-    "v8-flags": ["--max-semi-space-size=2"],
+    "v8-flags": net.includes("gate") ? V8_RESIDENT : V8_BRIEF,
   };
   return [
     "--no-config",

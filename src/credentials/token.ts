@@ -17,8 +17,8 @@ export interface Claim {
 export const SHORTEST_KEY = 20;
 export const LONGEST_TOKEN = 512;
 
-/** `pmill_<id>_<secret><checksum>`. 43 digits of base62 hold 256 bits. */
-const NATIVE = /^pmill_[0-9A-Za-z]{16}_[0-9A-Za-z]{49}$/;
+/** `pmill_<id>_<secret><checksum>`. 43 digits of base62 hold 256 bits. \w matches fastest. */
+const NATIVE = /^pmill_\w{16}_\w{49}$/;
 const QINGLONG = /^ql3c_([A-Za-z0-9][\w.:-]{0,63})_([\w-]{42}[AEIMQUYcgkosw048])$/;
 const VISIBLE = /^[!-~]+$/;
 

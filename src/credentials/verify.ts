@@ -5,7 +5,6 @@
  * @module
  */
 import { clockLost } from "../core/clock.ts";
-import { sameDigest } from "../core/digest.ts";
 import { explain, PeppermillError } from "../core/errors.ts";
 import { formatInstant, formatOptional, NEVER } from "../core/time.ts";
 import type { Key, KeyReader } from "../keys/key.ts";
@@ -111,7 +110,7 @@ function judge(
   }
   const pepper = peppers.open(key);
   if (pepper instanceof Error) return { outcome: "unavailable", credential, error: pepper };
-  if (!sameDigest(pepper.digest(claim.message), credential.digest)) {
+  if (!pepper.matches(claim.message, credential.digest)) {
     return { outcome: "wrong_secret", credential };
   }
   const state = standing(credential, Math.max(snapshot.now, snapshot.mark));

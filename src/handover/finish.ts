@@ -1,5 +1,4 @@
 /** The second half of a handover: acknowledge → revoke the predecessor; or abort. @module */
-import { sameDigest } from "../core/digest.ts";
 import { PeppermillError } from "../core/errors.ts";
 import {
   type AuditEvent,
@@ -35,7 +34,7 @@ export function acknowledge(
 ): Promise<Done<Rollover>> {
   const request = { rolloverId, fingerprint: fingerprintOf(digest) };
   return transition(home, caller, "rollover.acknowledge", request, async (tx, handover, now) => {
-    if (!sameDigest(request.fingerprint, handover.fingerprint)) {
+    if (request.fingerprint !== handover.fingerprint) {
       throw new PeppermillError(
         "proof_mismatch",
         `That is not the token, or the digest, of rollover ${rolloverId}.`,

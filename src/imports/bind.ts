@@ -1,6 +1,5 @@
 /** Giving an imported key its material. No file is adopted without a proof that it is the one. @module */
 import { sha256 } from "@noble/hashes/sha2.js";
-import { sameDigest } from "../core/digest.ts";
 import { PeppermillError } from "../core/errors.ts";
 import { type Caller, type Done, mutate, type Outcome } from "../core/mutation.ts";
 import { parseToken } from "../credentials/token.ts";
@@ -75,7 +74,7 @@ async function requireProof(
     ? await tx.credentials.get([claim.locator])
     : [];
   using pepper = new Pepper(material.slice());
-  if (credential?.keyId === keyId && sameDigest(pepper.digest(claim!.message), credential.digest)) {
+  if (credential?.keyId === keyId && pepper.matches(claim!.message, credential.digest)) {
     return;
   }
   throw new PeppermillError(

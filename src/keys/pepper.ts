@@ -15,6 +15,7 @@ const hash = sha256.create();
 const mac = hmac.create(sha256, new Uint8Array(KEY_BYTES));
 const input = new Uint8Array(256);
 const output = new Uint8Array(32);
+const expected = new Uint8Array(32);
 
 /** The public name of some material: hex SHA-256 of `peppermill.key.v1`, NUL and the bytes. */
 export function materialDigest(material: Uint8Array): string {
@@ -54,9 +55,21 @@ export class Pepper implements Disposable {
 
   /** The hex HMAC of `message`, which holds one byte a character and 256 at most. */
   digest(message: string): string {
+    return this.#sign(message).toHex();
+  }
+
+  /** Whether `digest` is that of `message`, in a time that does not depend on where they differ. */
+  matches(message: string, digest: string): boolean {
+    const actual = this.#sign(message);
+    let difference = expected.setFromHex(digest).written ^ actual.length;
+    for (let i = 0; i < actual.length; i++) difference |= actual[i] ^ expected[i];
+    return difference === 0;
+  }
+
+  #sign(message: string): Uint8Array {
     for (let i = 0; i < message.length; i++) input[i] = message.charCodeAt(i);
     this.#keyed._cloneInto(mac).update(input.subarray(0, message.length)).digestInto(output);
-    return output.toHex();
+    return output;
   }
 
   [Symbol.dispose](): void {

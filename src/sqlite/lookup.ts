@@ -1,51 +1,51 @@
-/** The verifier's one read of SQLite. @module */
+/** The verifier's read of SQLite. @module */
 import type { DatabaseSync, StatementSync } from "node:sqlite";
 import { lookAt } from "../core/files.ts";
 import type { EdgeSite } from "../core/site.ts";
 import { SECOND } from "../core/time.ts";
-import type { Lookup, Snapshot } from "../credentials/verify.ts";
+import type { Found, Lookup, Snapshot } from "../credentials/verify.ts";
 import { PACKED_CREDENTIAL, PACKED_KEY, unpackCredentials, unpackKeys } from "../sql/packed.ts";
 import { databasePath, explainSqlite, openDatabase, prepareArrays, schemaVersion } from "./open.ts";
 
-/** One statement is one snapshot. */
+/** One statement is one snapshot. An imported key's locator starts with #, before every ID. */
 const SNAPSHOT = `SELECT
   (SELECT at FROM audit ORDER BY seq DESC LIMIT 1),
   (SELECT group_concat(${PACKED_KEY}, '\t') FROM keys WHERE state <> 'destroyed'),
   (SELECT group_concat(concat_ws('\t', wanted.key, ${PACKED_CREDENTIAL}), '\t')
-    FROM json_each(?) wanted CROSS JOIN credentials c ON c.credential_id = iif(
-      wanted.value < '0', (SELECT credential_id FROM locators WHERE locator = wanted.value), wanted.value))`;
+    FROM json_each(?) wanted CROSS JOIN credentials c ON c.credential_id = iif(wanted.value < '0',
+      (SELECT credential_id FROM locators WHERE locator = wanted.value), wanted.value))`;
 
-interface Opened {
-  db: DatabaseSync;
-  statement: StatementSync;
-  inode: number | null | undefined;
-  mark?: number;
-}
+type Packed = [mark: number, keys: string | null, credentials: string | null];
+
+/**
+ * Rows are cached only in a home that is small enough to fit, and up to this many characters. In a
+ * larger one a cache would take its memory and mostly miss.
+ */
+const MOST_CACHED_VERSIONS = 20_000;
+const CACHE_SIZE = 3 << 20;
 
 /** Reads the home's database, and never writes to it. After a failure it opens it anew. */
 export function sqliteLookup(site: EdgeSite): Lookup & Disposable {
   const path = databasePath(site);
-  let opened: Opened | undefined;
+  let db: DatabaseSync | undefined;
+  let reader: Reader | undefined;
+  let file: Deno.FileInfo | undefined;
 
   function close(): void {
-    opened?.db.close();
-    opened = undefined;
+    db?.close();
+    db = reader = undefined;
   }
 
   function lookup(locators: string[]): Snapshot {
     try {
-      // A restore puts another file at the path. The old one would answer for ever, and be stale.
-      const inode = lookAt(path)?.ino;
-      if (!opened || opened.inode !== inode) {
-        close();
-        opened = open(site, inode);
-      }
-      const row = opened.statement.get(JSON.stringify(locators));
-      const [mark, keys, found] = row as unknown as [number, string | null, string | null];
-      // After any change, make sure that it was not a newer release that made it.
-      if (mark !== opened.mark) schemaVersion(opened.db);
-      opened.mark = mark;
-      return { now: Date.now(), mark, keys: unpackKeys(keys), found: unpackCredentials(found) };
+      // After a restore the old file would go on answering, and be stale.
+      const before = file;
+      file = lookAt(path);
+      if (file?.ino !== before?.ino || file?.mtime?.getTime() !== before?.mtime?.getTime()) close();
+      // With a write-ahead log, readers wait only for recovery; otherwise also for a commit.
+      db ??= openDatabase(site, { readOnly: true, timeout: 2 * SECOND });
+      reader ??= new Reader(db);
+      return reader.read(locators);
     } catch (error) {
       close();
       throw explainSqlite(error);
@@ -55,13 +55,46 @@ export function sqliteLookup(site: EdgeSite): Lookup & Disposable {
   return Object.assign(lookup, { [Symbol.dispose]: close });
 }
 
-function open(site: EdgeSite, inode: Opened["inode"]): Opened {
-  // With a write-ahead log, readers wait only for recovery; with a rollback journal, for a commit.
-  const db = openDatabase(site, { readOnly: true, timeout: 2 * SECOND });
-  try {
-    return { db, statement: prepareArrays(db, SNAPSHOT), inode };
-  } catch (error) {
-    db.close();
-    throw error;
+/** Rows are kept only while SQLite says, for each group anew, that nobody has committed since. */
+class Reader {
+  readonly #db: DatabaseSync;
+  readonly #dataVersion: StatementSync;
+  readonly #snapshot: StatementSync;
+  readonly #rows = new Map<string, Found>();
+  #room = 0;
+  #version: unknown;
+  #catalog?: Pick<Snapshot, "mark" | "keys">;
+
+  constructor(db: DatabaseSync) {
+    this.#db = db;
+    this.#dataVersion = prepareArrays(db, "PRAGMA data_version");
+    this.#snapshot = prepareArrays(db, SNAPSHOT);
+  }
+
+  read(locators: string[]): Snapshot {
+    const version = this.#dataVersion.get()![0];
+    if (version !== this.#version) {
+      schemaVersion(this.#db);
+      this.#rows.clear();
+      const { versions } = this.#db.prepare("SELECT max(seq) AS versions FROM credential_versions")
+        .get()!;
+      this.#room = Number(versions) <= MOST_CACHED_VERSIONS ? CACHE_SIZE : 0;
+      [this.#version, this.#catalog] = [version, undefined];
+    }
+    const found = locators.map((locator) => this.#rows.get(locator));
+    if (!this.#catalog || found.includes(undefined)) this.#fetch(locators, found);
+    return { now: Date.now(), mark: this.#catalog!.mark, keys: this.#catalog!.keys, found };
+  }
+
+  /** Fills the gaps in `found`. What it reads is no older than the version that it is kept under. */
+  #fetch(locators: string[], found: Snapshot["found"]): void {
+    const wanted = locators.filter((_, i) => !found[i]);
+    const [mark, keys, packed] = this.#snapshot.get(JSON.stringify(wanted)) as unknown as Packed;
+    const rows = unpackCredentials(packed);
+    this.#catalog = { mark, keys: unpackKeys(keys) };
+    for (let i = 0, next = 0; i < found.length; i++) found[i] ??= rows[next++];
+    if ((this.#room -= packed?.length ?? 0) < 0) return;
+    // A locator is a slice of its token, and would keep all of it in memory. This copies it.
+    rows.forEach((row, i) => this.#rows.set(JSON.parse(JSON.stringify(wanted[i])), row!));
   }
 }
