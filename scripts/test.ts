@@ -8,10 +8,10 @@ import { provide, type Tool } from "./lib/tools.ts";
 const SUITES: Record<string, Tool[]> = {
   unit: [],
   edge: [],
-  recovery: ["faketime"],
+  recovery: ["faketime", "strace"],
   faults: ["strace", "faketime"],
   adoption: ["nginx", "caddy", "traefik", "faketime"],
-  docs: ["faketime"],
+  docs: ["faketime", "jq"],
 };
 
 await task(async () => {

@@ -10,6 +10,7 @@ const PACKAGES = {
   traefik: "traefik",
   vault: "vault",
   wrk: "wrk",
+  jq: "jq",
 };
 
 export type Tool = keyof typeof PACKAGES;

@@ -1,0 +1,10 @@
+import { testWith } from "../kit/process.ts";
+import { sweep } from "./harness.ts";
+import { SCENARIOS, setUp } from "./scenarios.ts";
+
+for (const name of Object.keys(SCENARIOS)) {
+  testWith(["strace", "faketime"], `${name} survives a kill at every change`, async (t) => {
+    const count = await sweep(await setUp(name), "signal=KILL");
+    console.log(`${t.name}: ${count} points`);
+  });
+}

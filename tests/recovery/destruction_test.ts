@@ -1,0 +1,145 @@
+import assert from "node:assert/strict";
+import { Home } from "../kit/home.ts";
+import { clockAt, range, testWith } from "../kit/process.ts";
+
+const test = (name, fn) => testWith(["faketime"], name, fn);
+
+/** A home whose first key retired 40 days ago. `before` runs while it was still active. */
+async function retired(before = () => {}) {
+  const past = await Home.init({ env: clockAt("-40d") });
+  const made = await before(past);
+  const active = (await past.ok("key rotate")).keyId;
+  return { past, home: past.at(), key: past.firstKey, active, made };
+}
+
+const reasons = async (home, line) =>
+  (await home.report(`${line} --dry-run`)).blockers.map(({ reason }) => reason.split(":")[0]);
+
+test("a drained key is destroyed in both folders, which frees its slot for a new ID", async () => {
+  const { past, home, key, made } = await retired((home) => home.issue("--expires 1d"));
+  for (const _ of range(6)) await past.ok("key rotate");
+  const { token } = await home.issue();
+  const before = await home.fingerprint();
+  assert.deepEqual(await home.report(`gc key ${key} --dry-run`), {
+    exit: 0,
+    status: "dry_run",
+    keyId: key,
+    ready: true,
+    blockers: [],
+  });
+  assert.equal(await home.fingerprint(), before);
+
+  const done = await home.ok(`gc key ${key} --mutation g`);
+  assert.deepEqual([done.status, home.list("keyring").length, home.list("backup").length], [
+    "created",
+    7,
+    7,
+  ]);
+  assert.deepEqual(await home.ok(`gc key ${key} --mutation g`), { ...done, status: "existing" });
+  await home.fails(`gc key ${key} --mutation g --keep-audit 31d`, 3, "mutation_conflict");
+  await home.fails(`key restore ${key}`, 1, "wrong_state");
+  assert.notEqual((await home.ok("key rotate")).keyId, key);
+  assert.equal((await home.ok("key list --all")).keys[0].state, "destroyed");
+  assert.deepEqual([await home.verdict(made.token), await home.verdict(token)], [1, 0]);
+});
+
+test("a credential that is valid now, later, or once its subject is enabled, keeps its key", async () => {
+  const holders = [
+    (home) => home.issue(),
+    (home) => home.issue("--not-before 2099-01-01"),
+    (home) => home.issue().then(() => home.ok("identity disable user:alice")),
+  ];
+  for (const holder of holders) {
+    const { home, key } = await retired(holder);
+    assert.match(
+      await home.fails(`gc key ${key}`, 1, "key_in_use"),
+      /valid now or later: 1, until \d{4}.*rollover start --key/,
+    );
+    assert.equal(home.list("keyring").length, 2);
+  }
+});
+
+test("an open handover, an unretired key and each retention period block, and the dry run says until when", async () => {
+  const { past, home, key, active, made } = await retired((home) => home.issue("--expires 5d"));
+  const gc = `gc key ${key}`;
+  const { rolloverId, digest } = await past.ok(`rollover start ${made.credentialId} --expires 1y`);
+  assert.deepEqual(await reasons(home, gc), ["open handovers"]);
+  assert.deepEqual(await reasons(home, `gc key ${active}`), ["it is active, not retired"]);
+  await home.fails(`gc key ${active}`, 1, "key_in_use");
+
+  await home.ok(`rollover ack ${rolloverId} --digest ${digest}`);
+  await home.ok(`rollover complete ${rolloverId}`);
+  const { exit, blockers } = await home.report(`${gc} --keep-backup 50d --dry-run`);
+  const days = blockers.map((
+    { reason, until },
+  ) => [reason, Math.round((Date.parse(until) - Date.now()) / 86_400_000)]);
+  assert.deepEqual([exit, days], [1, [["retention of acknowledgements", 7], [
+    "retention of audit",
+    30,
+  ], ["retention of backup", 10]]]);
+  await home.at("+29d").fails(gc, 1, "key_in_use");
+  for (
+    const option of [
+      "--keep-audit 29d",
+      "--keep-backup 0s",
+      "--keep-acknowledgements 6d",
+      "--keep-audit 11y",
+      "--now 2040-01-01",
+    ]
+  ) {
+    await home.fails(`${gc} ${option}`, 2, "invalid_input");
+  }
+  await home.at("+31d").ok(gc);
+});
+
+test("a file that is missing without a prepare is never success, nor is an unsound active key", async () => {
+  const { home, key, active } = await retired();
+  await home.sh("cp -a keyring spare");
+  const damages = [
+    `rm keyring/${key}.pepper`,
+    `rm backup/${key}.pepper`,
+    `rm {keyring,backup}/${key}.pepper`,
+    `head -c 32 /dev/zero > backup/${key}.pepper`,
+    `rm backup/${active}.pepper`,
+    `head -c 32 /dev/zero > keyring/${active}.pepper`,
+  ];
+  for (const damage of damages) {
+    await home.sh(damage);
+    const before = await home.fingerprint();
+    await home.fails(`gc key ${key}`, 4, "key_unavailable");
+    assert.equal((await reasons(home, `gc key ${key}`)).length, 1);
+    assert.equal(await home.fingerprint(), before, damage);
+    await home.sh("cp spare/* keyring; cp spare/* backup");
+  }
+});
+
+testWith(
+  ["faketime", "strace"],
+  "a half-done destruction blocks others, rechecks the active key, and finishes",
+  async () => {
+    const { past, home, key, active: second } = await retired();
+    const active = (await past.ok("key rotate")).keyId;
+    const kill = [
+      "strace",
+      "-o",
+      "/dev/null",
+      "-P",
+      `backup/${key}.pepper`,
+      "-e",
+      "inject=/^unlink:signal=KILL",
+    ];
+    await home.run(`gc key ${key}`, undefined, kill);
+    assert.deepEqual([home.list("keyring").length, home.list("backup").length], [2, 3]);
+    assert.equal((await home.report("status")).findings[0].code, "destruction_open");
+    await home.fails(`gc key ${second}`, 3, "conflict");
+    await home.fails(`gc key ${key} --keep-backup 31d`, 3, "conflict");
+    await home.fails(`key restore ${key}`, 1, "wrong_state");
+
+    // As when the backup's device is not mounted: the file looks absent, and is not.
+    await home.sh("mv backup aside; mkdir -m 700 backup");
+    assert.match(await home.fails(`gc key ${key}`, 4, "key_unavailable"), new RegExp(active));
+    await home.sh("rmdir backup; mv aside backup");
+    assert.equal((await home.ok(`gc key ${key}`)).status, "created");
+    assert.equal(home.list("backup").length, 2);
+  },
+);

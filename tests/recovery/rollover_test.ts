@@ -1,0 +1,270 @@
+import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
+import { Home } from "../kit/home.ts";
+import { range, sleep, testWith } from "../kit/process.ts";
+
+/** A home with one credential and a rollover of it. */
+async function rolling(options = "", home) {
+  home ??= await Home.init();
+  const old = await home.issue("--scope read --name laptop --rate 5/s --expires 100d");
+  const started = await home.ok(`rollover start ${old.credentialId} ${options}`.trim());
+  const token = home.read(started.path);
+  const verdicts = () => Promise.all([home.verdict(old.token), home.verdict(token)]);
+  return { home, old, started, token, id: started.rolloverId, verdicts };
+}
+
+Deno.test("a first credential arrives in a private file, and no token is printed", async () => {
+  const home = await Home.init();
+  const line = "credential issue --subject user:owner --outbox --mutation owner";
+  const delivered = await home.ok(line);
+  const token = home.read(delivered.path);
+  assert.match(token, /^pmill_\w+$/);
+  assert.doesNotMatch(JSON.stringify(delivered) + (await home.run(line)).stdout, /pmill_/);
+  assert.equal(await home.sh(`stat -c %a outbox ${delivered.path}`), "700\n600\n");
+  assert.equal(
+    delivered.digest,
+    createHash("sha256").update(`peppermill.delivery.v1\0${token}`).digest("hex"),
+  );
+  assert.deepEqual(await home.ok(line), { ...delivered, status: "existing" });
+
+  assert.equal(
+    (await home.ok(`rollover ack ${delivered.rolloverId}`, `${token}\r\n`)).state,
+    "completed",
+  );
+  assert.equal((await home.ok(line)).path, null);
+  assert.deepEqual([home.list("outbox"), await home.verdict(token)], [[], 0]);
+});
+
+Deno.test("the old token works until the new one is acknowledged and the rollover completed", async () => {
+  const { home, old, started, token, id, verdicts } = await rolling();
+  assert.notEqual(started.credentialId, old.credentialId);
+  const [was, is] = await Promise.all(
+    [old, started].map(({ credentialId }) => home.ok(`credential show ${credentialId}`)),
+  );
+  for (const field of ["subject", "scopes", "name", "rate", "expiresAt"]) {
+    assert.deepEqual(is[field], was[field]);
+  }
+
+  assert.match(await home.fails(`rollover complete ${id}`, 1, "wrong_state"), /not acknowledged/);
+  await home.fails(`rollover ack ${id}`, 1, "proof_mismatch", old.token);
+  await home.fails(`rollover ack ${id} --digest ${"0".repeat(64)}`, 1, "proof_mismatch");
+  assert.deepEqual([await verdicts(), home.list("outbox").length], [[0, 0], 1]);
+
+  assert.equal(
+    (await home.ok(`rollover ack ${id} --digest ${started.digest.toUpperCase()}`)).status,
+    "created",
+  );
+  assert.equal((await home.ok(`rollover ack ${id}`, token)).status, "existing");
+  assert.deepEqual([await verdicts(), home.list("outbox")], [[0, 0], []]);
+
+  const { mutationId } = await home.ok(`rollover complete ${id}`);
+  assert.equal((await home.ok(`rollover complete ${id}`)).status, "existing");
+  assert.deepEqual(await verdicts(), [1, 0]);
+  const events = (await home.lines("audit list --all")).filter((event) =>
+    event.mutationId === mutationId
+  );
+  assert.deepEqual(events.map(({ action }) => action), ["credential.revoke", "rollover.complete"]);
+  await home.fails(`rollover abort ${id}`, 1, "wrong_state");
+  assert.deepEqual((await home.ok("rollover list")).rollovers, []);
+});
+
+Deno.test("a credential has one open rollover, and a replay makes no new secret", async () => {
+  const { home, old, started, token } = await rolling("--mutation m");
+  assert.deepEqual(await home.ok(`rollover start ${old.credentialId} --mutation m`), {
+    ...started,
+    status: "existing",
+  });
+  await home.fails(
+    `rollover start ${old.credentialId} --mutation m --overlap 1d`,
+    3,
+    "mutation_conflict",
+  );
+  for (const line of ["rollover start", "credential rotate"]) {
+    for (const { credentialId } of [old, started]) {
+      await home.fails(`${line} ${credentialId}`, 3, "conflict");
+    }
+  }
+  assert.deepEqual([home.read(started.path), home.list("outbox").length], [token, 1]);
+});
+
+Deno.test("abort revokes the new credential, unless that would leave the holder none", async () => {
+  const first = await rolling();
+  await first.home.ok(`rollover abort ${first.id}`);
+  assert.deepEqual([await first.verdicts(), first.home.list("outbox")], [[0, 1], []]);
+  await first.home.fails(`rollover ack ${first.id}`, 1, "wrong_state", first.token);
+  await first.home.ok(`rollover start ${first.old.credentialId}`);
+
+  const { home, old, id, token, verdicts } = await rolling();
+  await home.ok(`rollover ack ${id}`, token);
+  assert.equal((await home.ok(`credential revoke ${old.credentialId}`)).openRolloverId, id);
+  await home.fails(`rollover abort ${id}`, 1, "wrong_state");
+  await home.ok(`rollover complete ${id}`);
+  assert.deepEqual(await verdicts(), [1, 0]);
+});
+
+Deno.test("the old credential stays if the new one is revoked or its key is missing", async () => {
+  const home = await Home.init();
+  const old = await home.issue();
+  const { keyId } = await home.ok("key rotate");
+  const { rolloverId, credentialId, digest } = await home.ok(`rollover start ${old.credentialId}`);
+  await home.ok(`rollover ack ${rolloverId} --digest ${digest}`);
+  await home.sh(`rm keyring/${keyId}.pepper`);
+  await home.fails(`rollover complete ${rolloverId}`, 4, "key_unavailable");
+  await home.ok("key restore");
+  await home.ok(`credential revoke ${credentialId}`);
+  assert.match(await home.fails(`rollover complete ${rolloverId}`, 1, "wrong_state"), /abort/);
+  assert.equal(await home.verdict(old.token), 0);
+});
+
+Deno.test("an overlap ends by `complete --due`, never by the gate, and never unacknowledged", async () => {
+  const stuck = await rolling("--overlap 1s");
+  const { home } = stuck;
+  const [due, silent, patient, manual] = [
+    await rolling("--overlap 1s", home),
+    await rolling("--overlap 1s", home),
+    await rolling("--overlap 1d", home),
+    await rolling("", home),
+  ];
+  for (const { id, token } of [stuck, due, patient, manual]) {
+    await home.ok(`rollover ack ${id}`, token);
+  }
+  await home.ok(`credential revoke ${stuck.started.credentialId}`);
+  await sleep(1100);
+  await using gate = await home.gate();
+  assert.equal(await gate.status(due.old.token), 200);
+
+  // The first one that is due can never be completed, and must not use up the page.
+  const { exit, rollovers, failed } = await home.report("rollover complete --due --limit 1");
+  assert.deepEqual([exit, rollovers.map((r) => r.rolloverId), failed.map((f) => f.id)], [1, [
+    due.id,
+  ], [stuck.id]]);
+  const statuses = await Promise.all(
+    [stuck, due, silent, patient, manual].map(({ old }) => gate.status(old.token)),
+  );
+  assert.deepEqual(statuses, [200, 401, 200, 200, 200]);
+});
+
+Deno.test("a retired key is drained a page at a time", async () => {
+  const home = await Home.init();
+  const issued = await home.issueMany(range(6).map((i) => ({ subject: `user:${i}` })));
+  await home.ok(`credential revoke ${issued[0].credentialId}`);
+  const drain = `rollover start --key ${home.firstKey} --limit 3`;
+  assert.match(await home.fails(drain, 1, "wrong_state"), /key rotate/);
+  const { keyId } = await home.ok("key rotate");
+
+  const first = await home.ok(`${drain} --mutation page`);
+  const replay = await home.ok(`${drain} --mutation page`);
+  assert.deepEqual(
+    replay.rollovers,
+    first.rollovers.map((one) => ({ ...one, status: "existing" })),
+  );
+  const second = await home.ok(drain);
+  assert.deepEqual([first.more, second.more, (await home.ok(drain)).rollovers], [true, false, []]);
+  const all = [...first.rollovers, ...second.rollovers];
+  assert.deepEqual(
+    all.map(({ predecessorId }) => predecessorId).sort(),
+    issued.slice(1).map(({ credentialId }) => credentialId).sort(),
+  );
+  assert.ok(all.every((one) => one.keyId === keyId));
+
+  const counts = async () => {
+    const { credentials, openHandovers, history } = await home.ok(
+      `key references ${home.firstKey}`,
+    );
+    return [credentials, openHandovers, history];
+  };
+  assert.deepEqual(await counts(), [5, 5, 7]);
+  for (const { rolloverId, digest } of all) {
+    await home.ok(`rollover ack ${rolloverId} --digest ${digest}`);
+    await home.ok(`rollover complete ${rolloverId}`);
+  }
+  assert.deepEqual(await counts(), [0, 0, 12]);
+});
+
+Deno.test("resume deletes leftover plaintext, and stops at a token that the database does not know", async () => {
+  const { home, id, token, started } = await rolling();
+  const waiting = await rolling("", home);
+  await home.ok(`rollover ack ${id}`, token);
+  await home.sh(
+    `umask 077; echo x | tee ${started.path} outbox/orphan.pending outbox/foreign.token`,
+  );
+  const { exit, rollovers, failed } = await home.report("rollover resume");
+  assert.deepEqual([exit, rollovers.map(({ action }) => action), failed.map(({ id }) => id)], [3, [
+    "cleaned",
+    "cleaned",
+  ], ["foreign"]]);
+  assert.deepEqual(home.list("outbox"), [`${waiting.id}.token`, "foreign.token"]);
+});
+
+testWith(
+  ["strace"],
+  "after a crash before publishing, resume publishes, or aborts if the token is lost",
+  async () => {
+    for (
+      const [damage, action, files] of [["true", "published", 1], ["rm outbox/*", "aborted", 0], [
+        "echo x | tee outbox/*",
+        "aborted",
+        0,
+      ]]
+    ) {
+      const home = await Home.init();
+      const old = await home.issue();
+      await home.run(`rollover start ${old.credentialId}`, undefined, [
+        "strace",
+        "-o",
+        "/dev/null",
+        "-e",
+        "inject=/^rename:signal=KILL",
+      ]);
+      await home.sh(damage);
+      assert.ok(
+        (await home.report("status")).findings.some(({ code }) => code === "handover_interrupted"),
+      );
+      assert.deepEqual((await home.ok("rollover resume")).rollovers.map((one) => one.action), [
+        action,
+      ]);
+      assert.deepEqual([home.list("outbox").length, await home.verdict(old.token)], [files, 0]);
+      for (const file of home.list("outbox")) {
+        assert.equal(
+          await home.verdict(home.read(`outbox/${file}`)),
+          0,
+        );
+      }
+      assert.equal((await home.lines("credential list --all --state active")).length, 1 + files);
+    }
+  },
+);
+
+testWith(["faketime"], "compacted acknowledgements still answer replays", async () => {
+  const { home: past, old, id, token, started } = await rolling(
+    "--mutation s",
+    await Home.init({ env: new Home().at("-10d").env }),
+  );
+  await past.ok(`rollover ack ${id} --mutation a`, token);
+  await past.ok(`rollover complete ${id}`);
+  const open = await rolling("", past);
+  const home = past.at();
+  await home.fails("gc acknowledgements --keep 6d", 2, "invalid_input");
+  assert.equal((await home.ok("gc acknowledgements --keep 11d")).compacted, 0);
+  assert.equal((await home.ok("gc acknowledgements")).compacted, 1);
+  assert.equal((await home.ok("gc acknowledgements")).compacted, 0);
+  {
+    using db = home.database();
+    assert.deepEqual(
+      db.prepare("SELECT DISTINCT handover_id AS id FROM handover_steps").all().map((row) =>
+        row.id
+      ),
+      [open.id],
+    );
+  }
+  const replays = [
+    `ack ${id} --mutation a`,
+    `ack ${id} --digest ${started.digest}`,
+    `complete ${id}`,
+    `start ${old.credentialId} --mutation s`,
+  ];
+  for (const line of replays) {
+    assert.equal((await home.ok(`rollover ${line}`, token)).status, "existing");
+  }
+  await home.fails(`rollover ack ${id}`, 1, "proof_mismatch", old.token);
+});
