@@ -96,7 +96,7 @@ const step = fc.tuple(
   fc.nat(1000),
   fc.boolean(),
 );
-const sequences = fc.sample(fc.array(step, { minLength: STEPS, maxLength: STEPS }), {
+const sequences = await fc.sample(fc.array(step, { minLength: STEPS, maxLength: STEPS }), {
   seed: 7480,
   numRuns: SEQUENCES,
   unbiased: true,

@@ -189,7 +189,7 @@ property(
 );
 
 Deno.test("quoted text stays one word in a shell", async () => {
-  const words = fc.sample(fc.string({ unit: fc.constantFrom(..."a '\"$`\\;*~#\né") }), {
+  const words = await fc.sample(fc.string({ unit: fc.constantFrom(..."a '\"$`\\;*~#\né") }), {
     seed: SEED,
     numRuns: 300,
   });
