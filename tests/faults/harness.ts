@@ -15,6 +15,8 @@ const SYNCS = "fsync,fdatasync";
 export async function traced(home, story, calls, ...options) {
   const log = `${scratch()}/trace`;
   const run = await home.run(`${story.line} --json`, undefined, [
+    // A cache of its own: in a shared one, the runtime's calls depend on what else is running.
+    ...["env", `DENO_DIR=${story.cache ??= scratch()}`],
     findTool("strace"),
     "-o",
     log,
@@ -38,6 +40,7 @@ export async function traced(home, story, calls, ...options) {
 
 /** Each call that the command makes on the home when nothing goes wrong. */
 async function pointsOf(story, calls, prepare = () => copyOf(story)) {
+  await traced(await prepare(), story, calls);
   const { code, stderr, trace } = await traced(await prepare(), story, calls);
   assert.equal(code, 0, stderr);
   return trace.filter(({ inHome }) => inHome).map(({ call }, i, all) => ({

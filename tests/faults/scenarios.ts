@@ -100,15 +100,21 @@ function restoring(folder) {
     writes: [folder, "state"],
     async prepare(home, steady) {
       await home.ok("key rotate");
-      const { token } = await home.issue();
+      const [{ token }, revoked] = [await home.issue(), await revokedToken(home)];
       await home.sh(`rm ${folder}/${home.firstKey}.pepper`);
       async function done(home) {
         await keysAre(home, ["retired", "active"]);
         assert.equal(await home.verdict(steady.token), 0);
       }
-      return { line: `key restore ${home.firstKey}`, steady: token, done };
+      return { line: `key restore ${home.firstKey}`, steady: token, dead: [revoked], done };
     },
   };
+}
+
+async function revokedToken(home) {
+  const { token, credentialId } = await home.issue();
+  await home.ok(`credential revoke ${credentialId}`);
+  return token;
 }
 
 async function started(home) {
@@ -146,11 +152,10 @@ export async function setUp(name, bin) {
     return { ...scenario, ...scenario.prepare(), live: [], dead: [], template: new Home({ bin }) };
   }
   const template = await Home.init({ bin, env: clockAt("-40d") });
-  const [steady, revoked] = [await template.issue(), await template.issue()];
-  await template.ok(`credential revoke ${revoked.credentialId}`);
+  const [steady, revoked] = [await template.issue(), await revokedToken(template)];
   const prepared = await scenario.prepare(template, steady);
   const live = [prepared.steady ?? steady.token, ...prepared.live ?? []];
-  return { ...scenario, ...prepared, live, dead: [revoked.token], template };
+  return { ...scenario, dead: [revoked], ...prepared, live, template };
 }
 
 export async function copyOf({ template }, home = new Home({ bin: template.bin })) {
