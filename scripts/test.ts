@@ -46,6 +46,8 @@ await task(async () => {
     ],
     ...paths.map((path) => `tests/${path}`),
   ];
+  // Or a task that a test starts would take its paths from where this one was started.
+  Deno.env.delete("INIT_CWD");
   const env = {
     PATH: `${dirname(Deno.execPath())}:${Deno.env.get("PATH")}`,
     PEPPERMILL_TEST_SCRATCH: scratch,

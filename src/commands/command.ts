@@ -76,7 +76,7 @@ export function limitOption(usual: number): Option<number> {
   return withDefault(
     count(1, LARGEST_PAGE),
     "N",
-    `At most this many (${LARGEST_PAGE} at most)`,
+    `The size of the page, up to ${LARGEST_PAGE}`,
     `${usual}`,
   );
 }

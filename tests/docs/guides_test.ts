@@ -1,0 +1,70 @@
+// Each page's `sh` blocks run as one script in an empty folder, with its hidden `test:` lines.
+import assert from "node:assert/strict";
+import { dirname } from "node:path";
+import { regenerate } from "../../scripts/lib/reference.ts";
+import { ROOT } from "../../scripts/lib/task.ts";
+import { findTool } from "../../scripts/lib/tools.ts";
+import { build, Home } from "../kit/home.ts";
+import { clockAt, freePort, scratch, sh, testWith } from "../kit/process.ts";
+
+const names = Array.from(Deno.readDirSync(`${ROOT}/docs`), ({ name }) => `docs/${name}`);
+const pages = new Map(
+  ["README.md", ...names.filter((name) => name.endsWith(".md"))]
+    .map((name) => [name, Deno.readTextFileSync(`${ROOT}/${name}`)]),
+);
+
+const PRELUDE = `
+trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT
+fails() { if "$@"; then return 1; fi; }
+copy_checkout() { (cd '${ROOT}'; cp -r deno.json deno.lock cli src scripts "$OLDPWD"); }
+qinglong_sample() { deno run -A --no-check '${ROOT}/tests/kit/qinglong.ts' "$@"; }
+set -x`;
+
+for (const [name, page] of pages) {
+  const steps = [...page.matchAll(/^```sh\n(.*?)^```|^<!-- test: ([^\n]*) -->/gms)];
+  // The README's commands are the start test and this run itself.
+  if (steps.length === 0 || name === "README.md") continue;
+  testWith(["faketime", "jq"], `the commands of ${name} work`, async () => {
+    const listen = `127.0.0.1:${freePort()}`;
+    const home = new Home({ bin: build({ gate: { listen } }), env: clockAt() });
+    const script = steps.map(([, block, hidden]) => block ?? hidden).join("\n");
+    await home.sh(`PATH=$PATH:${dirname(findTool("jq"))}; mkdir work; cd work; ${PRELUDE}
+      ${script.replaceAll("127.0.0.1:7480", listen)}`);
+  });
+}
+
+Deno.test("the library's example runs in a project that links the checkout", async () => {
+  const [cwd, page] = [scratch(), pages.get("docs/library.md")];
+  const block = (language) => new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, "ms").exec(page)[1];
+  Deno.writeTextFileSync(`${cwd}/deno.json`, block("json").replace("../peppermill", ROOT));
+  Deno.writeTextFileSync(`${cwd}/main.ts`, block("ts"));
+  const grants = "-R=keyring,backup,state -W=keyring,backup,state --allow-sys=uid";
+  assert.equal(await sh(`deno run --check ${grants} main.ts`, { cwd }), "user:alice\n");
+});
+
+Deno.test("the generated parts are up to date: `deno task docs` rewrites them", async () => {
+  for (const page of pages.values()) assert.equal(page, await regenerate(page, build()));
+});
+
+Deno.test("every link leads to a file, and to a heading in it", () => {
+  for (const [name, page] of pages) {
+    for (const [, path, anchor] of page.matchAll(/\]\((?!http)([^)#]*)(?:#([^)]+))?\)/g)) {
+      const target = `${ROOT}/${path ? `${dirname(name)}/${path}` : name}`;
+      Deno.statSync(target);
+      if (!anchor) continue;
+      const heading = new RegExp(`^#+ ${anchor.replaceAll("-", "[- ]")}$`, "im");
+      assert.match(Deno.readTextFileSync(target), heading, `${name}: ${path}#${anchor}`);
+    }
+  }
+});
+
+Deno.test("every test that a guarantee cites exists", () => {
+  const cited = [...pages.get("docs/guarantees.md").matchAll(/`(\w+\/\w+)`: ([^|]+)\|/g)];
+  assert.ok(cited.length > 50);
+  for (const [, file, title] of cited) {
+    const source = Deno.readTextFileSync(`${ROOT}/tests/${file}_test.ts`);
+    for (const part of title.split("…")) {
+      assert.ok(source.includes(part.trim()), `${file}: ${title}`);
+    }
+  }
+});
