@@ -14,6 +14,9 @@ const SUITES: Record<string, Tool[]> = {
   docs: ["faketime", "jq"],
 };
 
+/** libfaketime leaves two files there for each process. */
+const PRIVATE_SHM = 'mount -t tmpfs tmpfs /dev/shm && exec "$@"';
+
 await task(async () => {
   const firstFlag = Deno.args.findIndex((arg) => arg.startsWith("-"));
   const named = firstFlag < 0 ? Deno.args : Deno.args.slice(0, firstFlag);
@@ -35,7 +38,7 @@ await task(async () => {
   // The fault tests mount file systems, which must not outlive them or show anywhere else.
   const isolated = Deno.uid() === 0 && canUnshare();
   const [program, ...args] = [
-    ...isolated ? ["unshare", "--mount"] : [],
+    ...isolated ? ["unshare", "--mount", "sh", "-c", PRIVATE_SHM, "sh"] : [],
     ...[
       Deno.execPath(),
       "test",

@@ -44,7 +44,7 @@ export const Expires: Field<Expiry> = readBy((text): Expiry | undefined => {
   if (after) return { after };
   const at = text.toLowerCase() === "never" ? NEVER : parseInstant(text);
   return at === undefined ? undefined : { at };
-}, "must be a duration such as 90d, an instant such as 2030-01-31T12:00:00Z, a date, or never");
+}, "must be a duration such as 90d, a date such as 2030-01-31 or 2030-01-31T12:00:00Z, or never");
 
 /** The entries of a request for a credential, as a batch line or a library call gives them. */
 export const grantEntries = {

@@ -13,7 +13,11 @@ const pages = new Map(
     .map((name) => [name, Deno.readTextFileSync(`${ROOT}/${name}`)]),
 );
 
-const PRELUDE = `
+/** What the hidden lines can call. `unset -f peppermill` ends `weeks_ago`. */
+const prelude = () => `
+weeks_ago() { peppermill() { env ${
+  Object.entries(clockAt("-40d")).map((pair) => pair.join("=")).join(" ").replace("$", "\\$")
+} peppermill "$@"; }; }
 trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT
 fails() { if "$@"; then return 1; fi; }
 copy_checkout() { (cd '${ROOT}'; cp -r deno.json deno.lock cli src scripts "$OLDPWD"); }
@@ -26,9 +30,9 @@ for (const [name, page] of pages) {
   if (steps.length === 0 || name === "README.md") continue;
   testWith(["faketime", "jq"], `the commands of ${name} work`, async () => {
     const listen = `127.0.0.1:${freePort()}`;
-    const home = new Home({ bin: build({ gate: { listen } }), env: clockAt() });
+    const home = new Home({ bin: build({ gate: { listen } }) });
     const script = steps.map(([, block, hidden]) => block ?? hidden).join("\n");
-    await home.sh(`PATH=$PATH:${dirname(findTool("jq"))}; mkdir work; cd work; ${PRELUDE}
+    await home.sh(`PATH=$PATH:${dirname(findTool("jq"))}; mkdir work; cd work; ${prelude()}
       ${script.replaceAll("127.0.0.1:7480", listen)}`);
   });
 }

@@ -124,7 +124,7 @@ class Disks {
 
   async [Symbol.asyncDispose]() {
     for (const { home, copy } of this.#mounted) {
-      await home.sh(`umount *; ${copy ? `rm -r ${home.images}` : ""}`);
+      await home.sh(`umount ${FOLDERS.join(" ")}; ${copy ? `rm -r ${home.images}` : ""}`);
     }
   }
 }

@@ -69,6 +69,6 @@ testWith(NEEDS, "the harness fails when deleting is put before preparing", async
   );
   await assert.rejects(
     sweep(await setUp("peppermill-gc key", bin), "signal=KILL"),
-    /After a fault.*is missing/s,
+    /After a fault at fsync.*keyring/,
   );
 });

@@ -108,10 +108,13 @@ export function freePort() {
 
 /** The environment in which a program sees another time: `-40d`, or `@2040-01-01 00:00:00`. */
 export function clockAt(time) {
-  clockAt.library ??= new TextDecoder().decode(
-    new Deno.Command(findTool("faketime"), { args: ["-m", "-f", "+0", "printenv", "LD_PRELOAD"] })
-      .outputSync().stdout,
-  ).trim();
+  // The wrapper knows where its library is. It fails if a dead process of its ID left a semaphore.
+  for (let attempt = 0; !clockAt.library; attempt++) {
+    if (attempt === 10) throw new Error("faketime does not run.");
+    const args = ["-m", "-f", "+0", "printenv", "LD_PRELOAD"];
+    const { stdout } = new Deno.Command(findTool("faketime"), { args }).outputSync();
+    clockAt.library = new TextDecoder().decode(stdout).trim();
+  }
   return {
     LD_PRELOAD: clockAt.library,
     FAKETIME_DONT_FAKE_MONOTONIC: "1",
