@@ -31,6 +31,7 @@ const site = bakedSite();
     verifier: new Verifier(lookup, copies.keyring),
     importFolder: site.folders.import,
     lastUsed: (credentials) => Promise.resolve(readLastUsed(site.folders.usage, credentials)),
+    checks: [],
     prepare: () => createDatabase(site, keysOnDisk(copies)),
   };
   const backups = backupCommands(copies, {

@@ -4,7 +4,7 @@ import type { AuditLog } from "../core/audit.ts";
 import type { HandoverHome } from "../handover/handover.ts";
 import type { ImportTx } from "../imports/ports.ts";
 import type { Copies } from "../keys/key.ts";
-import type { StatusTx } from "../status/status.ts";
+import type { Check, StatusTx } from "../status/status.ts";
 
 /** Every port that a transaction of the issuing authority offers. */
 export type AuthorityTx = ImportTx & StatusTx & AuditLog;
@@ -17,6 +17,8 @@ export interface Authority extends Omit<HandoverHome<AuthorityTx>, "keyring">, C
   importFolder: string;
   /** When each credential was last used, or null if no use is recorded. */
   lastUsed(credentials: Credential[]): Promise<(number | null)[]>;
+  /** What `status` checks on this kind of store alone. */
+  checks: Check[];
   /** Makes the store if there is none yet. */
   prepare(): void | Promise<void>;
 }

@@ -51,7 +51,7 @@ function consequences({ asOf, missingKeys, unknownKeys }: Reconciled): string {
     missingKeys.length > 0 &&
     `The keyring lacks ${missingKeys.join(", ")}: run \`peppermill key restore\`.`,
     unknownKeys.length > 0 &&
-    `Keys made since then (${unknownKeys.join(", ")}) are not used: run ` +
-      "`peppermill key rotate`, and `peppermill-gc discard` for each.",
+    `Keys made since then (${unknownKeys.join(", ")}) are not used. A newer backup would ` +
+      "need them: only if there is none, run `peppermill key rotate` and `peppermill-gc discard`.",
   ].filter(Boolean).join("\n");
 }

@@ -10,7 +10,16 @@ import { bindKey } from "../imports/bind.ts";
 import { pepperPath, readPepperFile, requireFile } from "../imports/files.ts";
 import { importQingLong, type Source } from "../imports/qinglong.ts";
 import type { Authority } from "./authority.ts";
-import { type Command, group, mutation, optional, repeated, required, toggle } from "./command.ts";
+import {
+  type Command,
+  group,
+  misuse,
+  mutation,
+  optional,
+  repeated,
+  required,
+  toggle,
+} from "./command.ts";
 import { write } from "./terminal.ts";
 
 export const Path: Field<string> = matching(/^[^\0]{1,4096}$/, "must be a path");
@@ -37,7 +46,8 @@ export function importCommands(
         // Loaded here, because the CSV parser would add a tenth to the start of every command.
         const { readTable } = await import("../imports/table.ts");
         const { importKeys } = await import("../imports/keys.ts");
-        const table = readTable(readLines(readPieces(Deno.stdin)), ignore);
+        if (Deno.stdin.isTerminal()) throw misuse("Give the keys on standard input.");
+        const table = begun(readTable(readLines(readPieces(Deno.stdin)), ignore));
         const show = (text: string) =>
           void (Deno.stderr.isTerminal() && write(Deno.stderr, `\r\x1b[K${text}`));
         const progress = (rows: number) => show(`${rows} rows`);
@@ -78,6 +88,15 @@ export function importCommands(
       },
     }),
   });
+}
+
+/** Waits for the first item now, so that a slow source is not waited for under the write lock. */
+function begun<T>(items: Generator<T>): Iterable<T> {
+  const first = items.next().value;
+  return (function* () {
+    yield first;
+    yield* items;
+  })();
 }
 
 async function findUnbound(home: Authority): Promise<string[]> {

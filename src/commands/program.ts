@@ -9,7 +9,7 @@ import {
   UnexpectedPositionalError,
 } from "@stricli/core";
 import { PeppermillError } from "../core/errors.ts";
-import { oneOf } from "../core/fields.ts";
+import { oneOf, shorten } from "../core/fields.ts";
 import { VERSION } from "../core/version.ts";
 import { argument, type Command, command, group, required } from "./command.ts";
 import { printError, usesColour, write } from "./terminal.ts";
@@ -62,8 +62,6 @@ function grow(name: string, tree: Tree, first: string | undefined): Command {
 }
 
 function application(name: string, root: Command): Application<CommandContext> {
-  // A stray argument may be a secret, so none that is long enough to be one is echoed.
-  const shorten = (input: string) => input.length < 20 ? input : `${input.slice(0, 6)}…`;
   return buildApplication(root as never, {
     name,
     versionInfo: { currentVersion: VERSION },

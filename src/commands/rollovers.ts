@@ -59,6 +59,11 @@ export function rolloverCommands(home: Authority): Command {
         }
         const page = await drainKey(home, caller, { keyId: key!, limit, expires, overlap });
         out.page("rollovers", page, ["rolloverId", "subject", "predecessorId", "path"]);
+        if (page.done.length > 0) return;
+        out.note(
+          "Credentials of disabled subjects are not replaced, and hold the key until they are " +
+            `revoked: see \`${home.program} credential list --key ${key} --state disabled\`.`,
+        );
       },
     }),
     ack: mutation({

@@ -21,7 +21,8 @@ export function statusCommand(home: Authority): Command {
       ),
     },
     async run({ expiring }, out) {
-      const findings = await examine(home, expiring);
+      const usageIsReadable = () => home.lastUsed([]).then(() => []);
+      const findings = await examine(home, expiring, [usageIsReadable, ...home.checks]);
       const active = await home.store.read((tx) => findKey(tx, "active"));
       const worst = findings[0]?.level ?? "note";
       const status = worst === "note" ? "ok" : worst;
@@ -44,7 +45,7 @@ export function clockCommands(home: Authority): Command {
     confirm: mutation({
       brief: "State that the clock is right",
       details:
-        "It is needed after more than 400 days without a change, or after a change that was\n" +
+        "It is needed after more than 300 days without a change, or after a change that was\n" +
         "made while the clock ran ahead. Check the clock first: expiry and retention depend on it.",
       examples: [`${home.program} clock confirm`],
       options: {},

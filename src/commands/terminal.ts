@@ -47,9 +47,18 @@ export class Output {
 
   /** One result, with an optional `hint` that says what to do next. */
   record(result: object, hint?: string | false | null): void {
-    if (this.json) return this.lines([hint ? { ...result, hint } : result]);
     const fields = Object.entries(result).filter(([, value]) => value !== undefined);
-    this.text(align(fields.map(([name, value]) => [heading(name), cell(value)])));
+    try {
+      if (this.json) return this.lines([hint ? { ...result, hint } : result]);
+      this.text(align(fields.map(([name, value]) => [heading(name), cell(value)])));
+    } catch (error) {
+      if (!("mutationId" in result)) throw error;
+      throw new PeppermillError(
+        "io_error",
+        `The change was made, and its result could not be printed: ${(error as Error).message}.`,
+        `To see it, run the command again with \`--mutation ${result.mutationId}\`.`,
+      );
+    }
     if (hint) this.note(`\n${hint}`);
   }
 

@@ -9,8 +9,8 @@ import { DAY, formatInstant, HOUR } from "./time.ts";
 /** No home is older than this. It stands in for the mark until the first event. */
 export const EARLIEST = Date.UTC(2026, 0, 1);
 
-/** The longest silence between two changes that is believed without confirmation. */
-const LONGEST_GAP = 400 * DAY;
+/** The longest silence that is believed. It is under a year, so that a wrong year is caught. */
+const LONGEST_GAP = 300 * DAY;
 const LONGEST_FIRST_GAP = 10 * 365 * DAY;
 
 /** Why `now` cannot date a change, if it cannot. */

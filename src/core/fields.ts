@@ -56,6 +56,11 @@ export function redact(text: string): string {
   return text.replace(/(pmill|ql3c)_[\w.:-]{45,}/g, "$1_…");
 }
 
+/** What the user typed, unless it is long enough to be a secret in the wrong place. */
+export function shorten(text: string): string {
+  return text.length < 20 ? text : `${text.slice(0, 6)}…`;
+}
+
 /** The ID of a credential, key or rollover. Safe as a file name and in a shell line. */
 export const Id: Field<string> = matching(
   /^[A-Za-z0-9][\w.:-]{0,63}$/,

@@ -1,5 +1,6 @@
 /** What a credential is, and the ports through which the rules reach the stored ones. @module */
 import { PeppermillError } from "../core/errors.ts";
+import { shorten } from "../core/fields.ts";
 import type { Store } from "../core/mutation.ts";
 import type { KeyReader, KeyTx } from "../keys/key.ts";
 import type { Scheme } from "./token.ts";
@@ -102,7 +103,7 @@ export async function requireCredential(
   if (!credential) {
     throw new PeppermillError(
       "not_found",
-      `There is no credential ${credentialId}.`,
+      `There is no credential ${shorten(credentialId)}.`,
       "See `peppermill credential list`.",
     );
   }

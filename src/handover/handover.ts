@@ -5,6 +5,7 @@
  */
 import { digest } from "../core/digest.ts";
 import { PeppermillError } from "../core/errors.ts";
+import { shorten } from "../core/fields.ts";
 import type { CredentialHome, CredentialTx } from "../credentials/credential.ts";
 
 export const OPEN_STATES = ["committed", "published", "acknowledged"] as const;
@@ -97,7 +98,7 @@ export async function requireHandover(tx: HandoverTx, handoverId: string): Promi
   if (handover) return handover;
   throw new PeppermillError(
     "not_found",
-    `There is no rollover ${handoverId}.`,
+    `There is no rollover ${shorten(handoverId)}.`,
     "See `peppermill rollover list`.",
   );
 }

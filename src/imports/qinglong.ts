@@ -80,7 +80,7 @@ async function importPage(job: Job, page: SourceCredential[]): Promise<void> {
   const [arriving, ending]: [SourceCredential[], Credential[]] = [[], []];
   for (const theirs of page) {
     const ours = known.get(theirs.credentialId);
-    if (ours) job.shared.add(requireSame(ours, theirs).keyId);
+    if (ours) job.shared.add(requireSame(ours, theirs, scopes).keyId);
     // A subject that is active here keeps its other credentials: only QingLong's are left out.
     const barred = theirs.disabled && statuses.get(theirs.subject) === "active";
     const live = theirs.state === "active" && theirs.expiresAt > now && !barred;
@@ -93,7 +93,14 @@ async function importPage(job: Job, page: SourceCredential[]): Promise<void> {
   await addKeys(job, arriving);
   await addSubjects(job, arriving.filter(({ subject }) => !statuses.has(subject)));
   await tx.credentials.append(arriving.map((theirs) => (
-    { ...theirs, scheme: "qinglong", scopes, name: null, rate: null, createdAt: now }
+    {
+      ...theirs,
+      scheme: "qinglong",
+      scopes: known.get(theirs.credentialId)?.scopes ?? scopes,
+      name: null,
+      rate: null,
+      createdAt: now,
+    }
   )));
   await job.audit([
     ...arriving.map(({ subject, credentialId, keyId }) => (
@@ -105,7 +112,14 @@ async function importPage(job: Job, page: SourceCredential[]): Promise<void> {
   tally.revoked += ending.length;
 }
 
-function requireSame(ours: Credential, theirs: SourceCredential): Credential {
+function requireSame(ours: Credential, theirs: SourceCredential, scopes: string[]): Credential {
+  if (ours.state === "active" && scopes.length > 0 && scopes.join() !== ours.scopes.join()) {
+    throw new PeppermillError(
+      "conflict",
+      `Credential ${ours.credentialId} was imported with other scopes, which cannot be changed.`,
+      "Nothing was imported. Give the same `--scope` as before, or import into a new home.",
+    );
+  }
   const rival = ours.state === "active" && ours.version === theirs.version &&
     ours.digest !== theirs.digest;
   if (ours.scheme === "qinglong" && ours.subject === theirs.subject && !rival) return ours;

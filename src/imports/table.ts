@@ -21,6 +21,10 @@ const FIELDS: Record<string, string> = {
 const DELIMITERS = [",", ";", "\t", "|"];
 const LONGEST_TITLE = 20;
 
+/** A subject, and something as long as a key. Such a line is no title, and is never passed over. */
+const looksLikeRow = (line: string): boolean =>
+  /\b(user|api_app|mcp_client|agent|worker):/i.test(line) && /[^\s,;|]{20}/.test(line);
+
 type Reader = (lines: Lines, last?: boolean) => Entry[];
 
 /** Yields entries piece by piece. Columns named in `ignored` are left out. */
@@ -36,6 +40,13 @@ export function* readTable(input: Iterable<Lines>, ignored: string[]): Generator
         break;
       }
       read = csvReader(lines[start], first + start, skipped);
+      if (!read && looksLikeRow(lines[start])) {
+        throw new PeppermillError(
+          "invalid_input",
+          `Line ${first + start} looks like a row, and is neither JSON nor below a header.`,
+          "Put a header such as `subject,key,scopes` above all rows.",
+        );
+      }
       if (!read && lines[start].trim() && ++title > LONGEST_TITLE) throw noHeader();
     }
     if (read) yield read({ first: first + start, lines: lines.slice(start) });
@@ -90,6 +101,7 @@ function csvReader(header: string, line: number, skipped: Set<string>): Reader |
 
     // A quoted cell can run over several lines, and so into the next piece.
     let pending: Lines = { first: line + 1, lines: [] };
+    let short: number | false = false;
     return ({ lines: more }, last) => {
       const { first } = pending;
       const lines = [...pending.lines, ...more];
@@ -99,7 +111,10 @@ function csvReader(header: string, line: number, skipped: Set<string>): Reader |
         parse(lines.join("\n"), {
           ...options,
           on_record(cells, context) {
-            if (cells.some(Boolean)) entries.push(entryOf(cells, columns, first + done));
+            if (cells.some(Boolean)) {
+              entries.push(entryOf(cells, columns, first + done));
+              short = columns.slice(cells.length).some(Boolean) && first + done;
+            }
             done = context.lines;
             return null;
           },
@@ -113,6 +128,11 @@ function csvReader(header: string, line: number, skipped: Set<string>): Reader |
         }
       }
       pending = { first: first + done, lines: lines.slice(done) };
+      // Half a key, with no scopes and no expiry, must not become a credential.
+      if (last && short) {
+        const problem = `Line ${short} lacks its last cells: the file may be cut off.`;
+        entries.push({ line: short, problem });
+      }
       return entries;
     };
   }

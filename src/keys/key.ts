@@ -1,5 +1,6 @@
 /** What a key is, and the ports through which the rules reach the catalog and the files. @module */
 import { PeppermillError } from "../core/errors.ts";
+import { shorten } from "../core/fields.ts";
 import type { Journal, Store } from "../core/mutation.ts";
 
 export const MOST_KEYS = 8;
@@ -84,7 +85,11 @@ export async function findKey(tx: KeyTx, state: KeyState): Promise<Key | undefin
 export async function requireKey(tx: KeyTx, keyId: string): Promise<Key> {
   const key = await tx.keys.get(keyId);
   if (key) return key;
-  throw new PeppermillError("not_found", `There is no key ${keyId}.`, "See `peppermill key list`.");
+  throw new PeppermillError(
+    "not_found",
+    `There is no key ${shorten(keyId)}.`,
+    "See `peppermill key list`.",
+  );
 }
 
 export async function requireActiveKey(tx: KeyTx): Promise<Key> {

@@ -19,6 +19,11 @@ export function siteOf(location: HomeLocation): EdgeSite {
   return { folders: { ...foldersUnder(home), ...folders }, sqlite: { journal: "wal", ...sqlite } };
 }
 
+export const ScopeList: v.GenericSchema<string[]> = v.array(
+  v.string("must be a scope"),
+  "must be a list of scopes",
+);
+
 /** Options that every change takes. */
 export interface ChangeOptions {
   /** Names the change, so that it can be replayed exactly. Generated if absent. */

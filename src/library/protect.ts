@@ -6,7 +6,10 @@
  * ```
  * @module
  */
+import * as v from "valibot";
+import { parse, record } from "../core/fields.ts";
 import { refusal, tokenOf } from "../gate/http.ts";
+import { ScopeList } from "./home.ts";
 import type { Home, Principal, Refusal } from "./verify.ts";
 
 export interface ProtectOptions {
@@ -16,12 +19,15 @@ export interface ProtectOptions {
   onRefusal?: (refusal: Refusal, request: Request) => void;
 }
 
+const Options = record({ scopes: v.optional(ScopeList), onRefusal: v.optional(v.function()) });
+
 /** Calls `handler` only for a valid token. Any other request gets the gate's empty answer. */
 export function protect<Rest extends unknown[]>(
   home: Home,
   handler: (request: Request, principal: Principal, ...rest: Rest) => Response | Promise<Response>,
-  { scopes, onRefusal }: ProtectOptions = {},
+  options: ProtectOptions = {},
 ): (request: Request, ...rest: Rest) => Promise<Response> {
+  const { scopes, onRefusal } = parse(Options, options, "Options");
   return async (request, ...rest) => {
     const result = await home.verify(tokenOf(request), { scopes });
     if (result.ok) return handler(request, result, ...rest);

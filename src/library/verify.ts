@@ -8,7 +8,9 @@
  * ```
  * @module
  */
+import * as v from "valibot";
 import type { PeppermillError } from "../core/errors.ts";
+import { parse, record } from "../core/fields.ts";
 import { type Principal, principalOf, Verifier } from "../credentials/verify.ts";
 import { type Decision, Guard } from "../gate/guard.ts";
 import { statusOf } from "../gate/http.ts";
@@ -16,7 +18,7 @@ import { keyReader } from "../keyring/reader.ts";
 import { sqliteLookup } from "../sqlite/lookup.ts";
 import { usageWriter } from "../usage/file.ts";
 import { UsageRecorder } from "../usage/recorder.ts";
-import { type HomeLocation, siteOf } from "./home.ts";
+import { type HomeLocation, ScopeList, siteOf } from "./home.ts";
 
 export type { HomeLocation, Principal };
 
@@ -36,7 +38,10 @@ export type Verification = ({ ok: true } & Principal) | Refusal;
 
 /** A home that is open for verification. Disposing of it closes the database. */
 export interface Home extends AsyncDisposable {
-  /** Checks a token as the gate does, rate limit included. It never rejects, and is never stale. */
+  /**
+   * Checks a token as the gate does, rate limit included. It is never stale, and rejects only for
+   * a mistake in `options`.
+   */
   verify(
     token: string | null | undefined,
     options?: { scopes?: readonly string[] },
@@ -48,6 +53,9 @@ export interface OpenOptions {
   /** Records last-used times, as the gate does. It needs write access to the usage folder. */
   recordUse?: boolean;
 }
+
+/** Strict, because ignoring a misspelt `scopes` would let everybody in. */
+const Options = record({ scopes: v.optional(ScopeList, []) });
 
 /** Throws if there is no database, or one that cannot be read. */
 export function openHome(location: HomeLocation, { recordUse }: OpenOptions = {}): Home {
@@ -67,7 +75,8 @@ export function openHome(location: HomeLocation, { recordUse }: OpenOptions = {}
   }
 
   return {
-    verify: (token, options) => guard.decide(token ?? undefined, options?.scopes ?? [], describe),
+    verify: async (token, options = {}) =>
+      await guard.decide(token ?? undefined, parse(Options, options, "Options").scopes, describe),
     close,
     [Symbol.asyncDispose]: close,
   };

@@ -56,7 +56,8 @@ export function notInitialized(site: EdgeSite): PeppermillError {
   return new PeppermillError(
     "not_initialized",
     `There is no database at ${databasePath(site)}.`,
-    "Go to the home's folder, or run `peppermill init` to make a home here.",
+    "Go to the home's folder, or run `peppermill init` to make a home here. If the database was " +
+      "lost, run `peppermill restore < BACKUP`.",
   );
 }
 

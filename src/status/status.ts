@@ -26,24 +26,32 @@ export interface StatusTx extends HandoverTx, ReferenceTx {
 
 export type StatusHome = HandoverHome<StatusTx> & Copies;
 
+export type Check = () => Iterable<Finding> | AsyncIterable<Finding> | Promise<Finding[]>;
+
 const MOST_COUNTED = 1000;
 
 /** Worst first. A check that cannot run is a finding itself. */
-export async function examine(home: StatusHome, expiringWithin: number): Promise<Finding[]> {
+export async function examine(
+  home: StatusHome,
+  expiringWithin: number,
+  own: Check[],
+): Promise<Finding[]> {
   const { keys, reserved, now, mark } = await home.store.read(async (tx) => (
-    { keys: await tx.keys.list(), reserved: await tx.keys.reserved(), ...await tx.clock() }
+    { keys: await tx.keys.list(true), reserved: await tx.keys.reserved(), ...await tx.clock() }
   ));
-  const checks = [
+  const checks: Check[] = [
     () => checkClock(now, mark),
     ...keys.map((key) => () => checkKey(home, key)),
-    () => checkKeyring(home, keys, reserved),
+    () => checkKeyring(home, keys.filter(({ state }) => state !== "destroyed"), reserved),
+    () => checkOutlived(home, keys, now),
     () => checkHandovers(home, now),
     () => checkExpiry(home, now, expiringWithin),
+    ...own,
   ];
   const findings: Finding[] = [];
   for (const check of checks) {
     try {
-      for await (const finding of check()) findings.push(finding);
+      for await (const finding of await check()) findings.push(finding);
     } catch (error) {
       findings.push(fromError("warning", error));
     }
@@ -111,7 +119,12 @@ function* checkKeyring(copies: Copies, keys: Key[], reserved?: string): Generato
     const message = `There is a file for key ${orphan}, which the catalog does not hold.`;
     yield orphan === reserved
       ? finding("warning", "rotation_interrupted", message, "peppermill key rotate")
-      : finding("warning", "key_orphaned", message, `peppermill-gc discard ${orphan}`);
+      : {
+        level: "warning",
+        code: "key_orphaned",
+        message,
+        fix: `If no other database or backup needs it, run \`peppermill-gc discard ${orphan}\`.`,
+      };
   }
   const oldest = keys.find(({ state }) => state === "retired");
   if (oldest && onDisk.length >= MOST_KEYS) {
@@ -122,6 +135,16 @@ function* checkKeyring(copies: Copies, keys: Key[], reserved?: string): Generato
       message,
       `peppermill-gc key ${oldest.keyId} --dry-run`,
     );
+  }
+}
+
+/** Only a clock that ran ahead, or an old backup, leaves a live credential on a destroyed key. */
+async function* checkOutlived(home: StatusHome, keys: Key[], now: number): AsyncGenerator<Finding> {
+  for (const { keyId } of keys.filter(({ state }) => state === "destroyed")) {
+    const filter = { key: keyId, liveAt: now, limit: 1 };
+    if ((await home.store.read((tx) => tx.credentials.list(filter))).length === 0) continue;
+    const message = `Key ${keyId} is destroyed, and has credentials that have not ended.`;
+    yield finding("critical", "key_outlived", message, `peppermill rollover start --key ${keyId}`);
   }
 }
 
@@ -147,6 +170,15 @@ async function* checkHandovers(home: StatusHome, now: number): AsyncGenerator<Fi
       stale ? ", some unacknowledged for a week" : ""
     }.`;
     yield finding(stale ? "warning" : "note", "rollover_open", message, "peppermill rollover list");
+  }
+  for (const { handoverId } of open.filter(({ state }) => state === "published")) {
+    if (await home.courier.read(handoverId)) continue;
+    yield {
+      level: "note",
+      code: "token_gone",
+      message: `${home.courier.address(handoverId)} is gone, and was not acknowledged.`,
+      fix: `If its holder does not have it, run \`peppermill rollover abort ${handoverId}\`.`,
+    };
   }
 }
 

@@ -119,7 +119,13 @@ Deno.test("each error names its line and never its secret, and nothing is import
     "import keys",
     2,
     "invalid_input",
-    ["subject,key,sha256,expires", `user:a,${good}`, ...filler, ...faults.map(([row]) => row)].join(
+    [
+      "subject,key,sha256,expires",
+      `user:a,${good}`,
+      ...filler,
+      ...faults.map(([row]) => row),
+      `user:a,${good},,`,
+    ].join(
       "\n",
     ),
   );
@@ -129,7 +135,9 @@ Deno.test("each error names its line and never its secret, and nothing is import
   assert.equal(said.split("\n").length, faults.length);
 
   const files = [
-    [`user:a,${secret}\n`, /neither JSON Lines nor CSV/],
+    [`a,${secret}\n`, /neither JSON Lines nor CSV/],
+    [`agent:a,${secret}\nsubject,key\nuser:b,${good}\n`, /Line 1 looks like a row/],
+    [`subject,key,scopes,expires\nuser:a,${secret.slice(0, 21)}`, /Line 2 .*cut off/],
     ["", /neither JSON Lines nor CSV/],
     [`subject,key,revoked\nuser:a,${secret},yes`, /"revoked" is unknown.*--ignore/],
     [`subject,key,Key\n`, /two key columns/],
@@ -155,7 +163,7 @@ Deno.test("files as spreadsheets and Windows save them read like clean ones", as
   const variants = [
     `\ufeff${clean.replaceAll("\n", "\r\n")}`,
     clean.replaceAll("\n", "\r"),
-    `sep=;\nSubject;KEY;Name;Scopes;;\nUser:é;${a};Doe, J;read,write;;\n;;;;;\n\nuser:b;${b}`,
+    `sep=;\nSubject;KEY;Name;Scopes;;\nUser:é;${a};Doe, J;read,write;;\n;;;;;\n\nuser:b;${b};;`,
     `API keys, "March\n,,,\n name \tsubject\tkey\tscope\n"Doe, J"\tuser:é\t ${a} \t"write\nread"\n\tuser:b\t${b}\t\n`,
     `"subject","key","name","scopes","Created At"\n"user:é","${a}","Doe, J","read;write","x"\n"user:b","${b}","","",""\n`,
     `\ufeff\r\n{"Subject":"user:é","Key":"${a}","name":"Doe, J","scopes":["write","read"]}\r\n\r\n{"subject":"user:b","key":"${b}","name":""}`,

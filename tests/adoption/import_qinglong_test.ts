@@ -93,8 +93,9 @@ Deno.test("a second import brings over later changes, and undoes none made here"
     ...["kept", "rotated", "revokedThere", "revokedHere"].map((id) => source.add(id)),
     source.add("off", { subject: "other" }),
   ];
-  await home.ok(`${source.line} --keyring import/ql`);
+  await home.ok(`${source.line} --keyring import/ql --scope read`);
   assert.equal((await home.ok(source.line)).status, "existing");
+  assert.match(await home.fails(`${source.line} --scope write`, 3, "conflict"), /other scopes/);
   await home.ok("credential revoke revokedHere");
   source.add("revokedThere", { version: 2, state: "revoked" });
   source.db.exec(
@@ -107,6 +108,7 @@ Deno.test("a second import brings over later changes, and undoes none made here"
   );
   await home.ok(source.line);
   assert.deepEqual(await verdicts(home, tokens), [0, 1, 1, 1, 1, 0, 0, 1]);
+  await home.ok("credential verify --scope read", tokens[5]);
 });
 
 Deno.test("a wrong keyring, another installation's key ID, a link and a foreign file are refused", async () => {

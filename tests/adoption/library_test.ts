@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { openCredentials } from "@peppermill/peppermill/credentials";
 import { PeppermillError } from "@peppermill/peppermill/errors";
 import { openKeys } from "@peppermill/peppermill/keys";
+import { protect } from "@peppermill/peppermill/protect";
 import { deliveryDigest, openRollovers } from "@peppermill/peppermill/rollover";
 import { openHome } from "@peppermill/peppermill/verify";
 import { ROOT } from "../../scripts/lib/task.ts";
@@ -26,6 +27,10 @@ Deno.test("verify gives the gate's decisions, and sees another process's revocat
     expiresAt,
   });
   assert.deepEqual(await refusal(token, { scopes: ["write"] }), [false, 403, "insufficient_scope"]);
+  for (const mistake of [{ scope: ["write"] }, ["write"], { scopes: "write" }]) {
+    await assert.rejects(home.verify(token, mistake), { code: "invalid_input" });
+    assert.throws(() => protect(home, () => new Response(), mistake), { code: "invalid_input" });
+  }
   assert.deepEqual(await refusal(null), [false, 401, "missing"]);
   assert.deepEqual(
     (await Promise.all(range(3000).map(() => home.verify(token)))).filter(({ ok }) => ok).length,

@@ -297,4 +297,14 @@ Deno.test("bad arguments are named, and a token among them is never echoed or st
     assert.match(said, message);
     assert.ok(!said.includes(token.slice(23, 40)));
   }
+  const key = "sk_example_0123456789abcdef";
+  assert.ok(!(await home.fails(`credential revoke ${key}`, 1, "not_found")).includes(key));
+});
+
+Deno.test("a result that cannot be printed names the mutation that was made", async () => {
+  const home = await Home.init();
+  const line = "credential issue --subject user:a";
+  const said = await home.sh(`! ${home.programs.admin} ${line} 2>&1 >/dev/full`);
+  const [option] = /--mutation \w+/.exec(said);
+  assert.equal((await home.ok(`${line} ${option}`)).status, "existing");
 });

@@ -204,6 +204,7 @@ Deno.test("non-ASCII subjects arrive percent-encoded, and hostile headers are re
       line.slice(0, 40),
     );
   }
+  await raw(gate, "GET /auth#/auth?scope=admin HTTP/1.1\r\nHost: a");
   assert.match(
     await raw(gate, `GET /auth?scope=admin HTTP/1.1\r\nHost: a/auth#\r\nX-API-Key: ${token}`),
     /^HTTP\/1.1 40\d/,

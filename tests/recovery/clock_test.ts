@@ -63,8 +63,9 @@ test("a first boot with a wrong clock makes no key, and init works once it is ri
 
 test("a gap of months needs no confirmation, and one of years needs one command", async () => {
   const home = await Home.init();
-  await home.at("+300d").issue();
-  const { token } = await home.at("+600d").issue("--expires 10y");
+  await home.at("+366d").fails("key rotate", 1, "clock_suspect");
+  await home.at("+280d").issue();
+  const { token } = await home.at("+560d").issue("--expires 10y");
   const later = home.at("+1500d");
   assert.equal(await later.verdict(token), 0);
   assert.match(await later.fails("key rotate", 1, "clock_suspect"), /clock confirm/);
@@ -81,4 +82,15 @@ test("a clock that is set back revives nothing known to have expired, and stops 
   await home.ok("clock confirm");
   assert.equal(await home.verdict(brief.token), 0);
   await home.issue();
+});
+
+test("status names a credential that outlived its key, and it can be replaced", async () => {
+  const home = await Home.init();
+  await home.issue("--expires 50d");
+  await home.ok("key rotate");
+  await home.at("+60d").ok(`gc key ${home.firstKey}`);
+  await home.ok("clock confirm");
+  const [{ code, fix }] = (await home.report("status")).findings;
+  assert.equal(code, "key_outlived");
+  assert.match(await home.sh(/`([^`]+)`/.exec(fix)[1]), /outbox/);
 });

@@ -168,6 +168,7 @@ Deno.test("status names each trouble with a command that mends it, and exits acc
     ["chmod 755 keyring", 4, "unsafe_file"],
     ["rm backup/*", 1, "key_unavailable"],
     ["mkdir -m 755 outbox", 1, "unsafe_file"],
+    ["mkdir -m 700 usage; touch usage/last-used; chmod 644 usage/*", 1, "unsafe_file"],
     ["peppermill key stage", 1, "key_staged"],
     ["cp keyring/* keyring/stray.pepper", 1, "key_orphaned"],
     ["(umask 077; mkdir outbox; touch outbox/a.pending)", 1, "handover_interrupted"],
@@ -195,6 +196,11 @@ Deno.test("status names each trouble with a command that mends it, and exits acc
   await home.issue("--expires 3d");
   assert.equal((await home.report("status --expiring 2d")).exit, 0);
   assert.equal((await home.report("status")).findings[0].code, "credentials_expiring");
+  const { path } = await home.issue("--outbox");
+  await home.sh(`chmod 644 ${path}`);
+  assert.equal((await home.report("status")).findings[0].code, "unsafe_file");
+  await home.sh(`rm ${path}`);
+  assert.match(JSON.stringify(await home.report("status")), /token_gone.*rollover abort/);
   await home.sh("rm keyring/* backup/*");
   assert.equal((await home.report("status")).findings[0].code, "key_lost");
 });
