@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { buildScripts } from "../scripts/lib/bundle.ts";
 import { parseSite } from "../scripts/lib/site.ts";
 import { capture, ROOT } from "../scripts/lib/task.ts";
-import { findTool, installLine, type Tool } from "../scripts/lib/tools.ts";
+import { requireTool } from "../scripts/lib/tools.ts";
 
 /** On the checkout's disk, because a temporary folder may be in memory. */
 export const WORK = `${ROOT}/dist/bench`;
@@ -19,12 +19,6 @@ export function shell(script: string, cwd?: string): Promise<string> {
   return capture("bash", ["-euc", script], { cwd });
 }
 
-export function tool(name: Tool): string {
-  const path = findTool(name);
-  if (path) return path;
-  throw new Error(`${name} is missing. Install it with: ${installLine(name).join(" ")}`);
-}
-
 export async function emptyHome(name: string): Promise<string> {
   await shell(`rm -rf '${name}'; mkdir '${name}'; cd '${name}'; peppermill init`, WORK);
   return `${WORK}/${name}`;
@@ -35,21 +29,24 @@ export function requests(from: number, to: number, more = ""): string {
   return `seq ${from} ${to} | sed 's|.*|{"subject":"user:&","scopes":["read","write"]${more}}|'`;
 }
 
-/** A home with its credentials spread over two keys, and their tokens shuffled in `tokens`. */
 export async function homeWith(size: number, { rate = false } = {}): Promise<string> {
   const name = `home-${size}${rate ? "-rate" : ""}`;
   if (await Deno.stat(`${WORK}/${name}/tokens`).catch(() => null)) return `${WORK}/${name}`;
-  const home = await emptyHome(name);
+  await fill(await emptyHome(name), "peppermill", size, rate);
+  return `${WORK}/${name}`;
+}
+
+/** Issues credentials over two keys, and leaves their tokens shuffled in `tokens`. */
+export async function fill(home: string, program: string, size: number, rate: boolean) {
   const issue = (from: number, to: number) =>
     `${
       requests(from, to, rate ? ',"rate":"1000000/m"' : "")
-    } | peppermill credential issue --batch`;
+    } | ${program} credential issue --batch`;
   await shell(
-    `{ ${issue(1, size / 2)}; peppermill key rotate >/dev/null; ${issue(size / 2 + 1, size)}; } |
+    `{ ${issue(1, size / 2)}; ${program} key rotate >/dev/null; ${issue(size / 2 + 1, size)}; } |
       grep -o 'pmill_[^"]*' | shuf > partial; test $(wc -l < partial) = ${size}; mv partial tokens`,
     home,
   );
-  return home;
 }
 
 export interface Server extends AsyncDisposable {
@@ -116,9 +113,9 @@ export interface Load {
 export async function load(
   { url, tokens, connections = 64, seconds = 2, refused }: Load,
 ): Promise<{ rate: number; p99: number }> {
-  await shell(`cat state/*.db >/dev/null || true`, dirname(tokens));
+  await shell(`cat state/*.db &>/dev/null || true`, dirname(tokens));
   const wrk = [
-    tool("wrk"),
+    requireTool("wrk"),
     "-t1",
     `-c${connections}`,
     `-d${seconds}s`,

@@ -1,15 +1,17 @@
 /** The gate, the library and bulk issue beside Vault and better-auth, each with 10,000 keys. @module */
+import { freePort } from "../scripts/lib/process.ts";
 import { capture, ROOT } from "../scripts/lib/task.ts";
+import { requireTool } from "../scripts/lib/tools.ts";
 import { bulkRates } from "./commands.ts";
 import {
   BIN,
   compare,
   emptyHome,
   homeWith,
+  type Load,
   report,
   serve,
   type Server,
-  tool,
   WORK,
 } from "./kit.ts";
 
@@ -62,12 +64,23 @@ async function inProcess(script: string, ...args: string[]): Promise<Record<stri
 }
 
 async function besideVault(cwd: string): Promise<{ create: number; served: number; gate: number }> {
+  await using vault = await vaultWith(SIZE);
+  await using gate = await serve([`${BIN}/peppermill-gate`], { cwd });
+  const [theirs, ours] = await compare(vault.load, {
+    url: `${gate.url}/auth`,
+    tokens: `${cwd}/tokens`,
+  });
+  return { create: vault.create, served: theirs.rate, gate: ours.rate };
+}
+
+/** A Vault with so many tokens, and how many of them it made in a second. */
+export async function vaultWith(size: number): Promise<Server & { load: Load; create: number }> {
   const root = crypto.randomUUID();
-  await using vault = await serveVault(root);
+  const vault = await serveVault(root);
   const tokens: string[] = [];
   const start = performance.now();
   await Promise.all(Array.from({ length: 16 }, async () => {
-    for (let i = 0; i < SIZE / 16; i++) {
+    for (let i = 0; i < size / 16; i++) {
       const response = await fetch(`${vault.url}/v1/auth/token/create`, {
         method: "POST",
         headers: { "x-vault-token": root },
@@ -76,26 +89,19 @@ async function besideVault(cwd: string): Promise<{ create: number; served: numbe
       tokens.push((await response.json()).auth.client_token);
     }
   }));
-  const create = SIZE / (performance.now() - start) * 1000;
-  Deno.writeTextFileSync(`${WORK}/vault-tokens`, tokens.join("\n"));
-
-  await using gate = await serve([`${BIN}/peppermill-gate`], { cwd });
-  const [theirs, ours] = await compare(
-    { url: `${vault.url}/v1/auth/token/lookup-self`, tokens: `${WORK}/vault-tokens` },
-    { url: `${gate.url}/auth`, tokens: `${cwd}/tokens` },
-  );
-  return { create, served: theirs.rate, gate: ours.rate };
+  const create = size / (performance.now() - start) * 1000;
+  const load = { url: `${vault.url}/v1/auth/token/lookup-self`, tokens: `${WORK}/vault-tokens` };
+  Deno.writeTextFileSync(load.tokens, tokens.join("\n"));
+  return { ...vault, load, create };
 }
 
 /** In development mode, which keeps everything in memory. */
 function serveVault(rootToken: string): Promise<Server> {
-  const listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  listener.close();
   const options = [
-    `-dev-listen-address=127.0.0.1:${listener.addr.port}`,
+    `-dev-listen-address=127.0.0.1:${freePort()}`,
     "-dev-no-store-token",
     "-log-level=error",
   ];
   const env = { VAULT_DEV_ROOT_TOKEN_ID: rootToken };
-  return serve([tool("vault"), "server", "-dev", ...options], { env }, /VAULT_ADDR='(\S+)'/);
+  return serve([requireTool("vault"), "server", "-dev", ...options], { env }, /VAULT_ADDR='(\S+)'/);
 }

@@ -1,12 +1,13 @@
 /** `deno task bench [NAME…] [--keep]`: each figure beside its reference, as Markdown. @module */
 import { task } from "../scripts/lib/task.ts";
 import { provide } from "../scripts/lib/tools.ts";
+import { cluster } from "./cluster.ts";
 import { bulk, commands } from "./commands.ts";
 import { gate } from "./gate.ts";
 import { prepare } from "./kit.ts";
 import { peers } from "./peers.ts";
 
-const BENCHMARKS: Record<string, () => Promise<void>> = { gate, commands, bulk, peers };
+const BENCHMARKS: Record<string, () => Promise<void>> = { gate, commands, bulk, peers, cluster };
 
 await task(async () => {
   const named = Deno.args.filter((arg) => arg !== "--keep");
@@ -16,7 +17,7 @@ await task(async () => {
       `There is no benchmark ${unknown}. There are ${Object.keys(BENCHMARKS).join(", ")}.`,
     );
   }
-  await provide(["wrk", "vault"]);
+  await provide(["wrk", "vault", "postgres"]);
   // --keep uses the homes of the last run again, which saves minutes.
   await prepare(named.length < Deno.args.length);
   for (const name of named.length > 0 ? named : Object.keys(BENCHMARKS)) {

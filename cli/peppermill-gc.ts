@@ -1,7 +1,7 @@
 import { gcCommands } from "../src/commands/gc.ts";
 import { runProgram } from "../src/commands/program.ts";
 import { bakedSite } from "../src/core/site.ts";
-import { keyFolder } from "../src/keyring/folder.ts";
+import { keyFolders } from "../src/keyring/folder.ts";
 import { shredder } from "../src/keyring/shredder.ts";
 import { gcLedger } from "../src/sql/gc.ts";
 import { sqliteStore } from "../src/sqlite/store.ts";
@@ -10,10 +10,7 @@ const program = "peppermill-gc";
 const site = bakedSite();
 {
   using store = sqliteStore(site, gcLedger);
-  const copies = {
-    keyring: keyFolder(site.folders.keyring),
-    backup: keyFolder(site.folders.backup),
-  };
+  const copies = keyFolders(site);
   await runProgram(program, gcCommands(program, { store, ...copies, shredder }), Deno.args);
 }
 Deno.exit();

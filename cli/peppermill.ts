@@ -4,12 +4,13 @@ import { backupCommands } from "../src/commands/backup.ts";
 import { runProgram } from "../src/commands/program.ts";
 import { bakedSite } from "../src/core/site.ts";
 import { Verifier } from "../src/credentials/verify.ts";
-import { keyFolder } from "../src/keyring/folder.ts";
+import { keyFolders } from "../src/keyring/folder.ts";
 import { keysOnDisk } from "../src/keys/copies.ts";
 import { outbox } from "../src/outbox/outbox.ts";
 import { ledger } from "../src/sql/ledger.ts";
 import { backUpDatabase, restoreDatabase } from "../src/sqlite/backup.ts";
 import { createDatabase } from "../src/sqlite/create.ts";
+import { exportDatabase } from "../src/sqlite/export.ts";
 import { sqliteLookup } from "../src/sqlite/lookup.ts";
 import { openQingLong } from "../src/sqlite/qinglong.ts";
 import { sqliteStore } from "../src/sqlite/store.ts";
@@ -19,10 +20,7 @@ const site = bakedSite();
 {
   using store = sqliteStore(site, ledger);
   using lookup = sqliteLookup(site);
-  const copies = {
-    keyring: keyFolder(site.folders.keyring),
-    backup: keyFolder(site.folders.backup),
-  };
+  const copies = keyFolders(site);
   const home: Authority = {
     program: "peppermill",
     store,
@@ -36,6 +34,7 @@ const site = bakedSite();
   };
   const backups = backupCommands(copies, {
     backUp: (write) => backUpDatabase(site, write),
+    export: () => exportDatabase(site, (rows) => readLastUsed(site.folders.usage, rows)),
     restore: (pieces, accept) => restoreDatabase(site, pieces, ledger, accept),
   });
   await runProgram(home.program, adminCommands(home, openQingLong, backups), Deno.args);

@@ -11,7 +11,8 @@ const SUITES: Record<string, Tool[]> = {
   recovery: ["faketime", "strace"],
   faults: ["strace", "faketime"],
   adoption: ["nginx", "caddy", "traefik", "faketime"],
-  docs: ["faketime", "jq"],
+  cluster: ["postgres", "pgbouncer", "faketime", "openssl"],
+  docs: ["faketime", "jq", "postgres"],
 };
 
 /** libfaketime leaves two files there for each process. */

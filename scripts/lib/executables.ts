@@ -1,5 +1,6 @@
 /** The one table of executables and their permissions. Builds, tests and docs all read it. @module */
-import type { Folder, Site } from "../../src/core/site.ts";
+import { CA_FILE, type Folder, formatAddress, type Site } from "../../src/core/site.ts";
+import type { Login } from "../../src/postgres/roles.ts";
 
 export interface Executable {
   job: string;
@@ -9,6 +10,8 @@ export interface Executable {
   writes: Folder[];
   /** Addresses of the site that it may use. */
   net: "gate"[];
+  /** Who it is on the site's PostgreSQL. It may read that connection file, and no other. */
+  role?: Login;
 }
 
 export const EXECUTABLES: Record<string, Executable> = {
@@ -30,6 +33,34 @@ export const EXECUTABLES: Record<string, Executable> = {
     writes: ["keyring", "backup", "state"],
     net: [],
   },
+  "peppermill-setup": {
+    job: "Makes a cluster's schema, roles, projects and role bindings",
+    reads: [],
+    writes: ["config"],
+    net: [],
+    role: "owner",
+  },
+  "peppermill-admin": {
+    job: "The commands of `peppermill`, on a cluster",
+    reads: ["import"],
+    writes: ["keyring", "backup", "outbox"],
+    net: [],
+    role: "admin",
+  },
+  "peppermill-cluster-gate": {
+    job: "The gate, on a cluster",
+    reads: ["keyring"],
+    writes: [],
+    net: ["gate"],
+    role: "runtime",
+  },
+  "peppermill-cluster-gc": {
+    job: "`peppermill-gc`, on a cluster",
+    reads: [],
+    writes: ["keyring", "backup"],
+    net: [],
+    role: "key-gc",
+  },
 };
 
 /** Left alone, V8's helper threads and young generation take tens of MiB, and gain nothing here. */
@@ -45,15 +76,20 @@ const V8_RESIDENT = [
 
 /** The flags that confine an executable, the same for `deno run` and `deno compile`. */
 export function denoFlags(name: string, site: Site): string[] {
-  const { reads, writes, net } = EXECUTABLES[name];
-  const address = ({ host, port }: Site["gate"]) =>
-    `${host.includes(":") ? `[${host}]` : host}:${port}`;
+  const { reads, writes, net, role } = EXECUTABLES[name];
+  const paths = (folders: Folder[]) => folders.map((folder) => site.folders[folder]);
+  const own = role ? [`${role}.url`, CA_FILE].map((file) => `${site.folders.config}/${file}`) : [];
+  const servers = role ? site.postgres.hosts.map(formatAddress) : [];
+  const sockets = servers.filter((server) => server.startsWith("/"));
   const lists = {
-    "allow-read": [...reads, ...writes].map((folder) => site.folders[folder]),
-    "allow-write": writes.map((folder) => site.folders[folder]),
-    "allow-net": net.map((setting) => address(site[setting])),
-    // To check who owns a file.
-    "allow-sys": ["uid"],
+    "allow-read": [...paths(reads), ...paths(writes), ...own, ...sockets],
+    "allow-write": [...paths(writes), ...sockets],
+    "allow-net": [
+      ...net.map((setting) => formatAddress(site[setting])),
+      ...servers.map((server) => sockets.includes(server) ? `unix:${server}` : server),
+    ],
+    // To check who owns a file, and for a gate to say which it is.
+    "allow-sys": role === "runtime" ? ["uid", "hostname"] : ["uid"],
     "v8-flags": net.includes("gate") ? V8_RESIDENT : V8_BRIEF,
   };
   return [

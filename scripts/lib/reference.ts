@@ -1,7 +1,11 @@
 /** The parts of the docs that are made from the source, between `generated` and `end` marks. @module */
 import { CODES } from "../../src/core/errors.ts";
+import { type Contract, ROLES } from "../../src/postgres/roles.ts";
 import { EXECUTABLES } from "./executables.ts";
 import { capture } from "./task.ts";
+
+/** These have the commands of an edge executable. */
+const TWINS = /-(admin|cluster-.*)$/;
 
 const PARTS: Record<string, (bin: string) => string | Promise<string>> = {
   errors: () =>
@@ -11,17 +15,28 @@ const PARTS: Record<string, (bin: string) => string | Promise<string>> = {
     ),
   permissions: () =>
     table(
-      ["Executable", "Job", "Reads", "Reads and writes", "Network"],
-      Object.entries(EXECUTABLES).map(([name, { job, reads, writes, net }]) => [
+      ["Executable", "Job", "Reads", "Reads and writes", "Listens as", "PostgreSQL role"],
+      Object.entries(EXECUTABLES).map(([name, { job, reads, writes, net, role }]) => [
         `\`${name}\``,
         job,
-        ...[reads, writes, net].map((list) => list.join(", ") || "none"),
+        ...[reads, writes, net].map((list) => list.join(", ")),
+        role ?? "",
       ]),
     ),
-  commands: async (bin) =>
-    (await Promise.all(Object.keys(EXECUTABLES).map((name) => reference(bin, [name])))).join(
-      "\n\n",
-    ),
+  roles() {
+    const contracts: Contract[] = Object.values(ROLES);
+    return table(
+      ["", ...Object.keys(ROLES)],
+      [...new Set(contracts.flatMap(Object.keys))].sort().map((object) => [
+        `\`${object}\``,
+        ...contracts.map((contract) => contract[object]?.join(", ").toLowerCase() ?? ""),
+      ]),
+    );
+  },
+  async commands(bin) {
+    const names = Object.keys(EXECUTABLES).filter((name) => !TWINS.test(name));
+    return (await Promise.all(names.map((name) => reference(bin, [name])))).join("\n\n");
+  },
 };
 
 /** The page with its generated parts up to date. `bin` holds the built executables. */
@@ -41,7 +56,8 @@ function table(header: string[], rows: string[][]): string {
 }
 
 /** What the top of the page says once for all. */
-const COMMON = /^(help|version|json|mutation|actor|after|all|completion)$/;
+const COMMON =
+  /^(help|version|json|mutation|actor|authentication-id|request-id|after|all|completion)$/;
 
 /** A command, or all those below it, as its own help describes it. */
 async function reference(bin: string, words: string[]): Promise<string> {

@@ -2,8 +2,9 @@
 import { normalize, relative } from "node:path";
 import * as v from "valibot";
 import { PeppermillError } from "../../src/core/errors.ts";
-import { matching, oneOf, parse, readBy, record } from "../../src/core/fields.ts";
+import { Duration, matching, oneOf, parse, readBy, record } from "../../src/core/fields.ts";
 import { FOLDERS, foldersUnder, type Site } from "../../src/core/site.ts";
+import { HOUR, SECOND } from "../../src/core/time.ts";
 import { userPath } from "./task.ts";
 
 /** Deno separates the paths of a grant with commas. */
@@ -20,6 +21,21 @@ const Address = readBy((text) => {
   return port && +port <= 65535 ? { host: name ?? v6, port: +port } : undefined;
 }, "must be host:port, such as 127.0.0.1:7480");
 
+const Socket = readBy((text) => {
+  const [, host, port] = /^(\/[^,:\p{Cc}]+)\/\.s\.PGSQL\.(\d{1,5})$/u.exec(text) ?? [];
+  return host ? { host, port: +port } : undefined;
+}, "must be a socket");
+
+const Hosts = v.array(
+  v.union([Address, Socket], "must be host:port, or a path such as /run/postgresql/.s.PGSQL.5432"),
+  "must be a list",
+);
+
+const Timeout = v.pipe(
+  Duration,
+  v.check((time) => time >= SECOND && time <= HOUR, "must be from 1s to 1h"),
+);
+
 const SiteFile = record({
   home: v.optional(Path, "."),
   folders: v.optional(
@@ -27,13 +43,17 @@ const SiteFile = record({
     {},
   ),
   gate: v.optional(record({ listen: v.optional(Address, "127.0.0.1:7480") }), {}),
+  postgres: v.optional(
+    record({ hosts: v.optional(Hosts, ["127.0.0.1:5432"]), timeout: v.optional(Timeout, "30s") }),
+    {},
+  ),
   sqlite: v.optional(record({ journal: v.optional(oneOf(["wal", "rollback"]), "wal") }), {}),
 });
 
 /** Fills in the defaults. `{}` gives the default site. */
 export function parseSite(input: unknown, place = "The site"): Site {
-  const { home, folders, gate, sqlite } = parse(SiteFile, input, place);
-  const site = { folders: { ...foldersUnder(home), ...folders }, gate: gate.listen, sqlite };
+  const { home, folders, gate, ...stores } = parse(SiteFile, input, place);
+  const site = { folders: { ...foldersUnder(home), ...folders }, gate: gate.listen, ...stores };
   // A grant covers all that lies below it.
   for (const outer of FOLDERS) {
     const within = (path: string) => !relative(site.folders[outer], path).startsWith("..");

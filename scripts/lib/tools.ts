@@ -1,7 +1,9 @@
 /** The outside programs that tests and benchmarks use. @module */
+import { quote } from "../../src/core/shell.ts";
+import { OLDEST_SERVER } from "../../src/postgres/history.ts";
 import { capture, ROOT } from "./task.ts";
 
-/** Each program, with its conda-forge package. */
+/** Each program, with its conda-forge package, or null if only the system has one. */
 const PACKAGES = {
   strace: "strace",
   faketime: "libfaketime",
@@ -11,14 +13,17 @@ const PACKAGES = {
   vault: "vault",
   wrk: "wrk",
   jq: "jq",
+  openssl: "openssl",
+  postgres: "postgresql=18",
+  pgbouncer: null,
 };
 
 export type Tool = keyof typeof PACKAGES;
 
 const PREFIX = `${ROOT}/.tools`;
 
-function onPath(name: string, ...more: string[]): string | undefined {
-  const folders = [...Deno.env.get("PATH")?.split(":") ?? [], ...more];
+function onPath(name: string, ...first: string[]): string | undefined {
+  const folders = [...first, ...Deno.env.get("PATH")?.split(":") ?? [], "/usr/sbin"];
   return folders.map((folder) => `${folder}/${name}`).find((path) => {
     try {
       return Deno.statSync(path).isFile;
@@ -28,29 +33,30 @@ function onPath(name: string, ...more: string[]): string | undefined {
   });
 }
 
-/** The program's path: from PATH, or else from an earlier `provide`. */
+/** The program's path: from an earlier `provide`, or else from PATH. */
 export function findTool(name: Tool): string | undefined {
-  return onPath(name, `${PREFIX}/${name}/bin`);
+  const path = onPath(name, `${PREFIX}/${name}/bin`);
+  if (!path || name !== "postgres") return path;
+  const version = new Deno.Command(path, { args: ["--version"] }).outputSync().stdout;
+  return +/\d+/.exec(new TextDecoder().decode(version))![0] >= OLDEST_SERVER ? path : undefined;
 }
 
-export function installLine(name: Tool): string[] {
-  return [
-    "micromamba",
-    "create",
-    "-qy",
-    "-p",
-    `${PREFIX}/${name}`,
-    "-c",
-    "conda-forge",
-    PACKAGES[name],
-  ];
+export function requireTool(name: Tool): string {
+  const path = findTool(name);
+  if (path) return path;
+  throw new Error(`${name} is missing. Install it with: ${installLine(name)}`);
+}
+
+export function installLine(name: Tool): string {
+  if (!PACKAGES[name]) return `apt-get install ${name}`;
+  return `micromamba create -qy -p ${quote(`${PREFIX}/${name}`)} -c conda-forge ${PACKAGES[name]}`;
 }
 
 /** Installs those that are missing, if micromamba is there. The caller deals with what is left. */
 export async function provide(names: Tool[]): Promise<void> {
-  for (const name of names.filter((name) => !findTool(name) && onPath("micromamba"))) {
+  for (const name of names) {
+    if (findTool(name) || !PACKAGES[name] || !onPath("micromamba")) continue;
     console.error(`Installing ${name} into .tools/`);
-    const [program, ...args] = installLine(name);
-    await capture(program, args).catch(({ message }) => console.error(message));
+    await capture("sh", ["-c", installLine(name)]).catch(({ message }) => console.error(message));
   }
 }

@@ -26,15 +26,17 @@ export function auditCommands(home: Authority): Command {
         reverse: toggle("Newest first"),
         ...pageOptions(count(1, Number.MAX_SAFE_INTEGER)),
       },
-      run: (input, out) =>
-        printList(out, input, {
+      async run(input, out) {
+        const filter = { ...input, through: await home.lastSettledEvent?.() };
+        await printList(out, input, {
           name: "events",
           columns: ["seq", "at", "action", "actor", "subject", "credentialId", "keyId"],
           fetch: async (after, limit) =>
-            (await home.store.read((tx) => tx.events.list({ ...input, after, limit })))
+            (await home.store.read((tx) => tx.events.list({ ...filter, after, limit })))
               .map((event) => ({ ...event, at: formatInstant(event.at) })),
           cursor: (event) => event.seq,
-        }),
+        });
+      },
     }),
   });
 }

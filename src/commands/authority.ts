@@ -20,5 +20,7 @@ export interface Authority extends Omit<HandoverHome<AuthorityTx>, "keyring">, C
   /** What `status` checks on this kind of store alone. */
   checks: Check[];
   /** Makes the store if there is none yet. */
-  prepare(): void | Promise<void>;
+  prepare?(): void;
+  /** Where writers run side by side: an event before which none is still to be committed. */
+  lastSettledEvent?(): Promise<number>;
 }

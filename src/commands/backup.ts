@@ -4,9 +4,12 @@ import type { Copies, KeyTx } from "../keys/key.ts";
 import { acceptRestored, type Reconciled } from "../keys/reconcile.ts";
 import { command, misuse, mutation, toggle } from "./command.ts";
 import type { Routes } from "./program.ts";
+import { write } from "./terminal.ts";
 
 export interface DatabaseCopier {
   backUp(write: (piece: Uint8Array) => void): Promise<void>;
+  /** Lines of JSON. */
+  export(): Iterable<string[]>;
   restore<T>(pieces: Iterable<Uint8Array>, accept: (store: Store<KeyTx>) => Promise<T>): Promise<T>;
 }
 
@@ -39,6 +42,17 @@ export function backupCommands(copies: Copies, database: DatabaseCopier): Routes
             (store) => acceptRestored({ ...copies, store }, caller, { withoutKeys }),
           );
           out.record(restored, consequences(restored));
+        },
+      }),
+    export: () =>
+      command({
+        brief: "Write the whole home but its keys to stdout, to move it into a cluster",
+        examples: ["peppermill export | peppermill-setup import"],
+        options: {},
+        run() {
+          for (const lines of database.export()) {
+            write(Deno.stdout, lines.map((line) => `${line}\n`).join(""));
+          }
         },
       }),
   };

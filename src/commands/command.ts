@@ -136,6 +136,12 @@ export function command<Options extends Record<string, Option<unknown>>>(
 const CALLER = {
   mutation: optional(MutationId, "ID", "Names this change, so that it can be replayed exactly"),
   actor: optional(Label, "WHO", "Who is acting, for the audit log (default: uid:<number>)"),
+  authenticationId: optional(
+    Label,
+    "ID",
+    "The actor's login in a calling system, for the audit log",
+  ),
+  requestId: optional(Label, "ID", "The request in a calling system, for the audit log"),
 };
 
 /** A command that changes something. */
@@ -146,8 +152,9 @@ export function mutation<Options extends Record<string, Option<unknown>>>(
     ...spec,
     options: { ...spec.options, ...CALLER },
     run(input, out) {
-      const { mutation, actor = `uid:${Deno.uid()}` } = input as Input<typeof CALLER>;
-      return spec.run(input as Input<Options>, { actor, mutation }, out);
+      const { mutation, actor, authenticationId, requestId } = input as Input<typeof CALLER>;
+      const caller = { actor: actor ?? `uid:${Deno.uid()}`, mutation, authenticationId, requestId };
+      return spec.run(input as Input<Options>, caller, out);
     },
   });
 }

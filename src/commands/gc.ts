@@ -1,3 +1,4 @@
+import { withAdvice } from "../core/advice.ts";
 import { type Field, Id, readBy } from "../core/fields.ts";
 import { DAY, parseDuration } from "../core/time.ts";
 import { compactAcknowledgements, type CompactionTx } from "../handover/compact.ts";
@@ -42,7 +43,7 @@ export function gcCommands(program: string, home: GcHome<GcTx & CompactionTx>): 
             backup: keepBackup,
           };
           if (!dryRun) return out.record(await destroyKey(home, caller, keyId, retention));
-          const blockers = await previewDestruction(home, keyId, retention);
+          const blockers = (await previewDestruction(home, keyId, retention)).map(withAdvice);
           const ready = blockers.length === 0;
           Deno.exitCode = ready ? 0 : 1;
           if (ready && !out.json) {

@@ -72,7 +72,7 @@ export function importCommands(
       async run({ database, keyring, scope }, caller, out) {
         requireFile(home.importFolder, database);
         using source = openQingLong(database);
-        await home.prepare();
+        home.prepare?.();
         const imported = await importQingLong(home.store, caller, source, scope);
         if (keyring) await bindRecorded(home, caller, source, keyring);
         const unboundKeys = await findUnbound(home);

@@ -33,7 +33,7 @@ export function initCommand(home: Authority): Command {
     examples: [`${home.program} init`],
     options: {},
     async run(_, caller, out) {
-      await home.prepare();
+      home.prepare?.();
       out.record(await initialize(home, caller));
     },
   });

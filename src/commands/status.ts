@@ -1,3 +1,4 @@
+import { withAdvice } from "../core/advice.ts";
 import { confirmClock } from "../core/audit.ts";
 import { Duration } from "../core/fields.ts";
 import { findKey } from "../keys/key.ts";
@@ -22,7 +23,8 @@ export function statusCommand(home: Authority): Command {
     },
     async run({ expiring }, out) {
       const usageIsReadable = () => home.lastUsed([]).then(() => []);
-      const findings = await examine(home, expiring, [usageIsReadable, ...home.checks]);
+      const findings = (await examine(home, expiring, [usageIsReadable, ...home.checks]))
+        .map(withAdvice);
       const active = await home.store.read((tx) => findKey(tx, "active"));
       const worst = findings[0]?.level ?? "note";
       const status = worst === "note" ? "ok" : worst;

@@ -21,6 +21,8 @@ export interface AuditFilter {
   reverse?: boolean;
   /** The `seq` of the last event already seen. */
   after?: number;
+  /** The highest `seq` to give. */
+  through?: number;
   limit: number;
 }
 

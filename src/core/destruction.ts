@@ -1,7 +1,15 @@
 /** The two-phase destruction: prepare → delete → complete with a proof of absence. @module */
 import { digest } from "./digest.ts";
 import { PeppermillError } from "./errors.ts";
-import { bestTime, type Caller, type Done, type Journal, mutate, type Store } from "./mutation.ts";
+import {
+  auditAs,
+  bestTime,
+  type Caller,
+  type Done,
+  type Journal,
+  mutate,
+  type Store,
+} from "./mutation.ts";
 
 /** The committed decision to destroy a key. Only this gives the right to delete. */
 export interface Destruction {
@@ -70,7 +78,7 @@ export async function destroy<Tx extends DestructionTx>(
     const at = await bestTime(tx);
     await tx.destructions.complete(keyId, proof, at);
     const event = { action: `${operation}.complete`, keyId, detail: { proof } };
-    await tx.audit.append([{ at, actor: caller.actor, mutationId, ...event }]);
+    await auditAs(tx, caller, at, mutationId)([event]);
     return { status: "created", mutationId, keyId, proof };
   });
 }

@@ -1,14 +1,16 @@
 /** The one error class, and the catalogue of its codes. @module */
+import { advice } from "./advice.ts";
 
 /** Each code with its exit status: 1 refused, 2 invalid input, 3 conflict, 4 unavailable. */
 export const CODES = {
   denied: [1, "The token is not valid"],
   insufficient_scope: [1, "The token is valid but lacks a required scope"],
-  not_found: [1, "No credential, identity, key or rollover has that ID"],
+  not_found: [1, "Nothing has that ID"],
   wrong_state: [1, "The credential, identity, key or rollover is in a state that forbids this"],
   keyring_full: [1, "The keyring already holds 8 keys"],
   proof_mismatch: [1, "The digest, token or key material is not the expected one"],
   key_in_use: [1, "Credentials, handovers or retention periods still hold the key"],
+  key_not_distributed: [1, "A running gate does not have the staged key yet"],
   clock_suspect: [1, "The clock disagrees with the last audit event"],
   invalid_input: [2, "An argument or the input is malformed or past a limit"],
   mutation_conflict: [3, "The mutation ID was already used with other fields"],
@@ -19,6 +21,9 @@ export const CODES = {
   store_newer: [4, "The database was written by a newer release"],
   store_busy: [4, "The database could not be locked"],
   store_unavailable: [4, "The database could not be read or written"],
+  commit_unknown: [4, "The database went away during the commit; a replay settles it"],
+  schema_mismatch: [4, "The server, its migrations or its schema are not what this release needs"],
+  role_mismatch: [4, "The database role has more or fewer privileges than its contract"],
   storage_full: [4, "A disk is full"],
   sandbox_refused: [4, "The executable was not built with access to a path or address"],
   io_error: [4, "The operating system reported an error"],
@@ -37,7 +42,7 @@ export class PeppermillError extends Error {
   constructor(code: Code, message: string, hint: string | null = null) {
     super(message);
     this.code = code;
-    this.hint = hint;
+    this.hint = hint && advice(hint);
   }
 
   /** The exit status of a command that fails this way. */

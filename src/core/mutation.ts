@@ -10,8 +10,11 @@ import { newId } from "./ids.ts";
 export interface Store<Tx> {
   /** Runs `work` on one snapshot. */
   read<T>(work: (tx: Tx) => Promise<T>): Promise<T>;
-  /** Runs `work` as if alone, and returns once its writes are durable. A throw undoes them. */
-  write<T>(work: (tx: Tx) => Promise<T>): Promise<T>;
+  /**
+   * Runs `work` alone, and returns once its writes are durable. A throw undoes them. `pure` work
+   * changes nothing outside the store: it may run beside others, as if alone, and more than once.
+   */
+  write<T>(work: (tx: Tx) => Promise<T>, pure?: boolean): Promise<T>;
 }
 
 export interface AuditEvent {
@@ -23,9 +26,8 @@ export interface AuditEvent {
 }
 
 /** When, by whom and under which mutation an event happened. */
-export interface Stamp {
+export interface Stamp extends Omit<Caller, "mutation"> {
   at: number;
-  actor: string;
   mutationId: string;
 }
 
@@ -49,6 +51,9 @@ export interface Journal {
 
 export interface Caller {
   actor: string;
+  /** For a system that calls on somebody's behalf: its own names for the login and the request. */
+  authenticationId?: string;
+  requestId?: string;
   /** The mutation ID. One is generated if absent. */
   mutation?: string;
 }
@@ -58,6 +63,8 @@ export interface Mutation<Request> {
   operation: string;
   /** What the caller controls. A replay must match it exactly. */
   request: Request;
+  /** See `Store.write`. */
+  pure?: boolean;
 }
 
 /** What was decided. With no events, nothing had to change. */
@@ -90,8 +97,8 @@ export function step(caller: Caller, name: string | number): Caller {
 /** Appends events at once, for a mutation that has too many to hold until its end. */
 export type Audit = (events: AuditEvent[]) => Promise<void>;
 
-export function auditAs(tx: Journal, stamp: Stamp): Audit {
-  return (events) => tx.audit.append(events.map((event) => stamped(event, stamp)));
+export function auditAs(tx: Journal, caller: Caller, at: number, mutationId: string): Audit {
+  return (events) => tx.audit.append(events.map((event) => stamped(event, caller, at, mutationId)));
 }
 
 /** Runs one mutation in a transaction of its own. `decide` is not called for a replay. */
@@ -103,10 +110,10 @@ export function mutate<Tx extends Journal, Result extends object>(
 ): Promise<Done<Result>> {
   return store.write(async (tx) => {
     const [done] = await applyAll(tx, [mutation], async (_, at, [mutationId]) => {
-      return [await decide(tx, at, auditAs(tx, { at, actor: mutation.caller.actor, mutationId }))];
+      return [await decide(tx, at, auditAs(tx, mutation.caller, at, mutationId))];
     }, time);
     return done;
-  });
+  }, mutation.pure);
 }
 
 /** Applies mutations inside `tx`. `decide` gets the requests that are no replays, in order. */
@@ -135,12 +142,12 @@ export async function applyAll<Tx extends Journal, Request extends object, Resul
   const audit: (AuditEvent & Stamp)[] = [];
   const decided = fresh.map((mutation, i): Done<Result> => {
     const { result, events } = outcomes[i];
-    const [mutationId, { actor }] = [freshIds[i], mutation.caller];
+    const mutationId = freshIds[i];
     // A caller's own ID is recorded even if nothing changed, or its replay could act later.
     if (events.length > 0 || mutation.caller.mutation) {
       records.push({ mutationId, request: describe(mutation), result: JSON.stringify(result) });
     }
-    for (const event of events) audit.push(stamped(event, { at, actor, mutationId }));
+    for (const event of events) audit.push(stamped(event, mutation.caller, at, mutationId));
     return { status: events.length > 0 ? "created" : "existing", mutationId, ...result };
   }).values();
   await tx.mutations.append(records);
@@ -149,13 +156,29 @@ export async function applyAll<Tx extends Journal, Request extends object, Resul
 }
 
 /** Field by field, because a spread of such varied objects costs more than the insert. */
-function stamped(event: AuditEvent, { at, actor, mutationId }: Stamp): AuditEvent & Stamp {
-  const { action, subject, credentialId, keyId, detail } = event;
-  return { at, actor, mutationId, action, subject, credentialId, keyId, detail };
+function stamped(
+  { action, subject, credentialId, keyId, detail }: AuditEvent,
+  { actor, authenticationId, requestId }: Caller,
+  at: number,
+  mutationId: string,
+): AuditEvent & Stamp {
+  return {
+    at,
+    actor,
+    authenticationId,
+    requestId,
+    mutationId,
+    action,
+    subject,
+    credentialId,
+    keyId,
+    detail,
+  };
 }
 
 function describe({ caller, operation, request }: Mutation<object>): string {
-  return JSON.stringify({ operation, actor: caller.actor, ...request });
+  const { actor, authenticationId, requestId } = caller;
+  return JSON.stringify({ operation, actor, authenticationId, requestId, ...request });
 }
 
 function replay<Result>(mutation: Mutation<object>, recorded: Recorded): Done<Result> {

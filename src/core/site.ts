@@ -10,15 +10,33 @@ export const FOLDERS = [
 
 export type Folder = typeof FOLDERS[number];
 
+/** A host that starts with a slash is the folder of a PostgreSQL socket. */
+export interface Address {
+  host: string;
+  port: number;
+}
+
+export function formatAddress({ host, port }: Address): string {
+  if (host.startsWith("/")) return `${host}/.s.PGSQL.${port}`;
+  return `${host.includes(":") ? `[${host}]` : host}:${port}`;
+}
+
+/** In the config folder: whom to trust for PostgreSQL, in the place of the public authorities. */
+export const CA_FILE = "postgres-ca.pem";
+
 /** Where a home is. A build bakes this into each executable, as settings and as permissions. */
 export interface Site {
   folders: Record<Folder, string>;
-  gate: { host: string; port: number };
+  gate: Address;
+  postgres: { hosts: Address[]; timeout: number };
   sqlite: { journal: "wal" | "rollback" };
 }
 
 /** The part of a site that an edge home needs. */
 export type EdgeSite = Pick<Site, "folders" | "sqlite">;
+
+/** The part that a cluster needs. */
+export type ClusterSite = Pick<Site, "folders" | "postgres">;
 
 /** The folders of a home that lies whole under `home`. */
 export function foldersUnder(home: string): Site["folders"] {

@@ -44,3 +44,7 @@ export function formatInstant(at: number): string {
 export function formatOptional(at: number | null | undefined): string | null {
   return at && at !== NEVER ? formatInstant(at) : null;
 }
+
+export function pause(duration: number): Promise<void> {
+  return new Promise((done) => setTimeout(done, duration));
+}

@@ -10,7 +10,7 @@ export function registerIdentity(
   caller: Caller,
   subject: string,
 ): Promise<Changed> {
-  const mutation = { caller, operation: "identity.register", request: { subject } };
+  const mutation = { caller, operation: "identity.register", request: { subject }, pure: true };
   return mutate(store, mutation, async (tx, now) => {
     const [known] = await tx.identities.get([subject]);
     if (known) return { result: { subject, state: known.status }, events: [] };
@@ -30,7 +30,8 @@ export function setIdentityStatus(
   status: Identity["status"],
 ): Promise<Changed> {
   const action = status === "active" ? "identity.enable" : "identity.disable";
-  return mutate(store, { caller, operation: action, request: { subject } }, async (tx, now) => {
+  const mutation = { caller, operation: action, request: { subject }, pure: true };
+  return mutate(store, mutation, async (tx, now) => {
     const result = { subject, state: status };
     if ((await requireIdentity(tx, subject)).status === status) return { result, events: [] };
     await tx.identities.change([subject], status, now);

@@ -46,7 +46,7 @@ export function issueCredentials(
       return minted;
     });
     return done.map((one) => ({ ...one, token: one.status === "created" ? tokens.pop()! : null }));
-  });
+  }, true);
 }
 
 /** Gives a credential a new secret under the active key. The old token stops at once. */
@@ -58,7 +58,7 @@ export async function rotateCredential(
   const { credentialId, expires, expectVersion } = request;
   const operation = "credential.rotate";
   let token: string | null = null;
-  const done = await mutate(store, { caller, operation, request }, async (tx, now) => {
+  const done = await mutate(store, { caller, operation, request, pure: true }, async (tx, now) => {
     const current = await requireCredential(tx, credentialId, expectVersion);
     const grant = await successorOf(tx, current, expires, now);
     if (current.scheme !== "native") {

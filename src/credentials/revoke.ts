@@ -22,7 +22,8 @@ export function revokeCredential(
   request: { credentialId: string; expectVersion?: number },
 ): Promise<Done<Revoked>> {
   const { credentialId, expectVersion } = request;
-  return mutate(store, { caller, operation: "credential.revoke", request }, async (tx, now) => {
+  const mutation = { caller, operation: "credential.revoke", request, pure: true };
+  return mutate(store, mutation, async (tx, now) => {
     const credential = await requireCredential(tx, credentialId, expectVersion);
     const events = await revoke(tx, [credential], now);
     const openRolloverId = await tx.credentials.openHandover(credentialId) ?? null;

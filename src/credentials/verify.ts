@@ -47,10 +47,22 @@ interface Waiting {
 /** Bounds the time and memory that one group takes. */
 const LARGEST_GROUP = 1024;
 
+/** One is judged while the next is fetched. Requests that arrive meanwhile form a larger one. */
+export const GROUPS_AT_ONCE = 2;
+
+/** Behind a store that is slow to answer, more than this many are refused at once. */
+const MOST_WAITING = 4096;
+
+const OVERRUN: Verdict = {
+  outcome: "unavailable",
+  error: new PeppermillError("store_busy", `${MOST_WAITING} requests are waiting for the store.`),
+};
+
 export class Verifier {
   readonly #lookup: Lookup;
   readonly #keyring: KeyReader;
   #waiting: Waiting[] = [];
+  #underWay = 0;
 
   constructor(lookup: Lookup, keyring: KeyReader) {
     this.#lookup = lookup;
@@ -62,6 +74,7 @@ export class Verifier {
     if (!token) return answer({ outcome: "missing" });
     const claim = parseToken(token);
     if (!claim) return answer({ outcome: "malformed" });
+    if (this.#underWay > 0 && this.#waiting.length >= MOST_WAITING) return answer(OVERRUN);
     if (this.#waiting.push({ claim, answer }) === 1) setImmediate(this.#flush);
   }
 
@@ -81,6 +94,8 @@ export class Verifier {
   }
 
   readonly #flush = async (): Promise<void> => {
+    if (this.#underWay === GROUPS_AT_ONCE || this.#waiting.length === 0) return;
+    this.#underWay++;
     const group = this.#waiting.splice(0, LARGEST_GROUP);
     if (this.#waiting.length > 0) setImmediate(this.#flush);
     let verdicts: Verdict[];
@@ -91,6 +106,7 @@ export class Verifier {
     } catch (error) {
       verdicts = group.map(() => ({ outcome: "unavailable", error: explain(error) }));
     }
+    if (this.#underWay-- === GROUPS_AT_ONCE && this.#waiting.length > 0) setImmediate(this.#flush);
     group.forEach(({ answer }, i) => answer(verdicts[i]));
   };
 }

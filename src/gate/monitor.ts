@@ -8,6 +8,8 @@ const LINES = 5;
 const PERIOD = 10 * SECOND;
 
 export class Monitor {
+  /** Keys of the catalog whose files this gate lacks. Only a cluster's gate looks. */
+  lackingKeys: string[] = [];
   readonly #log: (line: string) => void;
   readonly #counts: Record<Decision["outcome"], number> = {
     valid: 0,
@@ -70,6 +72,9 @@ export class Monitor {
       "# HELP peppermill_gate_ready Whether the store, the clock and the active key can be trusted.",
       "# TYPE peppermill_gate_ready gauge",
       `peppermill_gate_ready ${+ready}`,
+      "# HELP peppermill_gate_keys_lacking Keys of a cluster that have not reached this gate.",
+      "# TYPE peppermill_gate_keys_lacking gauge",
+      `peppermill_gate_keys_lacking ${this.lackingKeys.length}`,
       "",
     ].join("\n");
   }

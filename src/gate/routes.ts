@@ -53,7 +53,8 @@ export function routes(
       case "/healthz":
         return new Response("ok\n");
       case "/readyz":
-        return await isReady() ? new Response("ready\n") : new Response(null, { status: 503 });
+        if (!await isReady()) return new Response(null, { status: 503 });
+        return new Response(`ready\n${monitor.lackingKeys.map((id) => `lacks ${id}\n`).join("")}`);
       case "/metrics":
         return new Response(monitor.metrics(await isReady()), {
           headers: { "content-type": "text/plain; version=0.0.4; charset=utf-8" },

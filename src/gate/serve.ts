@@ -1,6 +1,6 @@
-import { explain, PeppermillError } from "../core/errors.ts";
-import type { Site } from "../core/site.ts";
-import { SECOND } from "../core/time.ts";
+import { type Code, explain, PeppermillError } from "../core/errors.ts";
+import { formatAddress, type Site } from "../core/site.ts";
+import { pause, SECOND } from "../core/time.ts";
 import type { Verifier } from "../credentials/verify.ts";
 import { UsageRecorder, type UsageWriter } from "../usage/recorder.ts";
 import { Guard } from "./guard.ts";
@@ -10,10 +10,22 @@ import { routes } from "./routes.ts";
 /** How long requests under way get to finish after a signal. */
 const GRACE = 5 * SECOND;
 
+/** With any other fault the gate starts: some credentials may work, and it recovers by itself. */
+const FATAL: Code[] = [
+  "not_initialized",
+  "store_newer",
+  "schema_mismatch",
+  "role_mismatch",
+  "invalid_input",
+  "sandbox_refused",
+];
+
 export interface Gate {
   address: Site["gate"];
   verifier: Verifier;
   writeUsage: UsageWriter;
+  /** Starts whatever else this gate does while it serves. */
+  attend?(monitor: Monitor, port: number): Promise<AsyncDisposable>;
   onListen(url: string): void;
   log(line: string): void;
 }
@@ -21,10 +33,9 @@ export interface Gate {
 /** Serves until SIGTERM or SIGINT, then answers what has arrived and writes the last uses. */
 export async function serve(gate: Gate): Promise<void> {
   const monitor = new Monitor(gate.log);
-  // With any other fault the gate starts: some credentials may work, and it recovers by itself.
   await gate.verifier.checkReady().catch((thrown) => {
     const error = explain(thrown);
-    if (error.code === "not_initialized" || error.code === "store_newer") throw error;
+    if (FATAL.includes(error.code)) throw error;
     monitor.report("not_ready", error);
   });
   const stopped = new Promise<void>((stop) => {
@@ -32,20 +43,23 @@ export async function serve(gate: Gate): Promise<void> {
   });
   await using usage = new UsageRecorder(gate.writeUsage, (error) => monitor.report("usage", error));
   const server = listen(gate, routes(new Guard(gate.verifier, usage), monitor), monitor);
+  const { port } = server.addr;
+  await using _ = await gate.attend?.(monitor, port);
+  gate.onListen(`http://${formatAddress({ ...gate.address, port })}`);
   await stopped;
-  await Promise.race([server.shutdown(), new Promise((done) => setTimeout(done, GRACE))]);
+  await Promise.race([server.shutdown(), pause(GRACE)]);
 }
 
 function listen(
-  { address: { host, port }, onListen }: Gate,
+  { address: { host, port } }: Gate,
   handler: (request: Request) => Response | Promise<Response>,
   monitor: Monitor,
-): Deno.HttpServer {
+): Deno.HttpServer<Deno.NetAddr> {
   try {
     return Deno.serve({
       hostname: host,
       port,
-      onListen: ({ port }) => onListen(`http://${host.includes(":") ? `[${host}]` : host}:${port}`),
+      onListen() {},
       onError(error) {
         monitor.report("internal", explain(error));
         return new Response(null, { status: 503 });

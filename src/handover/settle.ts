@@ -22,7 +22,7 @@ export interface Settled {
 /** Does what one handover's last commit still owes. It holds the write lock, so it races nobody. */
 export function settle(
   { store, courier }: HandoverHome,
-  { actor, mutation = newId() }: Caller,
+  caller: Caller,
   rolloverId: string,
 ): Promise<Settled> {
   return store.write(async (tx): Promise<Settled> => {
@@ -33,7 +33,7 @@ export function settle(
       return { rolloverId, action: "cleaned" };
     }
     const at = await bestTime(tx);
-    const audit = auditAs(tx, { at, actor, mutationId: mutation });
+    const audit = auditAs(tx, caller, at, caller.mutation ?? newId());
     const token = await courier.read(rolloverId);
     if (!token || fingerprintOf(deliveryDigest(token)) !== handover.fingerprint) {
       await audit(await withdraw(tx, handover, at));

@@ -37,7 +37,7 @@ export async function importKeys(
   table: Iterable<Entry[]>,
   { dryRun, progress }: { dryRun?: boolean; progress?: (rows: number) => void },
 ): Promise<Imported> {
-  const { actor, mutation: mutationId = newId() } = caller;
+  const mutationId = caller.mutation ?? newId();
   const tally: Tally = { rows: 0, imported: 0, skipped: 0 };
   const undo = new PeppermillError("conflict", "A dry run is undone.");
 
@@ -45,7 +45,7 @@ export async function importKeys(
     const now = await trustedTime(tx);
     const key = await requireActiveKey(tx);
     using pepper = Pepper.open(keyring, key);
-    const audit = auditAs(tx, { at: now, actor, mutationId });
+    const audit = auditAs(tx, caller, now, mutationId);
     const job: Job = { tx, now, keyId: key.keyId, pepper, audit, tally, problems: [] };
     const content = sha256.create();
     for (const entries of table) {
@@ -61,7 +61,7 @@ export async function importKeys(
     // What was asked for is known only now. If the ID was used for other rows, all is undone.
     const action = "import.keys";
     const request = { content: content.digest().toHex() };
-    const mutation = { caller: { actor, mutation: mutationId }, operation: action, request };
+    const mutation = { caller: { ...caller, mutation: mutationId }, operation: action, request };
     const events = tally.imported > 0 ? [{ action, detail: { ...tally } }] : [];
     return (await applyAll(tx, [mutation], () => Promise.resolve([{ result: tally, events }])))[0];
   }).catch((error) => error === undo ? { status: "dry_run", ...tally } : Promise.reject(error));

@@ -1,5 +1,6 @@
 import { lookAtPrivate, namesIn, publish } from "../core/files.ts";
-import type { KeyFolder } from "../keys/key.ts";
+import type { Site } from "../core/site.ts";
+import type { Copies, KeyFolder } from "../keys/key.ts";
 import { keyReader, SUFFIX } from "./reader.ts";
 
 /** The keyring or its backup: a private folder of key files, which says nothing of their states. */
@@ -15,4 +16,8 @@ export function keyFolder(path: string): KeyFolder {
     },
     put: (keyId, material) => publish(path, keyId + SUFFIX, material),
   };
+}
+
+export function keyFolders({ folders }: Pick<Site, "folders">): Copies {
+  return { keyring: keyFolder(folders.keyring), backup: keyFolder(folders.backup) };
 }

@@ -1,4 +1,4 @@
-import { lookAtPrivate } from "../core/files.ts";
+import { lookAtPrivate, readHanded } from "../core/files.ts";
 import type { KeyReader } from "../keys/key.ts";
 import { KEY_BYTES } from "../keys/pepper.ts";
 
@@ -17,4 +17,9 @@ export function keyReader(path: string): KeyReader {
       return info.size === KEY_BYTES ? Deno.readFileSync(file) : new Uint8Array();
     },
   };
+}
+
+/** For the copies that a cluster's gates are handed. The catalog's digest vouches for the content. */
+export function handedKeyReader(path: string): KeyReader {
+  return { path, read: (keyId) => readHanded(`${path}/${keyId}${SUFFIX}`, KEY_BYTES) };
 }

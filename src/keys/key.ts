@@ -70,8 +70,17 @@ export const ROLES = ["keyring", "backup"] as const;
 export type Role = typeof ROLES[number];
 export type Copies = Record<Role, KeyFolder>;
 
+/** What a running gate last said of itself. */
+export interface GateReport {
+  name: string;
+  /** The keys whose files it has, as the catalog recorded them. */
+  keyIds: string[];
+}
+
 export interface KeyTx extends Journal {
   keys: Catalog;
+  /** The gates that are running. Only a cluster's gates report. */
+  gates?(): Promise<GateReport[]>;
 }
 
 export interface KeyHome<Tx = KeyTx> extends Copies {

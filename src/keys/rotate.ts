@@ -3,6 +3,7 @@ import { PeppermillError } from "../core/errors.ts";
 import { randomText } from "../core/ids.ts";
 import { type Caller, type Done, mutate, type Outcome, trustedTime } from "../core/mutation.ts";
 import { proveBackup, putCopies, requireSlot } from "./copies.ts";
+import { awaitReports, requireDistributed } from "./distribution.ts";
 import { type Copies, findKey, type Key, type KeyHome, type KeyTx, requireKey } from "./key.ts";
 import { KEY_BYTES } from "./pepper.ts";
 
@@ -37,11 +38,12 @@ export async function stageKey(home: KeyHome, caller: Caller): Promise<Done<{ ke
 }
 
 /** Activates the named key, or else the staged one. */
-export function activateKey(
+export async function activateKey(
   home: KeyHome,
   caller: Caller,
   request: Expected & { keyId?: string },
 ): Promise<Done<Activated>> {
+  await awaitReports(home);
   return mutate(home.store, { caller, operation: "key.activate", request }, async (tx, now) => {
     const key = request.keyId ? await requireKey(tx, request.keyId) : await findKey(tx, "staged");
     if (key?.state === "active") {
@@ -65,7 +67,16 @@ export async function rotateKey(
 ): Promise<Done<Activated>> {
   const seen = await home.store.read((tx) => findKey(tx, "active"));
   const expected = { ...request, expectGeneration: request.expectGeneration ?? generationOf(seen) };
-  await reserve(home, caller, (tx) => compare(tx, expected).then(() => true));
+  const fresh = await reserve(home, caller, (tx) => compare(tx, expected).then(() => true));
+  if (fresh && await home.store.read(async (tx) => (await tx.gates?.())?.length)) {
+    // Gates can vouch only for a key that is in the catalog, so staging commits on its own.
+    const staging = { caller: { ...caller, mutation: undefined }, operation: "key.stage", request };
+    await mutate(home.store, staging, async (tx, now) => {
+      await compare(tx, expected);
+      return stage(home, tx, now);
+    });
+    await awaitReports(home);
+  }
   return mutate(home.store, { caller, operation: "key.rotate", request }, async (tx, now) => {
     await compare(tx, expected);
     return stageAndActivate(home, tx, now);
@@ -74,19 +85,21 @@ export async function rotateKey(
 
 /**
  * Commits the next key's ID before any file has it. After a crash, that tells a file which this
- * catalog asked for from one that merely lies in the folder.
+ * catalog asked for from one that merely lies in the folder. False for a replay.
  */
 function reserve(
   home: KeyHome,
   caller: Caller,
   wanted: (tx: KeyTx) => Promise<boolean> = () => Promise.resolve(true),
-): Promise<void> {
+): Promise<boolean> {
   return home.store.write(async (tx) => {
-    if (caller.mutation && (await tx.mutations.find([caller.mutation])).length > 0) return;
-    if (!await wanted(tx) || await findKey(tx, "staged") || await tx.keys.reserved()) return;
-    await trustedTime(tx);
-    requireSlot(home, undefined);
-    await tx.keys.reserve(`k${randomText(9).toLowerCase()}`);
+    if (caller.mutation && (await tx.mutations.find([caller.mutation])).length > 0) return false;
+    if (await wanted(tx) && !await findKey(tx, "staged") && !await tx.keys.reserved()) {
+      await trustedTime(tx);
+      requireSlot(home, undefined);
+      await tx.keys.reserve(`k${randomText(9).toLowerCase()}`);
+    }
+    return true;
   });
 }
 
@@ -112,6 +125,7 @@ export async function activate(
   now: number,
 ): Promise<Outcome<Activated>> {
   const previous = await findKey(tx, "active");
+  if (previous) await requireDistributed(tx, keyId);
   const generation = generationOf(previous) + 1;
   await tx.keys.activate({
     generation,

@@ -30,22 +30,33 @@ export interface ChangeOptions {
   mutation?: string;
   /** Who is acting, for the audit log. The default is `uid:<number>`. */
   actor?: string;
+  /** Your own names for the actor's login and for the request, for the audit log. */
+  authenticationId?: string;
+  requestId?: string;
 }
+
+const CallerOptions = v.object({
+  mutation: v.optional(MutationId),
+  actor: v.optional(Label, () => `uid:${Deno.uid()}`),
+  authenticationId: v.optional(Label),
+  requestId: v.optional(Label),
+});
 
 /** Parses a call's options, and runs it. Whatever goes wrong rejects with a `PeppermillError`. */
 export async function change<Entries extends v.ObjectEntries, Result>(
   entries: Entries,
-  { mutation, actor, ...options }: ChangeOptions,
+  { mutation, actor, authenticationId, requestId, ...options }: ChangeOptions,
   run: (
     caller: Caller,
     request: v.InferOutput<v.StrictObjectSchema<Entries, undefined>>,
   ) => Promise<Result>,
 ): Promise<Result> {
   try {
-    const caller = {
-      actor: parse(Label, actor ?? `uid:${Deno.uid()}`, "actor"),
-      mutation: parse(v.optional(MutationId), mutation, "mutation"),
-    };
+    const caller = parse(
+      CallerOptions,
+      { mutation, actor, authenticationId, requestId },
+      "Options",
+    );
     return await run(caller, parse(record(entries), options, "Options"));
   } catch (error) {
     throw explain(error);

@@ -1,7 +1,7 @@
 /** Makes a home, and rotates and restores its keys. Destroying one takes `peppermill-gc`. @module */
 import { Id, parse } from "../core/fields.ts";
 import type { Done } from "../core/mutation.ts";
-import { keyFolder } from "../keyring/folder.ts";
+import { keyFolders } from "../keyring/folder.ts";
 import { keysOnDisk } from "../keys/copies.ts";
 import { type Restored, restoreKey } from "../keys/restore.ts";
 import { type Activated, initialize, rotateKey } from "../keys/rotate.ts";
@@ -25,8 +25,7 @@ export function openKeys(location: HomeLocation): Keys {
   const site = siteOf(location);
   const home = {
     store: sqliteStore(site, ledger),
-    keyring: keyFolder(site.folders.keyring),
-    backup: keyFolder(site.folders.backup),
+    ...keyFolders(site),
   };
   return {
     init: (options = {}) =>

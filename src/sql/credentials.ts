@@ -23,8 +23,8 @@ type Stored<T> = Omit<T, "scopes"> & { scopes: string };
 export function credentials(db: Connection): Credentials {
   async function latest(rest: Query): Promise<Credential[]> {
     const rows = await db.all<Stored<Credential>>(sql`
-      SELECT *, subject IN (SELECT subject FROM disabled_identities) AS disabled
-      FROM credentials WHERE ${rest}`);
+      SELECT *, (SELECT 1 FROM disabled_identities d WHERE d.subject = c.subject) AS disabled
+      FROM credentials c WHERE ${rest}`);
     return rows.map((row) => ({
       ...row,
       scopes: listScopes(row.scopes),

@@ -31,7 +31,7 @@ export function handovers(db: Connection): Handovers {
         db,
         sql`SELECT credential_id FROM credentials c
           WHERE key_id = ${keyId} AND state = 'active' AND expires_at > ${now}
-            AND subject NOT IN (SELECT subject FROM disabled_identities)
+            AND NOT EXISTS (SELECT 1 FROM disabled_identities d WHERE d.subject = c.subject)
             AND NOT EXISTS (SELECT 1 FROM handovers h
               WHERE h.closed_at IS NULL AND h.credential_id = c.credential_id)
             AND NOT EXISTS (SELECT 1 FROM handovers h

@@ -4,6 +4,19 @@ import { and, type Connection, sql } from "./query.ts";
 
 type EventRow = Omit<AuditEvent, "detail"> & Stamp & { seq: number; detail: string | null };
 
+const EVENT_COLUMNS = [
+  "at",
+  "action",
+  "actor",
+  "authenticationId",
+  "requestId",
+  "mutationId",
+  "subject",
+  "credentialId",
+  "keyId",
+  "detail",
+] as const;
+
 export function journal(db: Connection): Journal & AuditLog {
   return {
     clock: () => db.clock(),
@@ -18,32 +31,29 @@ export function journal(db: Connection): Journal & AuditLog {
       append: (events) =>
         db.insert(
           "audit",
-          ["at", "action", "actor", "mutationId", "subject", "credentialId", "keyId", "detail"],
+          EVENT_COLUMNS,
           events.map((event) =>
             event.detail ? { ...event, detail: JSON.stringify(event.detail) } : event
           ),
         ),
     },
     events: {
-      async list({ action, subject, credential, key, since, until, reverse, after, limit }) {
+      async list(filter) {
+        const { action, subject, credential, key, since, until, reverse, after, through } = filter;
         // A range of time is read along the index on time, so that a page costs the same anywhere.
-        const order = since === undefined && until === undefined ? [sql`seq`] : [sql`at`, sql`seq`];
+        const byTime = since !== undefined || until !== undefined;
         const [beyond, direction] = reverse ? [sql`<`, sql`DESC`] : [sql`>`, sql`ASC`];
-        const position = order.reduce((a, b) => sql`${a}, ${b}`);
+        const position = byTime ? sql`at, seq` : sql`seq`;
+        const cursor = after
+          ? sql`AND (${position}) ${beyond} (SELECT ${position} FROM audit WHERE seq = ${after})`
+          : sql``;
         const rows = await db.all<EventRow>(sql`
           SELECT * FROM audit WHERE true
           ${and`action = ${action}`} ${and`subject = ${subject}`}
           ${and`credential_id = ${credential}`} ${and`key_id = ${key}`}
-          ${and`at >= ${since}`} ${and`at < ${until}`}
-          ${
-          after
-            ? sql`AND (${position}) ${beyond} (SELECT ${position} FROM audit WHERE seq = ${after})`
-            : sql``
-        }
-          ORDER BY ${
-          order.map((name) => sql`${name} ${direction}`).reduce((a, b) => sql`${a}, ${b}`)
-        }
-          LIMIT ${limit}`);
+          ${and`at >= ${since}`} ${and`at < ${until}`} ${and`seq <= ${through}`} ${cursor}
+          ORDER BY ${byTime ? sql`at ${direction},` : sql``} seq ${direction}
+          LIMIT ${filter.limit}`);
         return rows.map((row) => ({ ...row, detail: row.detail && JSON.parse(row.detail) }));
       },
     },

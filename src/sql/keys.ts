@@ -8,7 +8,7 @@ export function catalog(db: Connection): Catalog {
     list: (destroyed) =>
       db.all(sql`
         SELECT * FROM keys ${destroyed ? sql`` : sql`WHERE state <> 'destroyed'`}
-        ORDER BY created_at, generation, key_id`),
+        ORDER BY created_at, generation NULLS LAST, key_id`),
     add: (key) =>
       db.insert("keys", ["keyId", "state", "digest", "backupProof", "createdAt"], [key]),
     activate: (activation) =>

@@ -19,7 +19,7 @@ export function unpackKeys(packed: string | null): Snapshot["keys"] {
 /** The fields of a credential `c`. Before them comes the position of the locator that found it. */
 export const PACKED_CREDENTIAL = `c.credential_id, c.slot, c.version, c.state, c.scheme, c.subject,
   c.key_id, c.digest, c.scopes, coalesce(c.rate, ''), c.not_before, c.expires_at, c.created_at,
-  CAST(c.subject IN (SELECT subject FROM disabled_identities) AS INTEGER)`;
+  coalesce((SELECT 1 FROM disabled_identities d WHERE d.subject = c.subject), 0)`;
 
 export function unpackCredentials(packed: string | null): Snapshot["found"] {
   const cells = packed?.split("\t") ?? [];

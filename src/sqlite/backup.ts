@@ -1,11 +1,18 @@
 /** Copying the database out, and putting a copy in the place of a lost one. @module */
 import { backup, DatabaseSync } from "node:sqlite";
 import { PeppermillError } from "../core/errors.ts";
-import { lookAt, readPieces, removeIfPresent, settleFolder, writeIncoming } from "../core/files.ts";
+import {
+  lockFolder,
+  lookAt,
+  readPieces,
+  removeIfPresent,
+  settleFolder,
+  writeIncoming,
+} from "../core/files.ts";
 import type { Store } from "../core/mutation.ts";
 import type { EdgeSite } from "../core/site.ts";
 import type { Connection } from "../sql/query.ts";
-import { lockStateFolder, migrate } from "./create.ts";
+import { migrate } from "./create.ts";
 import { databasePath, explainSqlite, openDatabase, schemaVersion } from "./open.ts";
 import { configure, storeOver, WRITE_TIMEOUT } from "./store.ts";
 
@@ -20,7 +27,7 @@ export async function backUpDatabase(
 
 async function takeCopy(site: EdgeSite): Promise<Deno.FsFile> {
   using db = openDatabase(site, { readOnly: false, timeout: WRITE_TIMEOUT });
-  using _ = lockStateFolder(site);
+  using _ = lockFolder(site.folders.state);
   try {
     const path = writeIncoming(site.folders.state, []);
     removeIfPresent(`${path}-journal`);
@@ -39,7 +46,7 @@ export async function restoreDatabase<Tx, Result>(
   ports: (db: Connection) => Tx,
   accept: (store: Store<Tx>) => Promise<Result>,
 ): Promise<Result> {
-  using _ = lockStateFolder(site);
+  using _ = lockFolder(site.folders.state);
   const target = databasePath(site);
   // A log left by the lost database would be played into the restored one.
   const obstacle = ["", "-wal", "-shm", "-journal"].map((suffix) => target + suffix).find(lookAt);
@@ -73,8 +80,10 @@ export async function restoreDatabase<Tx, Result>(
 function openCopy(path: string): DatabaseSync {
   const db = new DatabaseSync(path);
   try {
-    const whole = schemaVersion(db) > 0 &&
-      db.prepare("PRAGMA integrity_check(1)").get()!.integrity_check === "ok";
+    const pragma = (name: string) => Object.values(db.prepare(`PRAGMA ${name}`).get()!)[0];
+    // SQLite would read the missing end of a last page as zeros.
+    const whole = schemaVersion(db) > 0 && pragma("integrity_check(1)") === "ok" &&
+      lookAt(path)!.size % Number(pragma("page_size")) === 0;
     if (!whole) throw new Error("it is empty or damaged");
     configure(db, "rollback");
     migrate(db);

@@ -1,28 +1,11 @@
 import { DatabaseSync } from "node:sqlite";
 import { PeppermillError } from "../core/errors.ts";
-import { lookAtPrivate, makePrivateFolder } from "../core/files.ts";
+import { lockFolder, lookAtPrivate } from "../core/files.ts";
 import type { EdgeSite } from "../core/site.ts";
 import { databasePath, explainSqlite, schemaVersion } from "./open.ts";
 import { MIGRATIONS } from "./schema.ts";
 import { configure, WRITE_TIMEOUT } from "./store.ts";
 import { APPLICATION_ID } from "./version.ts";
-
-/** Keeps other processes from making, copying or restoring the database, until disposed of. */
-export function lockStateFolder(site: EdgeSite): Deno.FsFile {
-  makePrivateFolder(site.folders.state);
-  const folder = Deno.openSync(site.folders.state);
-  try {
-    folder.lockSync(true);
-    return folder;
-  } catch (error) {
-    folder.close();
-    throw new PeppermillError(
-      "store_busy",
-      `Locking is broken in ${site.folders.state}: ${(error as Error).message}.`,
-      "Set `folders.state` in the site to a file system that can lock.",
-    );
-  }
-}
 
 /**
  * Makes the database if there is none, and applies the migrations that it lacks.
@@ -36,7 +19,7 @@ export function createDatabase(site: EdgeSite, keysOnDisk: string[]): void {
     "Run `peppermill restore < BACKUP`. To start afresh, move the keyring and its backup away.",
   );
   if (keysOnDisk.length > 0 && !lookAtPrivate(path, "file")) throw lost;
-  using folder = lockStateFolder(site);
+  using folder = lockFolder(site.folders.state);
   // Closing a second descriptor would drop this process's locks on a database that it has open.
   if (!lookAtPrivate(path, "file")) Deno.writeFileSync(path, new Uint8Array(), { mode: 0o600 });
   try {

@@ -43,6 +43,7 @@ export async function examine(
     () => checkClock(now, mark),
     ...keys.map((key) => () => checkKey(home, key)),
     () => checkKeyring(home, keys.filter(({ state }) => state !== "destroyed"), reserved),
+    () => checkGates(home, keys),
     () => checkOutlived(home, keys, now),
     () => checkHandovers(home, now),
     () => checkExpiry(home, now, expiringWithin),
@@ -135,6 +136,26 @@ function* checkKeyring(copies: Copies, keys: Key[], reserved?: string): Generato
       message,
       `peppermill-gc key ${oldest.keyId} --dry-run`,
     );
+  }
+}
+
+async function* checkGates(home: StatusHome, keys: Key[]): AsyncGenerator<Finding> {
+  const gates = await home.store.read(async (tx) => await tx.gates?.() ?? []);
+  for (const key of keys.filter((key) => hasMaterial(key) || key.state === "destroyed")) {
+    const [{ keyId, state }, needed] = [key, hasMaterial(key)];
+    const names = gates.filter(({ keyIds }) => keyIds.includes(keyId) !== needed)
+      .map(({ name }) => name).join(", ");
+    if (!names) continue;
+    yield {
+      level: needed && state !== "staged" ? "critical" : "warning",
+      code: needed ? "key_not_distributed" : "key_lingers",
+      message: `Key ${keyId} is ${state}, and these gates ${
+        needed ? "lack" : "have"
+      } it: ${names}.`,
+      fix: `${needed ? "Copy" : "Delete"} ${keyId}.pepper ${
+        needed ? "into" : "from"
+      } their keyrings.`,
+    };
   }
 }
 

@@ -11,7 +11,10 @@ import { PAGE_SLOTS, type UsageWriter } from "./recorder.ts";
 const pathIn = (folder: string): string => `${folder}/last-used`;
 
 /** When each credential was last used, or null if no use is recorded. */
-export function readLastUsed(folder: string, credentials: Credential[]): (number | null)[] {
+export function readLastUsed(
+  folder: string,
+  credentials: Pick<Credential, "slot" | "createdAt">[],
+): (number | null)[] {
   if (!lookAtPrivate(pathIn(folder), "file")) return credentials.map(() => null);
   using file = Deno.openSync(pathIn(folder));
   const cell = new Uint32Array(1);

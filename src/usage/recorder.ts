@@ -24,6 +24,7 @@ export class UsageRecorder implements AsyncDisposable {
   #owedPages = new Set<number>();
   #since = -Infinity;
   #timer?: ReturnType<typeof setTimeout>;
+  #writing = Promise.resolve();
 
   constructor(write: UsageWriter, onError: (error: PeppermillError) => void) {
     this.#write = write;
@@ -43,7 +44,12 @@ export class UsageRecorder implements AsyncDisposable {
     return this.#flush();
   }
 
-  async #flush(): Promise<void> {
+  /** One write at a time, however slow the store is. */
+  #flush(): Promise<void> {
+    return this.#writing = this.#writing.then(() => this.#writeOwed());
+  }
+
+  async #writeOwed(): Promise<void> {
     clearTimeout(this.#timer);
     const pages = this.#owedPages;
     [this.#timer, this.#owedPages] = [undefined, new Set()];

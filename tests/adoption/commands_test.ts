@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import manifest from "../../deno.json" with { type: "json" };
 import vectors from "../../docs/token-vectors.json" with { type: "json" };
 import { ROOT } from "../../scripts/lib/task.ts";
-import { Home } from "../kit/home.ts";
+import { Home, onEdge } from "../kit/home.ts";
 import { exec, range } from "../kit/process.ts";
 
 Deno.test("credentials are revoked in bulk, by subject or by key", async () => {
@@ -28,7 +28,7 @@ Deno.test("credentials are revoked in bulk, by subject or by key", async () => {
   }
 });
 
-Deno.test("credential inspect agrees with the published vectors, and needs no home", async () => {
+onEdge("credential inspect agrees with the published vectors, and needs no home", async () => {
   const home = new Home();
   for (const { token, credentialId } of vectors.valid) {
     assert.deepEqual(await home.ok("credential inspect", `${token}\n`), {
@@ -43,7 +43,7 @@ Deno.test("credential inspect agrees with the published vectors, and needs no ho
   assert.deepEqual(home.list(), []);
 });
 
-Deno.test("the gitleaks pattern finds issued tokens, and not their look-alikes", async () => {
+onEdge("the gitleaks pattern finds issued tokens, and not their look-alikes", async () => {
   const rule = Deno.readTextFileSync(`${ROOT}/deploy/gitleaks/gitleaks.toml`);
   const pattern = new RegExp(/^regex = '''(.*)'''$/m.exec(rule)[1]);
   const home = await Home.init();
@@ -55,7 +55,7 @@ Deno.test("the gitleaks pattern finds issued tokens, and not their look-alikes",
   }
 });
 
-Deno.test("typos get a suggestion, bash completes, and each executable has a version", async () => {
+onEdge("typos get a suggestion, bash completes, and each executable has a version", async () => {
   const home = new Home();
   assert.match((await home.run("credential isue")).stderr, /did you mean `issue`/);
   assert.match((await home.run("credential issue --subjet x")).stderr, /did you mean --subject/);
@@ -73,7 +73,7 @@ Deno.test("typos get a suggestion, bash completes, and each executable has a ver
   );
 });
 
-Deno.test("colour and progress show only on a terminal", async () => {
+onEdge("colour and progress show only on a terminal", async () => {
   const home = await Home.init();
   await home.sh("echo subject,key > keys.csv; echo user:a,sk_0123456789abcdefghij >> keys.csv");
   const run = async (line, terminal, env) => {

@@ -109,7 +109,7 @@ Deno.test("last use is written once, after a delay, and losing it loses nothing 
   assert.equal(await lastUsed(used), first);
   const seen = (await home.lines("credential list --all")).filter(({ lastUsedAt }) => lastUsedAt);
   assert.deepEqual(seen.map(({ subject }) => subject).sort(), ["user:1400", "user:3"]);
-  await home.sh("rm -r usage");
+  await (home.sql?.("TRUNCATE last_used") ?? home.sh("rm -r usage"));
   assert.deepEqual([await lastUsed(used), await home.verdict(used.token)], [null, 0]);
 });
 

@@ -45,7 +45,8 @@ Deno.test("keys and their hashes verify after an import, are stored peppered, an
       ["user:3", 0, "2100-01-01"],
     ],
   );
-  const stored = await home.sh("cat state/*");
+  const stored = await (home.dump?.() ?? home.sh("cat state/*"));
+  assert.ok(stored.includes(verified[0].credentialId));
   for (const key of keys) assert.ok(!stored.includes(key) && !stored.includes(sha256(key, "hex")));
 
   assert.match(

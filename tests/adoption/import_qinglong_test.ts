@@ -123,12 +123,12 @@ Deno.test("a wrong keyring, another installation's key ID, a link and a foreign 
   assert.match(await home.fails(other.line, 3, "conflict"), /legacy-v1 is taken/);
 
   await home.sh(
-    "ln -s ../state/peppermill.db import/link.db; ln -s ../state import/out; echo text > import/text.db",
+    "ln -s ../state/peppermill.db import/link.db; ln -s ../keyring import/out; echo text > import/text.db",
   );
   for (
     const [file, message] of [
       ["link.db", /not a plain file/],
-      ["out/peppermill.db", /not a plain file/],
+      [`out/${home.firstKey}.pepper`, /not a plain file/],
       ["absent.db", /no file/],
       ["text.db", /cannot be read as a QingLong/],
     ]

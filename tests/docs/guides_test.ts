@@ -4,6 +4,7 @@ import { dirname } from "node:path";
 import { regenerate } from "../../scripts/lib/reference.ts";
 import { ROOT } from "../../scripts/lib/task.ts";
 import { findTool } from "../../scripts/lib/tools.ts";
+import { startPostgres } from "../kit/cluster.ts";
 import { build, Home } from "../kit/home.ts";
 import { clockAt, freePort, scratch, sh, testWith } from "../kit/process.ts";
 
@@ -28,13 +29,22 @@ for (const [name, page] of pages) {
   const steps = [...page.matchAll(/^```sh\n(.*?)^```|^<!-- test: ([^\n]*) -->/gms)];
   // The README's commands are the start test and this run itself.
   if (steps.length === 0 || name === "README.md") continue;
-  testWith(["faketime", "jq"], `the commands of ${name} work`, async () => {
-    const listen = `127.0.0.1:${freePort()}`;
-    const home = new Home({ bin: build({ gate: { listen } }) });
-    const script = steps.map(([, block, hidden]) => block ?? hidden).join("\n");
-    await home.sh(`PATH=$PATH:${dirname(findTool("jq"))}; mkdir work; cd work; ${prelude()}
-      ${script.replaceAll("127.0.0.1:7480", listen)}`);
-  });
+  const clustered = page.includes("<!-- on a cluster -->");
+  testWith(
+    ["faketime", "jq", ...clustered ? ["postgres"] : []],
+    `the commands of ${name} work`,
+    async () => {
+      await using server = clustered ? await startPostgres() : null;
+      const [listen, database] = [`127.0.0.1:${freePort()}`, server?.address ?? "127.0.0.1:5432"];
+      const home = new Home({ bin: build({ gate: { listen }, postgres: { hosts: [database] } }) });
+      const script = steps.map(([, block, hidden]) => block ?? hidden).join("\n")
+        .replaceAll("127.0.0.1:7480", listen).replaceAll("127.0.0.1:5432", database);
+      const tools = [findTool("jq"), ...server ? [server.program("psql")] : []].map(dirname);
+      await home.sh(`PATH=$PATH:${tools.join(":")}; mkdir work; cd work
+      export PGHOST=${server?.folder} PGPORT=${server?.port} PGUSER=postgres; ${prelude()}
+      ${script}`);
+    },
+  );
 }
 
 Deno.test("the library's example runs in a project that links the checkout", async () => {

@@ -193,7 +193,9 @@ Deno.test("lists filter, and their pages join up to the whole", async () => {
 
 Deno.test("each change is audited with its actor and mutation, and the log filters", async () => {
   const home = await Home.init();
-  const { credentialId, keyId } = await home.issue("--actor deploy-bot --mutation m1");
+  const { credentialId, keyId } = await home.issue(
+    "--actor deploy-bot --mutation m1 --authentication-id login-7 --request-id r-9",
+  );
   await sleep(5);
   const between = new Date().toISOString();
   await home.ok("identity disable user:alice");
@@ -203,6 +205,8 @@ Deno.test("each change is audited with its actor and mutation, and the log filte
     at: null,
     action: "credential.issue",
     actor: "deploy-bot",
+    authenticationId: "login-7",
+    requestId: "r-9",
     mutationId: "m1",
     subject: "user:alice",
     credentialId,
@@ -299,6 +303,33 @@ Deno.test("bad arguments are named, and a token among them is never echoed or st
   }
   const key = "sk_example_0123456789abcdef";
   assert.ok(!(await home.fails(`credential revoke ${key}`, 1, "not_found")).includes(key));
+});
+
+Deno.test("a replay compares all that the caller controls, and nothing else", async () => {
+  const home = await Home.init();
+  const options = {
+    "--actor": "bot",
+    "--authentication-id": "login",
+    "--request-id": "request",
+    "--subject": "user:a",
+    "--scope": "read",
+    "--not-before": "2030-01-01",
+    "--expires": "90d",
+  };
+  const line = (changes) =>
+    `credential issue --mutation m ${Object.entries({ ...options, ...changes }).flat().join(" ")}`;
+  const first = await home.ok(line());
+  await home.ok("key rotate");
+  const { hint: _, ...replay } = await home.ok(line());
+  assert.deepEqual(replay, { ...first, status: "existing", token: null });
+  for (const [name, value] of Object.entries(options)) {
+    const other = { "--not-before": "2030-01-02", "--expires": "91d" }[name] ?? `${value}x`;
+    await home.fails(line({ [name]: other }), 3, "mutation_conflict");
+  }
+  const rotate = `credential rotate ${first.credentialId} --mutation r --expect-version`;
+  await home.ok(`${rotate} 1`);
+  await home.fails(`${rotate} 2`, 3, "mutation_conflict");
+  await home.fails(`${rotate.replace("rotate", "revoke")} 1`, 3, "mutation_conflict");
 });
 
 Deno.test("a result that cannot be printed names the mutation that was made", async () => {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { build, Home } from "../kit/home.ts";
+import { build, Home, onEdge } from "../kit/home.ts";
 import { range } from "../kit/process.ts";
 import { forged, UNKNOWN } from "../kit/tokens.ts";
 
@@ -149,7 +149,7 @@ Deno.test("a missing or altered key file gives 503 for that key's credentials on
   assert.equal((await gate.get("/healthz")).status, 200);
 });
 
-Deno.test("unreadable storage is 503 with no detail, never 401, and the gate recovers", async () => {
+onEdge("unreadable storage is 503 with no detail, never 401, and the gate recovers", async () => {
   const home = await Home.init();
   const { token } = await home.issue();
   await using gate = await home.gate();
@@ -163,20 +163,23 @@ Deno.test("unreadable storage is 503 with no detail, never 401, and the gate rec
 });
 
 for (const journal of ["wal", "rollback"]) {
-  Deno.test(`1,000 verifications succeed while another process holds the write lock (${journal})`, async () => {
-    const home = await Home.init({ bin: build({ sqlite: { journal } }) });
-    const { token } = await home.issue();
-    await using gate = await home.gate();
-    using db = home.database();
-    db.exec("BEGIN IMMEDIATE; INSERT INTO disabled_identities VALUES ('user:alice')");
-    for (const _ of range(100)) {
-      assert.deepEqual(
-        await Promise.all(range(10).map(() => gate.status(token))),
-        range(10).fill(200),
-      );
-    }
-    assert.equal(await home.verdict(token), 0);
-  });
+  onEdge(
+    `1,000 verifications succeed while another process holds the write lock (${journal})`,
+    async () => {
+      const home = await Home.init({ bin: build({ sqlite: { journal } }) });
+      const { token } = await home.issue();
+      await using gate = await home.gate();
+      using db = home.database();
+      db.exec("BEGIN IMMEDIATE; INSERT INTO disabled_identities VALUES ('user:alice')");
+      for (const _ of range(100)) {
+        assert.deepEqual(
+          await Promise.all(range(10).map(() => gate.status(token))),
+          range(10).fill(200),
+        );
+      }
+      assert.equal(await home.verdict(token), 0);
+    },
+  );
 }
 
 Deno.test("non-ASCII subjects arrive percent-encoded, and hostile headers are refused", async () => {

@@ -33,11 +33,14 @@ const FENCES = {
   "src/keys/destroy.ts": /-gc\.ts$/,
   "src/core/destruction.ts": /-gc\.ts$/,
   "src/sql/gc.ts": /-gc\.ts$/,
-  "src/credentials/issue.ts": /peppermill\.ts$|library\/(credentials|rollover)/,
-  "src/keys/rotate.ts": /peppermill\.ts$|library\/keys/,
-  "src/outbox/outbox.ts": /peppermill\.ts$|library\/rollover/,
-  "src/keyring/folder.ts": /peppermill(-gc)?\.ts$|library\/(credentials|keys|rollover)/,
+  "src/credentials/issue.ts": /(peppermill|admin)\.ts$|library\/(credentials|rollover)/,
+  "src/keys/rotate.ts": /(peppermill|admin)\.ts$|library\/keys/,
+  "src/outbox/outbox.ts": /(peppermill|admin)\.ts$|library\/rollover/,
+  "src/keyring/folder.ts": /(peppermill|admin|-gc)\.ts$|library\/(credentials|keys|rollover)/,
   "src/sqlite/store.ts": /peppermill(-gc)?\.ts$|library\/(credentials|keys|rollover)/,
+  "src/postgres/database.ts": /-(setup|admin|cluster-.*)\.ts$/,
+  "src/postgres/setup.ts": /-setup\.ts$/,
+  "src/projects/projects.ts": /-setup\.ts$/,
   "src/gate/serve.ts": /-gate\.ts$/,
 };
 
@@ -51,9 +54,11 @@ Deno.test("only a GC reaches destruction, and no verifier reaches issuing or wri
 
 Deno.test("edge programs import only the listed packages, so none reaches PostgreSQL", () => {
   const outside = new Set(
-    [...graphs.values()].flatMap((graph) => [...graph.keys()]).filter((module) =>
-      module.includes(":")
-    ).map((module) => /^\w+:\/?(@?[^@]+)/.exec(module)[1]),
+    [...graphs.values()].filter((graph) => !graph.has("src/postgres/database.ts")).flatMap((
+      graph,
+    ) => [...graph.keys()]).filter((module) => module.includes(":")).map((module) =>
+      /^\w+:\/?(@?[^@]+)/.exec(module)[1]
+    ),
   );
   assert.deepEqual([...outside].sort(), [
     "@noble/hashes",
@@ -67,8 +72,8 @@ Deno.test("edge programs import only the listed packages, so none reaches Postgr
 
 const LAYERS = [
   /^src\/core\//,
-  /^src\/(keys|credentials|handover|imports|status)\//,
-  /^src\/(sql|sqlite|keyring|outbox|usage|gate)\//,
+  /^src\/(keys|credentials|handover|imports|status|projects)\//,
+  /^src\/(sql|sqlite|postgres|keyring|outbox|usage|gate)\//,
   /^src\/(commands|library)\//,
   /^cli\//,
 ];

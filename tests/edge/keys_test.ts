@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { createHash, createHmac } from "node:crypto";
-import { Home } from "../kit/home.ts";
+import { Home, onEdge } from "../kit/home.ts";
 import { range, testWith } from "../kit/process.ts";
 
 Deno.test("init makes one active key and an independent, private backup of it", async () => {
@@ -12,7 +12,7 @@ Deno.test("init makes one active key and an independent, private backup of it", 
   );
   assert.notEqual(original.ino, copy.ino);
   assert.deepEqual([original.mode & 0o777, copy.mode & 0o777, original.size], [0o600, 0o600, 32]);
-  assert.equal(await home.sh("stat -c %a keyring backup state"), "700\n700\n700\n");
+  assert.equal(await home.sh("stat -c %a */ | uniq"), "700\n");
 
   const material = Deno.readFileSync(home.path(`keyring/${file}`));
   assert.deepEqual(Deno.readFileSync(home.path(`backup/${file}`)), material);
@@ -24,7 +24,7 @@ Deno.test("init makes one active key and an independent, private backup of it", 
   );
 });
 
-Deno.test("the database holds an HMAC of each token, and neither token nor pepper", async () => {
+onEdge("the database holds an HMAC of each token, and neither token nor pepper", async () => {
   const home = await Home.init();
   const { token } = await home.issue();
   const material = Deno.readFileSync(home.path(`keyring/${home.firstKey}.pepper`));
@@ -46,7 +46,7 @@ Deno.test("init again changes nothing", async () => {
   assert.equal(await home.fingerprint(), before);
 });
 
-Deno.test("in an empty folder every command names init, and creates nothing", async () => {
+onEdge("in an empty folder every command names init, and creates nothing", async () => {
   const home = new Home();
   const lines = [
     "key list",
@@ -131,7 +131,7 @@ Deno.test("a ninth key is refused, with the way out", async () => {
   for (const line of ["key rotate", "key stage"]) {
     assert.match(
       await home.fails(line, 1, "keyring_full"),
-      /rollover start --key.*peppermill-gc key/,
+      new RegExp(`${home.programs.admin} rollover start --key.*${home.programs.gc} key`),
     );
   }
   assert.equal(await home.fingerprint(), before);

@@ -3,11 +3,12 @@ import { denoFlags, EXECUTABLES } from "../../scripts/lib/executables.ts";
 import { parseSite } from "../../scripts/lib/site.ts";
 import { ROOT, runDeno } from "../../scripts/lib/task.ts";
 import { FOLDERS } from "../../src/core/site.ts";
+import { ROLE_NAMES } from "../../src/postgres/roles.ts";
 import { build, Home } from "../kit/home.ts";
 import { exec, freePort, scratch, sh, spawn } from "../kit/process.ts";
 
 /** Prints what it could do. It runs behind each executable's own launcher line. */
-const probe = (port) => `
+const probe = (port, database) => `
 const can = [];
 async function attempt(name, action) {
   try { await action(); } catch (error) { if (error.name === "NotCapable") return; }
@@ -17,6 +18,10 @@ for (const folder of ${JSON.stringify([...FOLDERS, "."])}) {
   await attempt("read " + folder, () => Deno.readFileSync(folder + "/bait"));
   await attempt("write " + folder, () => Deno.writeTextFileSync(folder + "/bait", ""));
 }
+for (const role of ${JSON.stringify(["owner", ...ROLE_NAMES])}) {
+  await attempt("be " + role, () => Deno.readFileSync("config/" + role + ".url"));
+}
+await attempt("reach PostgreSQL", async () => (await Deno.connect({ hostname: "127.0.0.1", port: ${database} })).close());
 const { DatabaseSync } = await import("node:sqlite");
 await attempt("change the database", () => new DatabaseSync("state/peppermill.db").close());
 await attempt("listen", () => Deno.listen({ hostname: "127.0.0.1", port: 0 }).close());
@@ -33,6 +38,14 @@ const ALLOWED = {
   "peppermill-gate": "read keyring,read state,read usage,write usage,listen",
   "peppermill-gc":
     "read keyring,write keyring,read backup,write backup,read state,write state,change the database",
+  "peppermill-setup": `read config,write config,be owner,${
+    ROLE_NAMES.map((role) => `be ${role}`)
+  },reach PostgreSQL`,
+  "peppermill-admin":
+    "read keyring,write keyring,read backup,write backup,read outbox,write outbox,read import,be admin,reach PostgreSQL",
+  "peppermill-cluster-gate": "read keyring,be runtime,reach PostgreSQL,listen",
+  "peppermill-cluster-gc":
+    "read keyring,write keyring,read backup,write backup,be key-gc,reach PostgreSQL",
 };
 
 Deno.test("each built executable is denied all but its own authority", async () => {
@@ -40,11 +53,13 @@ Deno.test("each built executable is denied all but its own authority", async () 
   await home.sh(`for d in ${FOLDERS.join(" ")} .; do mkdir -p $d; touch $d/bait; done`);
   await home.sh("echo 'console.log(`preloaded`)' > preload.cjs");
   using other = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+  using database = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+  const bin = build({ postgres: { hosts: [`127.0.0.1:${database.addr.port}`] } });
   assert.deepEqual(Object.keys(ALLOWED), Object.keys(EXECUTABLES));
   for (const [name, allowed] of Object.entries(ALLOWED)) {
-    const launcher = Deno.readTextFileSync(`${build()}/${name}`).split("\n", 2).join("\n");
+    const launcher = Deno.readTextFileSync(`${bin}/${name}`).split("\n", 2).join("\n");
     const path = `${scratch()}/${name}`;
-    Deno.writeTextFileSync(path, `${launcher}\n${probe(other.addr.port)}`);
+    Deno.writeTextFileSync(path, `${launcher}\n${probe(other.addr.port, database.addr.port)}`);
     const env = { BAIT: "1", NODE_OPTIONS: `--require ${home.path("preload.cjs")}` };
     const { stdout, stderr } = await exec(["sh", path], { cwd: home.dir, env });
     assert.equal(stdout, `${JSON.stringify(allowed.split(","))}\n`, stderr);

@@ -4,12 +4,13 @@ import { DatabaseSync } from "node:sqlite";
 import { script, writeExecutable } from "../../scripts/lib/bundle.ts";
 import { EXECUTABLES } from "../../scripts/lib/executables.ts";
 import { parseSite } from "../../scripts/lib/site.ts";
-import { clockAt, exec, jsonLines, SCRATCH, scratch, sh, spawn } from "./process.ts";
+import { clockAt, exec, jsonLines, SCRATCH, scratch, sh, spawn, testWith } from "./process.ts";
 
 const built = new Map();
 
 /** The executables for a site. The default differs from a user's only in taking a free port. */
 export function build(site = {}, replacements = {}) {
+  site = { ...Home.cluster?.site, ...site };
   const key = JSON.stringify([site, replacements]);
   if (!built.has(key)) {
     const bin = scratch();
@@ -26,11 +27,28 @@ export function build(site = {}, replacements = {}) {
   return built.get(key);
 }
 
+/** For a test of what only the edge has, in a file that also runs on a cluster. */
+export function onEdge(name, fn, needs = []) {
+  if (!Home.cluster) testWith(needs, name, fn);
+}
+
 export class Home {
+  /** Set while the edge's tests run on a cluster. */
+  static cluster;
+
   programs = { admin: "peppermill", gc: "peppermill-gc", gate: "peppermill-gate" };
 
   constructor({ dir = scratch(), bin = build(), env = {} } = {}) {
     Object.assign(this, { dir, bin, env });
+    this.prepared = Home.cluster?.prepare(this);
+  }
+
+  /** Where and under which clock its programs run. */
+  async place() {
+    if (!Home.cluster) return { cwd: this.dir, env: this.env };
+    await this.prepared;
+    Home.cluster.setClock(this.env.FAKETIME ?? "+0");
+    return { cwd: this.dir, env: {} };
   }
 
   static async init(options) {
@@ -44,15 +62,16 @@ export class Home {
     return Object.assign(Object.create(this), { env: time ? clockAt(time) : {} });
   }
 
-  /** `line` is a list of words, or text to split at spaces. One that starts with `gc` is the GC's. */
+  /** `line` is a list of words, or text to split at spaces. It may start with `gc` or `setup`. */
   argv(line) {
     const words = Array.isArray(line) ? line : line.split(" ");
-    const [role, ...rest] = words[0] === "gc" ? words : ["admin", ...words];
+    const [role, ...rest] = ["gc", "setup"].includes(words[0]) ? words : ["admin", ...words];
     return [`${this.bin}/${this.programs[role]}`, ...rest];
   }
 
-  run(line, stdin, wrapper = []) {
-    return exec([...wrapper, ...this.argv(line)], { cwd: this.dir, env: this.env, stdin });
+  async run(line, stdin, wrapper = []) {
+    const place = await this.place();
+    return exec([...wrapper, ...this.argv(line)], { ...place, stdin });
   }
 
   /** Runs a command that must succeed, and returns its JSON Lines. */
@@ -126,24 +145,33 @@ export class Home {
     return Array.from(Deno.readDirSync(this.path(folder)), ({ name }) => name).sort();
   }
 
-  sh(script) {
-    return sh(script, {
-      cwd: this.dir,
-      env: { ...this.env, PATH: `${this.bin}:${Deno.env.get("PATH")}` },
-    });
+  async sh(script) {
+    const { cwd, env } = await this.place();
+    return sh(script, { cwd, env: { ...env, PATH: `${this.bin}:${Deno.env.get("PATH")}` } });
   }
 
-  /** A digest of every file's name and content. */
-  fingerprint(folders = ".") {
-    return this.sh(`find ${folders} -type f | sort | xargs -r sha256sum`);
+  /** A digest of every file's name and content, and on a cluster the length of the audit log. */
+  async fingerprint(folders = ".") {
+    const files = await this.sh(`find ${folders} -type f | sort | xargs -r sha256sum`);
+    return this.sql && folders === "."
+      ? files + await this.sql("SELECT count(*) FROM audit")
+      : files;
   }
 
   database() {
     return new DatabaseSync(this.path("state/peppermill.db"), { timeout: 10_000 });
   }
 
+  /** The rows of a query with one column, as lines, from either store. */
+  value(query) {
+    if (this.sql) return this.sql(query);
+    using db = this.database();
+    return db.prepare(query).all().flatMap(Object.values).join("\n");
+  }
+
   async gate() {
-    const gate = spawn([`${this.bin}/${this.programs.gate}`], { cwd: this.dir, env: this.env });
+    const place = await this.place();
+    const gate = spawn([`${this.bin}/${this.programs.gate}`], place);
     [, gate.url] = await gate.waitFor(/Listening on (\S+)\n/);
     gate.get = (path, init) => request(gate.url + path, init);
     gate.auth = (token, query = "") =>

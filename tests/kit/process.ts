@@ -1,6 +1,8 @@
 // Running programs, and declaring what a test needs.
 import { findTool, installLine } from "../../scripts/lib/tools.ts";
 
+export { freePort, spawn, until } from "../../scripts/lib/process.ts";
+
 export const SCRATCH = Deno.env.get("PEPPERMILL_TEST_SCRATCH");
 if (!SCRATCH) throw new Error("Run the tests with `deno task test`, which builds the executables.");
 
@@ -17,7 +19,7 @@ const REQUIREMENTS = {
 /** A test that needs outside programs. Without them it is skipped, visibly; in CI it fails. */
 export function testWith(needs, name, fn) {
   const lacking = needs.flatMap((need) => {
-    const [met, remedy] = REQUIREMENTS[need] ?? [findTool(need), installLine(need).join(" ")];
+    const [met, remedy] = REQUIREMENTS[need] ?? [findTool(need), installLine(need)];
     return met ? [] : remedy;
   });
   if (lacking.length === 0) return Deno.test(name, fn);
@@ -56,54 +58,6 @@ export async function sh(script, options) {
   const { code, stdout, stderr } = await exec(["bash", "-euo", "pipefail", "-c", script], options);
   if (code !== 0) throw new Error(`${script}\nexited with ${code}:\n${stdout}${stderr}`);
   return stdout;
-}
-
-/** Starts a server. Disposing of it sends SIGTERM and waits. */
-export function spawn([program, ...args], options) {
-  const child = new Deno.Command(program, {
-    args,
-    stdin: "null",
-    stdout: "piped",
-    stderr: "piped",
-    ...options,
-  }).spawn();
-  const server = {
-    pid: child.pid,
-    stdout: "",
-    stderr: "",
-    ended: false,
-    /** Waits until the pattern shows in its output, and returns the match. */
-    async waitFor(pattern) {
-      await until(() => pattern.test(server.stdout + server.stderr) || server.ended);
-      return pattern.exec(server.stdout + server.stderr) ??
-        Promise.reject(new Error(`${program} ended:\n${server.stdout}${server.stderr}`));
-    },
-    stop(signal = "SIGTERM") {
-      if (!server.ended) child.kill(signal);
-      return ended;
-    },
-    [Symbol.asyncDispose]: () => server.stop(),
-  };
-  const drained = ["stdout", "stderr"].map(async (name) => {
-    for await (const text of child[name].pipeThrough(new TextDecoderStream())) server[name] += text;
-  });
-  const exited = child.status.finally(() => server.ended = true);
-  const ended = Promise.all([exited, ...drained]).then(([status]) => status);
-  return server;
-}
-
-/** Polls until `check` gives something true. */
-export async function until(check, seconds = 60) {
-  for (const end = Date.now() + seconds * 1000; Date.now() < end; await sleep(5)) {
-    const result = await check();
-    if (result) return result;
-  }
-  throw new Error(`Timed out waiting for ${check}`);
-}
-
-export function freePort() {
-  using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  return listener.addr.port;
 }
 
 /** The environment in which a program sees another time: `-40d`, or `@2040-01-01 00:00:00`. */

@@ -14,10 +14,11 @@ test("1970, then 2040, then the right time: nothing revives, no key goes, nobody
   const home = past.at();
 
   // One gate lives through all of it.
-  const setClock = (time) => Deno.writeTextFileSync(home.path("clock"), time);
+  const setClock = Home.cluster?.setClock ??
+    ((time) => Deno.writeTextFileSync(home.path("clock"), time));
   setClock(IN_1970);
   const env = { ...clockAt(), FAKETIME_TIMESTAMP_FILE: home.path("clock"), FAKETIME_NO_CACHE: "1" };
-  await using gate = await new Home({ dir: home.dir, env }).gate();
+  await using gate = await Object.assign(home.at(), { env }).gate();
   const statuses = () =>
     Promise.all([expired, valid, eternal].map(({ token }) => gate.status(token)));
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { Home } from "../kit/home.ts";
+import { Home, onEdge } from "../kit/home.ts";
 import { range } from "../kit/process.ts";
 
 Deno.test("a lost keyring comes back from the backup, and a lost backup from the keyring", async () => {
@@ -81,7 +81,7 @@ Deno.test("discard removes staged and orphaned material, with an audit event, an
   assert.notEqual((await home.ok("key rotate")).keyId, staged);
 });
 
-Deno.test("a backup taken under load restores, and says which moment it goes back to", async () => {
+onEdge("a backup taken under load restores, and says which moment it goes back to", async () => {
   const home = await Home.init();
   const [kept, revokedLater] = await home.issueMany(
     range(2000).map((i) => ({ subject: `user:${i}` })),
@@ -119,47 +119,55 @@ Deno.test("a backup taken under load restores, and says which moment it goes bac
   assert.deepEqual(await statuses(), [200, 401, 401]);
 });
 
-Deno.test("a gate that was idle while its database was replaced answers from the new one", async () => {
-  const home = await Home.init();
-  const { token, credentialId } = await home.issue();
-  await using gate = await home.gate();
-  assert.equal(await gate.status(token), 200);
-  await home.sh("peppermill backup > copy; mv state old; peppermill restore < copy");
-  await home.ok(`credential revoke ${credentialId}`);
-  assert.equal(await gate.status(token), 401);
-});
+onEdge(
+  "a gate that was idle while its database was replaced answers from the new one",
+  async () => {
+    const home = await Home.init();
+    const { token, credentialId } = await home.issue();
+    await using gate = await home.gate();
+    assert.equal(await gate.status(token), 200);
+    await home.sh("peppermill backup > copy; mv state old; peppermill restore < copy");
+    await home.ok(`credential revoke ${credentialId}`);
+    assert.equal(await gate.status(token), 401);
+  },
+);
 
-Deno.test("restore refuses what is cut short, or belongs to other keys, and leaves no database", async () => {
-  const source = await Home.init();
-  const { token } = await source.issue();
-  const { bytes } = await source.run("backup");
-  const home = new Home();
-  for (
-    const input of [
-      "",
-      "text",
-      bytes.subarray(0, 8192),
-      bytes.subarray(0, bytes.length - 4096),
-      bytes.subarray(0, bytes.length - 1),
-    ]
-  ) {
-    await home.fails("restore", 2, "invalid_input", input);
-  }
-  assert.match(
-    await home.fails("restore", 4, "key_unavailable", bytes),
-    new RegExp(`${source.firstKey}.*key restore`),
-  );
-  assert.deepEqual(home.list("state"), []);
+onEdge(
+  "restore refuses what is cut short, or belongs to other keys, and leaves no database",
+  async () => {
+    const source = await Home.init();
+    const { token } = await source.issue();
+    const { bytes } = await source.run("backup");
+    const home = new Home();
+    for (
+      const input of [
+        "",
+        "text",
+        bytes.subarray(0, 8192),
+        bytes.subarray(0, bytes.length - 4096),
+        bytes.subarray(0, bytes.length - 1),
+      ]
+    ) {
+      await home.fails("restore", 2, "invalid_input", input);
+    }
+    assert.match(
+      await home.fails("restore", 4, "key_unavailable", bytes),
+      new RegExp(`${source.firstKey}.*key restore`),
+    );
+    assert.deepEqual(home.list("state"), []);
 
-  assert.deepEqual((await home.ok("restore --without-keys", bytes)).missingKeys, [source.firstKey]);
-  assert.match(
-    await home.fails("init", 4, "key_unavailable"),
-    new RegExp(`key restore ${source.firstKey}`),
-  );
-  assert.deepEqual(home.list(), ["state"]);
-  await home.sh(`cp -a ${source.path("backup")} .; peppermill key restore`);
-  assert.equal(await home.verdict(token), 0);
-});
+    assert.deepEqual((await home.ok("restore --without-keys", bytes)).missingKeys, [
+      source.firstKey,
+    ]);
+    assert.match(
+      await home.fails("init", 4, "key_unavailable"),
+      new RegExp(`key restore ${source.firstKey}`),
+    );
+    assert.deepEqual(home.list(), ["state"]);
+    await home.sh(`cp -a ${source.path("backup")} .; peppermill key restore`);
+    assert.equal(await home.verdict(token), 0);
+  },
+);
 
 Deno.test("status names each trouble with a command that mends it, and exits accordingly", async () => {
   const cases = [
@@ -168,7 +176,9 @@ Deno.test("status names each trouble with a command that mends it, and exits acc
     ["chmod 755 keyring", 4, "unsafe_file"],
     ["rm backup/*", 1, "key_unavailable"],
     ["mkdir -m 755 outbox", 1, "unsafe_file"],
-    ["mkdir -m 700 usage; touch usage/last-used; chmod 644 usage/*", 1, "unsafe_file"],
+    ...Home.cluster
+      ? []
+      : [["mkdir -m 700 usage; install -m 644 /dev/null usage/last-used", 1, "unsafe_file"]],
     ["peppermill key stage", 1, "key_staged"],
     ["cp keyring/* keyring/stray.pepper", 1, "key_orphaned"],
     ["(umask 077; mkdir outbox; touch outbox/a.pending)", 1, "handover_interrupted"],
@@ -182,7 +192,7 @@ Deno.test("status names each trouble with a command that mends it, and exits acc
   ];
   for (const [trouble, exit, code] of cases) {
     const home = await Home.init();
-    await home.sh(trouble);
+    await home.sh(trouble.replaceAll("peppermill", home.programs.admin));
     const status = await home.report("status");
     assert.deepEqual([status.exit, status.findings[0].code], [exit, code], trouble);
     await home.sh(/`([^`]+)`/.exec(status.findings[0].fix)[1]);

@@ -74,7 +74,8 @@ const MOVES = {
     return ["key restore", true, () => {}];
   },
   async loseDatabase(_model, _n, _, __, home) {
-    await home.sh("peppermill backup > copy; rm -r state; peppermill restore < copy");
+    await (home.reload?.() ??
+      home.sh("peppermill backup > copy; rm -r state; peppermill restore < copy"));
     return ["init", true, () => {}];
   },
 };

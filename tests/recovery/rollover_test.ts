@@ -248,15 +248,7 @@ testWith(["faketime"], "compacted acknowledgements still answer replays", async 
   assert.equal((await home.ok("gc acknowledgements --keep 11d")).compacted, 0);
   assert.equal((await home.ok("gc acknowledgements")).compacted, 1);
   assert.equal((await home.ok("gc acknowledgements")).compacted, 0);
-  {
-    using db = home.database();
-    assert.deepEqual(
-      db.prepare("SELECT DISTINCT handover_id AS id FROM handover_steps").all().map((row) =>
-        row.id
-      ),
-      [open.id],
-    );
-  }
+  assert.equal(await home.value("SELECT DISTINCT handover_id FROM handover_steps"), open.id);
   const replays = [
     `ack ${id} --mutation a`,
     `ack ${id} --digest ${started.digest}`,

@@ -11,6 +11,7 @@ import { RateLimiter } from "../../src/gate/rate.ts";
 import { deliveryDigest } from "../../src/handover/handover.ts";
 import { readTable } from "../../src/imports/table.ts";
 import { materialDigest, Pepper } from "../../src/keys/pepper.ts";
+import { formatUrl, parseUrl } from "../../src/postgres/url.ts";
 import { range, sh } from "../kit/process.ts";
 import { withChecksum } from "../kit/tokens.ts";
 
@@ -197,4 +198,53 @@ Deno.test("quoted text stays one word in a shell", async () => {
     (await sh(`printf '%s\\0' ${words.map(quote).join(" ")}`)).split("\0").slice(0, -1),
     words,
   );
+});
+
+const word = fc.string({ unit: "grapheme", minLength: 1 });
+
+property(
+  "a connection URL reads back, whatever its user and password hold",
+  word,
+  word,
+  (user, password) => {
+    const place = "db.example:6432,[::1]/app?sslmode=require";
+    assert.deepEqual(parseUrl(formatUrl({ user, password, place }), "f"), {
+      user,
+      password,
+      place,
+      database: "app",
+      servers: [{ host: "db.example", port: 6432 }, { host: "::1", port: 5432 }],
+      tls: true,
+    });
+  },
+);
+
+property(
+  "a malformed URL is refused without a word of it",
+  fc.array(fc.constantFrom("hunter2", ..."@:/?%,=& \n["), { maxLength: 12 }),
+  (parts) => {
+    try {
+      parseUrl(`postgresql://u:${parts.join("")}@h/d`, "f");
+    } catch (error) {
+      assert.deepEqual([error.code, error.message.includes("hunter2")], ["invalid_input", false]);
+    }
+  },
+);
+
+Deno.test("only loopback and sockets go without TLS by default", () => {
+  const cases = {
+    "localhost/d": false,
+    "127.0.0.1,[::1]/d": false,
+    "%2Frun%2Fpostgresql/d": false,
+    "/d?host=/run/postgresql": false,
+    "db.example/d": true,
+    "db.example/d?sslmode=prefer": true,
+    "127.0.0.1.example/d": true,
+    "127.0.0.1,10.0.0.2/d": true,
+    "localhost/d?sslmode=require": true,
+    "db.example/d?sslmode=disable": false,
+  };
+  for (const [place, tls] of Object.entries(cases)) {
+    assert.equal(parseUrl(`postgres://u:p@${place}`, "f").tls, tls, place);
+  }
 });

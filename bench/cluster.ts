@@ -1,0 +1,100 @@
+/** The cluster: its gate beside the floor and Vault, its writers beside pgbench, and the audit log. @module */
+import { buildScripts } from "../scripts/lib/bundle.ts";
+import { Postgres } from "../scripts/lib/postgres.ts";
+import { parseSite } from "../scripts/lib/site.ts";
+import {
+  BIN,
+  compare,
+  fill,
+  load,
+  measure,
+  median,
+  report,
+  requests,
+  ROUNDS,
+  serve,
+  serveFloor,
+  shell,
+  WORK,
+} from "./kit.ts";
+import { vaultWith } from "./peers.ts";
+import { writers } from "./writers.ts";
+
+export async function cluster(): Promise<void> {
+  await shell("rm -rf cluster; mkdir -p cluster/server", WORK);
+  // Room for the credentials and their index, as a server of this size would have.
+  await using postgres = await Postgres.create(`${WORK}/cluster/server`, [
+    "shared_buffers=1GB",
+    "max_wal_size=4GB",
+  ]);
+  const site = { gate: { listen: "127.0.0.1:0" }, postgres: { hosts: [postgres.address] } };
+  await buildScripts(BIN, parseSite(site));
+  async function newHome(name: string): Promise<string> {
+    const home = `${WORK}/cluster/${name}`;
+    await postgres.furnish(home, name);
+    await shell("peppermill-setup init; peppermill-admin init", home);
+    return home;
+  }
+
+  const small = await newHome("small");
+  await shell(
+    `${requests(1, 10_000)} | peppermill-admin credential issue --batch >/dev/null`,
+    small,
+  );
+  const large = await newHome("large");
+  const start = performance.now();
+  await fill(large, "peppermill-admin", 1_000_000, true);
+  const filling = 1e9 / (performance.now() - start);
+  await postgres.sql("large", "VACUUM ANALYZE", "CHECKPOINT");
+
+  await gate(large);
+  await auditPages(small, large);
+  await writers(postgres, parseSite({ ...site, home: await newHome("writers") }));
+  console.log(
+    `| \`credential issue --batch\`, 1,000,000 rows | ${
+      Math.round(filling / 100) * 100
+    } /s | | | |`,
+  );
+}
+
+async function gate(cwd: string): Promise<void> {
+  await using floor = await serveFloor();
+  await using vault = await vaultWith(10_000);
+  await using gate = await serve([`${BIN}/peppermill-cluster-gate`], { cwd });
+  const [ours, bare] = [gate, floor].map(({ url }) => ({
+    url: `${url}/auth`,
+    tokens: `${cwd}/tokens`,
+  }));
+  const [first, firstFloor] = await compare(ours, bare);
+  const name = "Cluster gate, 1,000,000 credentials with rate limits";
+  report(`${name}, each in its first use of the hour`, "/s", first.rate, firstFloor.rate, {
+    least: 0.4,
+  });
+  await load({ ...ours, seconds: 60 });
+  const [busy, busyFloor, theirs] = await compare(ours, bare, vault.load);
+  report("… a minute later, with those uses written", "/s", busy.rate, busyFloor.rate, {
+    least: 0.4,
+  });
+  report("… beside Vault `token/lookup-self`", "/s", busy.rate, theirs.rate, { least: 20 });
+  report("… its anonymous RSS", "MiB", gate.memory(), floor.memory());
+}
+
+async function auditPages(small: string, large: string): Promise<void> {
+  const pages = [
+    "--after 5000",
+    "--reverse",
+    "--action credential.issue --after 9000",
+    "--subject user:7",
+    "--since 2026-01-01 --after 5000",
+  ];
+  for (const options of pages) {
+    const times: number[][] = [[], []];
+    for (let round = 0; round < ROUNDS; round++) {
+      for (const [i, home] of [large, small].entries()) {
+        times[i].push((await measure(`peppermill-admin audit list ${options}`, home, 3)).time);
+      }
+    }
+    const name = `\`audit list ${options}\`: 1,000,000 events, beside 10,000`;
+    report(name, "ms", median(times[0]), median(times[1]), { most: 1.1 });
+  }
+}

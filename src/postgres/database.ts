@@ -1,0 +1,142 @@
+/** A pool of connections that has proved its readiness, and proves it anew after each loss. @module */
+import postgres from "postgres";
+import { lookAt } from "../core/files.ts";
+import { CA_FILE, type ClusterSite, formatAddress } from "../core/site.ts";
+import { SECOND } from "../core/time.ts";
+import { camelCase, type Value } from "../sql/query.ts";
+import { explainPostgres, lost, troubleOf } from "./errors.ts";
+import type { Login } from "./roles.ts";
+import { readTarget, type Target } from "./url.ts";
+
+/** Sends one statement with its values, or without values several, and gives the last one's rows. */
+export type Send = <Row>(text: string, values?: Value[]) => Promise<Row[]>;
+
+export interface DatabaseOptions {
+  connections?: number;
+  /** How long a statement may go unanswered before the connection counts as lost. */
+  patience?: number;
+  /** Throws unless this database may be used. */
+  prove(send: Send): Promise<void>;
+}
+
+type Pool = postgres.Sql;
+
+const CONNECT_TIMEOUT = 3 * SECOND;
+
+/** The types of values. With `unknown` the server infers one, and need not be asked first. */
+const [UNKNOWN, TEXT_ARRAY, INT8] = [705, 1009, 20];
+
+export class Database implements AsyncDisposable {
+  readonly site: ClusterSite;
+  readonly #login: Login;
+  readonly #options: Required<DatabaseOptions>;
+  #current?: { pool: Pool; proved: Promise<void> };
+
+  /** It reads its file and connects only when it is first used. */
+  constructor(site: ClusterSite, login: Login, options: DatabaseOptions) {
+    [this.site, this.#login] = [site, login];
+    this.#options = { connections: 1, patience: site.postgres.timeout + 2 * SECOND, ...options };
+  }
+
+  /** Resolves once readiness is proved. */
+  async ready(): Promise<void> {
+    await this.#open();
+  }
+
+  /** A statement that is a transaction of its own. */
+  readonly send: Send = async (text, values) => {
+    const pool = await this.#open();
+    return this.#sender(pool, pool)(text, values);
+  };
+
+  /** Keeps one connection for `work`. */
+  async session<T>(work: (send: Send) => Promise<T>): Promise<T> {
+    const pool = await this.#open();
+    const reserved = await this.#guard(pool, pool.reserve());
+    try {
+      return await work(this.#sender(pool, reserved));
+    } finally {
+      reserved.release();
+    }
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.#current?.pool.end({ timeout: 1 });
+    this.#current = undefined;
+  }
+
+  async #open(): Promise<Pool> {
+    if (!this.#current) {
+      // Read each time, so that a new password or CA needs no restart.
+      const target = readTarget(this.site, this.#login);
+      const pool = connect(this.site, target, this.#options.connections);
+      const patience = this.#options.patience + target.servers.length * CONNECT_TIMEOUT;
+      const proved = this.#options.prove(this.#sender(pool, pool, patience));
+      this.#current = { pool, proved };
+      proved.catch(() => this.#drop(pool));
+    }
+    const { pool, proved } = this.#current;
+    await proved;
+    return pool;
+  }
+
+  #sender(pool: Pool, through: Pick<Pool, "unsafe">, patience?: number): Send {
+    const typed = (value: Value) => pool.typed(value, Array.isArray(value) ? TEXT_ARRAY : UNKNOWN);
+    return async <Row>(text: string, values: Value[] = []) => {
+      const result = await this.#guard(pool, through.unsafe(text, values.map(typed)), patience);
+      return (Array.isArray(result[0]) ? result.at(-1) : result) as Row[];
+    };
+  }
+
+  /**
+   * A late statement is abandoned with its connection, and never cancelled: a cancelled COMMIT
+   * would report success without waiting for the standby.
+   */
+  async #guard<T>(pool: Pool, pending: Promise<T>, patience = this.#options.patience): Promise<T> {
+    try {
+      return await within(patience, pending);
+    } catch (thrown) {
+      const error = explainPostgres(thrown);
+      if (troubleOf(error) === "lost") this.#drop(pool);
+      throw error;
+    }
+  }
+
+  #drop(pool: Pool): void {
+    if (this.#current?.pool === pool) this.#current = undefined;
+    pool.end({ timeout: 0 });
+  }
+}
+
+export function within<T>(patience: number, pending: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(lost(`no reply in ${patience / SECOND} s`)), patience);
+    pending.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
+
+/** Nothing here outlives a transaction, so a pooler may hand each one to another session. */
+function connect(site: ClusterSite, target: Target, max: number): Pool {
+  const { user, password, database, servers, tls } = target;
+  const caPath = `${site.folders.config}/${CA_FILE}`;
+  const ca = tls && lookAt(caPath) ? Deno.readTextFileSync(caPath) : undefined;
+  return postgres({
+    host: servers.map(({ host }) => host) as never,
+    port: servers.map(({ port }) => port) as never,
+    path: servers[0].host.startsWith("/") ? formatAddress(servers[0]) : undefined,
+    user,
+    pass: () => password,
+    database,
+    ssl: tls && { ca, rejectUnauthorized: true },
+    target_session_attrs: "read-write",
+    max,
+    connect_timeout: CONNECT_TIMEOUT / SECOND,
+    backoff: () => 0,
+    prepare: false,
+    fetch_types: false,
+    onnotice() {},
+    connection: { application_name: "peppermill" },
+    types: { int8: { to: INT8, from: [INT8], parse: Number, serialize: String } },
+    transform: { column: { from: camelCase } },
+  });
+}

@@ -1,0 +1,72 @@
+/** What gates leave in the database: last uses, and which keys they hold. None of it matters for long. @module */
+import { EARLIEST } from "../core/clock.ts";
+import { newId } from "../core/ids.ts";
+import { HOUR } from "../core/time.ts";
+import type { Credential } from "../credentials/credential.ts";
+import type { Register } from "../gate/keywatch.ts";
+import { SILENCE } from "../keys/distribution.ts";
+import type { GateReport } from "../keys/key.ts";
+import { type Connection, run, sql } from "../sql/query.ts";
+import { PAGE_SLOTS, type UsageWriter } from "../usage/recorder.ts";
+import type { Database } from "./database.ts";
+import { transact } from "./store.ts";
+
+const ROWS_AT_ONCE = 5000;
+
+export function usageWriter(database: Database): UsageWriter {
+  /** In order, so that two gates cannot deadlock. */
+  const write = (slots: string[]) =>
+    transact(database, "note", (db) =>
+      run(
+        db,
+        sql`INSERT INTO last_used SELECT CAST(slot AS bigint), now_ms() FROM ${slots} used(slot)
+          WHERE now_ms() >= ${EARLIEST} ORDER BY 1 ON CONFLICT (slot) DO UPDATE SET at = excluded.at`,
+      ));
+  return async (pages) => {
+    const slots: string[] = [];
+    for (const [page, offsets] of pages) {
+      slots.push(...offsets.map((offset) => `${page * PAGE_SLOTS + offset}`));
+      if (slots.length >= ROWS_AT_ONCE) await write(slots.splice(0));
+    }
+    await write(slots);
+  };
+}
+
+export async function lastUsed(db: Connection, credentials: Credential[]) {
+  const rows = await db.all<{ slot: number; at: number }>(sql`
+    SELECT slot, at FROM last_used WHERE slot IN (
+      SELECT CAST(slot AS bigint) FROM ${credentials.map(({ slot }) => `${slot}`)} wanted(slot))`);
+  const times = new Map(rows.map(({ slot, at }) => [slot, at]));
+  return credentials.map(({ slot }) => times.get(slot) ?? null);
+}
+
+export function gateRegister(database: Database): Register {
+  const gateId = newId();
+  const note = <T>(work: (db: Connection) => Promise<T>) => transact(database, "note", work);
+  return {
+    keys: () =>
+      note((db) =>
+        db.all(sql`SELECT key_id, state, digest FROM keys
+          ORDER BY state = 'destroyed', created_at DESC LIMIT 32`)
+      ),
+    report: ({ name, keyIds }) =>
+      note((db) =>
+        run(
+          db,
+          sql`INSERT INTO gates VALUES (${gateId}, ${name}, ${keyIds.join(" ")}, now_ms())
+            ON CONFLICT (gate_id) DO UPDATE SET key_ids = excluded.key_ids, seen_at = excluded.seen_at`,
+        )
+      ),
+    leave: () =>
+      note((db) =>
+        run(db, sql`DELETE FROM gates WHERE gate_id = ${gateId} OR seen_at < now_ms() - ${HOUR}`)
+      ),
+  };
+}
+
+export async function gateReports(db: Connection): Promise<GateReport[]> {
+  const rows = await db.all<{ name: string; keyIds: string }>(
+    sql`SELECT name, key_ids FROM gates WHERE abs(now_ms() - seen_at) < ${SILENCE} ORDER BY name`,
+  );
+  return rows.map(({ name, keyIds }) => ({ name, keyIds: keyIds.split(" ") }));
+}

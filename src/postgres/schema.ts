@@ -1,0 +1,104 @@
+/** The migrations of a cluster: the common schema, and what only a cluster has. @module */
+import { PACKED_CREDENTIAL, PACKED_KEY } from "../sql/packed.ts";
+import type { Dialect } from "../sql/schema/dialect.ts";
+import { schema } from "../sql/schema/schema.ts";
+
+/** With the owner's rights, so that no role needs to write the tables of current state. */
+const AS_OWNER = "SECURITY DEFINER SET search_path = peppermill, pg_temp";
+
+function trigger(name: string, timing: string, each: string, body: string): string {
+  return `CREATE FUNCTION ${name}() RETURNS trigger LANGUAGE plpgsql ${AS_OWNER}
+    AS $$ BEGIN ${body} RETURN coalesce(NEW, OLD); END $$;
+  CREATE TRIGGER ${name} ${timing} ${each} EXECUTE FUNCTION ${name}();`;
+}
+
+const postgres: Dialect = {
+  table(name, columns) {
+    const typed = columns.replace(/^seq INTEGER/, "seq bigint GENERATED ALWAYS AS IDENTITY")
+      .replaceAll("INTEGER", "bigint")
+      // Byte order, as in SQLite. It is also the fastest, and no system upgrade changes it.
+      .replaceAll("TEXT", 'text COLLATE "C"');
+    return `CREATE TABLE ${name} (${typed});`;
+  },
+  refuse(name, event, when) {
+    if (when) {
+      const check = `IF (${when}) THEN RAISE '${name.replaceAll("_", " ")}'; END IF;`;
+      return trigger(name, `BEFORE ${event}`, "FOR EACH ROW", check);
+    }
+    const events = event.replace("DELETE", "DELETE OR TRUNCATE");
+    return `CREATE TRIGGER ${name} BEFORE ${events} EXECUTE FUNCTION refuse();`;
+  },
+  after: (name, event, body) => trigger(name, `AFTER ${event}`, "FOR EACH ROW", body),
+};
+
+const { table } = postgres;
+
+const BASICS = `
+CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql
+  AS $$ BEGIN RAISE '%', replace(TG_NAME, '_', ' '); END $$;
+CREATE FUNCTION now_ms() RETURNS bigint LANGUAGE sql
+  AS $$ SELECT CAST(floor(1000 * date_part('epoch', clock_timestamp())) AS bigint) $$;`;
+
+const WRITERS = [
+  // Writers lock this table. A replay also counts here, so that its commit waits for a standby.
+  table("turn", "replays INTEGER NOT NULL"),
+  "INSERT INTO turn VALUES (0);",
+
+  // The last event's time, to the minute. Reading the log's end would put all writers in conflict.
+  table("clock", "mark INTEGER"),
+  "INSERT INTO clock VALUES (NULL);",
+  trigger(
+    "move_mark",
+    "AFTER INSERT ON audit",
+    "REFERENCING NEW TABLE AS added",
+    `UPDATE clock SET mark = latest FROM (SELECT max(at) AS latest FROM added) event
+      WHERE abs(latest - coalesce(mark, 0)) > 60000;`,
+  ),
+];
+
+const GATES = [
+  table("last_used", "slot INTEGER PRIMARY KEY, at INTEGER NOT NULL"),
+  table(
+    "gates",
+    `gate_id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    key_ids TEXT NOT NULL,
+    seen_at INTEGER NOT NULL`,
+  ),
+
+  // One group's snapshot. As a function it keeps its plan behind any pooler, and a gate can look
+  // credentials up without the right to list them. An imported key's locator starts with #.
+  `CREATE FUNCTION snapshot(locators text[], OUT standby boolean, OUT format bigint, OUT now bigint,
+    OUT mark bigint, OUT live_keys text, OUT found_rows text)
+  LANGUAGE plpgsql STABLE ${AS_OWNER}
+  SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
+  SET lock_timeout = '2s'
+  AS $$ BEGIN
+    SELECT pg_is_in_recovery(), (SELECT max(version) FROM migrations), now_ms(),
+      (SELECT clock.mark FROM clock),
+      (SELECT string_agg(${PACKED_KEY}, '\t') FROM keys WHERE state <> 'destroyed'),
+      (SELECT string_agg(concat_ws('\t', wanted.place - 1, ${PACKED_CREDENTIAL}), '\t')
+        FROM unnest(locators) WITH ORDINALITY wanted(value, place)
+        JOIN credentials c ON c.credential_id = CASE WHEN starts_with(wanted.value, '#')
+          THEN (SELECT credential_id FROM locators l WHERE l.locator = wanted.value)
+          ELSE wanted.value END)
+    INTO standby, format, now, mark, live_keys, found_rows;
+  END $$;`,
+];
+
+const PROJECTS = [
+  table("projects", "project_id TEXT PRIMARY KEY, created_at INTEGER NOT NULL"),
+  table(
+    "role_bindings",
+    `project_id TEXT NOT NULL REFERENCES projects,
+    subject TEXT NOT NULL,
+    role TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    PRIMARY KEY (project_id, subject, role)`,
+  ),
+];
+
+/** In order. One that was released never changes. */
+export const MIGRATIONS = [
+  [BASICS, schema(postgres), ...WRITERS, ...GATES, ...PROJECTS].join("\n"),
+];

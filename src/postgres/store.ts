@@ -1,0 +1,182 @@
+/**
+ * Transactions on PostgreSQL. Every write is serializable. One that also touches files runs alone,
+ * under a lock on the table `turn`. Pure ones share that lock, and one that keeps losing to the
+ * others takes it for itself, so no serialization failure reaches a caller.
+ * @module
+ */
+import { PeppermillError } from "../core/errors.ts";
+import type { Recorded, Store } from "../core/mutation.ts";
+import { pause } from "../core/time.ts";
+import { column, type Connection, type Query, snakeCase, sql, type Value } from "../sql/query.ts";
+import type { Database, Send } from "./database.ts";
+import { troubleOf } from "./errors.ts";
+
+const SHARED_ATTEMPTS = 4;
+
+/** Held in common by writers that run side by side. It spells "pmil". */
+const SIDE_BY_SIDE = 0x706d696c;
+
+/** LOCK comes before the snapshot, which an advisory lock would not. */
+const MODES = {
+  read: ["REPEATABLE READ READ ONLY", ""],
+  alone: ["SERIALIZABLE", "LOCK turn IN EXCLUSIVE MODE"],
+  shared: [
+    "SERIALIZABLE",
+    `LOCK turn IN ROW EXCLUSIVE MODE; SELECT pg_advisory_xact_lock_shared(${SIDE_BY_SIDE})`,
+  ],
+  /** For what may be lost. It takes no turn, and waits for no disk and no standby. */
+  note: ["READ COMMITTED", "SET LOCAL synchronous_commit = off"],
+  /** Once it has begun, every earlier write has ended, and it sees them all. */
+  settled: ["READ COMMITTED", `SELECT pg_advisory_xact_lock(${SIDE_BY_SIDE})`],
+};
+
+type Mode = keyof typeof MODES;
+
+/** A scan of a table that is still small would be planned once, and put all writers in conflict. */
+function opening(mode: Mode, timeout: number): string {
+  const [isolation, last] = MODES[mode];
+  return `BEGIN ISOLATION LEVEL ${isolation}; SET LOCAL search_path = peppermill, pg_temp;
+    SET LOCAL statement_timeout = ${timeout}; SET LOCAL synchronous_commit = on;
+    SET LOCAL idle_in_transaction_session_timeout = ${2 * timeout};
+    SET LOCAL enable_seqscan = off; SET LOCAL jit = off; ${last}`;
+}
+
+/** One transaction, with no second attempt. */
+export function transact<T>(
+  database: Database,
+  mode: Mode,
+  work: (db: PostgresConnection) => Promise<T>,
+): Promise<T> {
+  return database.session(async (send) => {
+    try {
+      await send(opening(mode, database.site.postgres.timeout));
+      const result = await work(new PostgresConnection(send));
+      await send("COMMIT");
+      return result;
+    } catch (error) {
+      if (troubleOf(error) !== "lost") await send("ROLLBACK").catch(() => {});
+      throw error;
+    }
+  });
+}
+
+export function postgresStore<Tx>(database: Database, ports: (db: Connection) => Tx): Store<Tx> {
+  let reached = false;
+
+  /** Repeats `attempt` through a failover, unless the database was never there. */
+  async function persist<T>(attempt: () => Promise<T>, repeatable = () => true): Promise<T> {
+    await (reached || database.ready());
+    reached = true;
+    for (let deadline;; await pause(100)) {
+      try {
+        return await attempt();
+      } catch (error) {
+        deadline ??= performance.now() + database.site.postgres.timeout;
+        const again = troubleOf(error) === "lost" && repeatable();
+        if (!again || performance.now() > deadline) throw error;
+      }
+    }
+  }
+
+  async function write<T>(mode: Mode, work: (tx: Tx) => Promise<T>, pure: boolean): Promise<T> {
+    let begun = false;
+    return await persist(async () => {
+      let sent: { result: T; witness?: Recorded } | undefined;
+      try {
+        return await transact(database, mode, async (db) => {
+          begun = true;
+          const result = await work(ports(db));
+          if (!db.wrote) await db.countReplay();
+          sent = { result, witness: db.witness };
+          return result;
+        });
+      } catch (error) {
+        // The reply to COMMIT was lost. The result, with its token, holds if the mutation is there.
+        const { result, witness } = sent ?? {};
+        if (troubleOf(error) === "lost" && witness && await isCommitted(witness)) return result!;
+        throw error;
+      }
+    }, () => pure || !begun);
+  }
+
+  /** It takes the turn, so the transaction in question has ended one way or the other. */
+  function isCommitted({ mutationId, result }: Recorded): Promise<boolean> {
+    const look = async (db: PostgresConnection) => {
+      await db.countReplay();
+      const query = "SELECT 1 FROM mutations WHERE mutation_id = $1 AND result = $2";
+      return (await db.send(query, [mutationId, result])).length > 0;
+    };
+    return persist(() => transact(database, "alone", look)).catch(({ message }) => {
+      const id = mutationId.split("/")[0];
+      throw new PeppermillError(
+        "commit_unknown",
+        `Mutation ${id} was sent, and may or may not have been committed. ${message}`,
+        `Run the command again with \`--mutation ${id}\`. That makes the change only if it was not.`,
+      );
+    });
+  }
+
+  return {
+    read: (work) => persist(() => transact(database, "read", (db) => work(ports(db)))),
+    async write(work, pure = false) {
+      for (let attempt = 0; pure && attempt < SHARED_ATTEMPTS; attempt++) {
+        try {
+          return await write("shared", work, pure);
+        } catch (error) {
+          if (troubleOf(error) !== "contended") throw error;
+          await pause(Math.random() * 4 ** attempt);
+        }
+      }
+      return write("alone", work, pure);
+    },
+  };
+}
+
+/** Numbers are drawn before the commit, so a page that went further could pass over an event. */
+export function lastSettledEvent(database: Database): Promise<number> {
+  return transact(database, "settled", async (db) => {
+    return (await column<number>(db, sql`SELECT coalesce(max(seq), 0) FROM audit`))[0];
+  });
+}
+
+export class PostgresConnection implements Connection {
+  wrote = false;
+  /** A mutation that this transaction recorded. */
+  witness?: Recorded;
+
+  constructor(readonly send: Send) {}
+
+  all<Row>(query: Query): Promise<Row[]> {
+    const values: Value[] = [];
+    const mark = (value: Value, n: number) =>
+      Array.isArray(value) ? `(SELECT unnest($${n}))` : `$${n}`;
+    return this.send(query.render(values, mark), values);
+  }
+
+  async insert<Row>(table: string, columns: readonly (keyof Row & string)[], rows: Row[]) {
+    if (rows.length === 0) return;
+    this.wrote = true;
+    if (table === "mutations") this.witness = rows[0] as Recorded;
+    const fields = columns.map(snakeCase);
+    const records = rows.map((row) =>
+      Object.fromEntries(columns.map((name, i) => [fields[i], row[name]]))
+    );
+    await this.send(
+      `INSERT INTO ${table} (${fields})
+      SELECT ${fields} FROM json_populate_recordset(NULL::${table}, $1)`,
+      [JSON.stringify(records)],
+    );
+  }
+
+  async clock(): Promise<{ now: number; mark: number | null }> {
+    const [clock] = await this.send<{ now: number; mark: number | null }>(
+      "SELECT now_ms() AS now, mark FROM clock",
+    );
+    return clock;
+  }
+
+  /** What a replay read may not be on the standby yet. Only a commit that wrote waits for that. */
+  async countReplay(): Promise<void> {
+    await this.send("UPDATE turn SET replays = replays + 1");
+  }
+}

@@ -1,0 +1,29 @@
+/**
+ * The form in which a home moves from SQLite to PostgreSQL: JSON Lines. The first line is the
+ * header. Then each table has a line `{"table", "columns"}` and an array for each row. The last line
+ * is `{"rows"}`, which shows that nothing was cut off.
+ * @module
+ */
+
+export const TRANSFER_HEADER = '{"peppermill":"export","format":1}';
+
+/** Each after those that it refers to. */
+export const TRANSFERRED = [
+  "mutations",
+  "audit",
+  "key_reservations",
+  "keys",
+  "activations",
+  "destructions",
+  "identities",
+  "identity_changes",
+  "disabled_identities",
+  "credential_versions",
+  "credentials",
+  "locators",
+  "handovers",
+  "handover_steps",
+] as const;
+
+/** On the edge this one is a file. */
+export const LAST_USED = { table: "last_used", columns: ["slot", "at"] } as const;
