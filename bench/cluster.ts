@@ -2,6 +2,7 @@
 import { buildScripts } from "../scripts/lib/bundle.ts";
 import { Postgres } from "../scripts/lib/postgres.ts";
 import { parseSite } from "../scripts/lib/site.ts";
+import type { Site } from "../src/core/site.ts";
 import {
   BIN,
   compare,
@@ -18,30 +19,36 @@ import {
   WORK,
 } from "./kit.ts";
 import { vaultWith } from "./peers.ts";
-import { writers } from "./writers.ts";
 
-export async function cluster(): Promise<void> {
+/** A server, and executables that reach it. */
+export async function startCluster(): Promise<Postgres> {
   await shell("rm -rf cluster; mkdir -p cluster/server", WORK);
   // Room for the credentials and their index, as a server of this size would have.
-  await using postgres = await Postgres.create(`${WORK}/cluster/server`, [
-    "shared_buffers=1GB",
-    "max_wal_size=4GB",
-  ]);
-  const site = { gate: { listen: "127.0.0.1:0" }, postgres: { hosts: [postgres.address] } };
-  await buildScripts(BIN, parseSite(site));
-  async function newHome(name: string): Promise<string> {
-    const home = `${WORK}/cluster/${name}`;
-    await postgres.furnish(home, name);
-    await shell("peppermill-setup init; peppermill-admin init", home);
-    return home;
-  }
+  const settings = ["shared_buffers=1GB", "max_wal_size=4GB"];
+  const postgres = await Postgres.create(`${WORK}/cluster/server`, settings);
+  await buildScripts(BIN, siteOf(postgres));
+  return postgres;
+}
 
-  const small = await newHome("small");
+export function siteOf({ address }: Postgres, home = "."): Site {
+  return parseSite({ home, gate: { listen: "127.0.0.1:0" }, postgres: { hosts: [address] } });
+}
+
+export async function clusterHome(postgres: Postgres, name: string): Promise<string> {
+  const home = `${WORK}/cluster/${name}`;
+  await postgres.furnish(home, name);
+  await shell("peppermill-setup init; peppermill-admin init", home);
+  return home;
+}
+
+export async function cluster(): Promise<void> {
+  await using postgres = await startCluster();
+  const small = await clusterHome(postgres, "small");
   await shell(
     `${requests(1, 10_000)} | peppermill-admin credential issue --batch >/dev/null`,
     small,
   );
-  const large = await newHome("large");
+  const large = await clusterHome(postgres, "large");
   const start = performance.now();
   await fill(large, "peppermill-admin", 1_000_000, true);
   const filling = 1e9 / (performance.now() - start);
@@ -49,7 +56,6 @@ export async function cluster(): Promise<void> {
 
   await gate(large);
   await auditPages(small, large);
-  await writers(postgres, parseSite({ ...site, home: await newHome("writers") }));
   console.log(
     `| \`credential issue --batch\`, 1,000,000 rows | ${
       Math.round(filling / 100) * 100

@@ -3,11 +3,21 @@ import { task } from "../scripts/lib/task.ts";
 import { provide } from "../scripts/lib/tools.ts";
 import { cluster } from "./cluster.ts";
 import { bulk, commands } from "./commands.ts";
+import { delivery } from "./delivery.ts";
 import { gate } from "./gate.ts";
 import { prepare } from "./kit.ts";
 import { peers } from "./peers.ts";
+import { writers } from "./writers.ts";
 
-const BENCHMARKS: Record<string, () => Promise<void>> = { gate, commands, bulk, peers, cluster };
+const BENCHMARKS: Record<string, () => Promise<void>> = {
+  gate,
+  commands,
+  bulk,
+  peers,
+  cluster,
+  writers,
+  delivery,
+};
 
 await task(async () => {
   const named = Deno.args.filter((arg) => arg !== "--keep");

@@ -1,7 +1,7 @@
 /** 16 writers that each commit one credential at a time, beside pgbench with their statements. @module */
 import type { Postgres } from "../scripts/lib/postgres.ts";
 import { capture } from "../scripts/lib/task.ts";
-import { newId } from "../src/core/ids.ts";
+import { newId, randomText } from "../src/core/ids.ts";
 import type { Site } from "../src/core/site.ts";
 import { issueCredentials, type Shown } from "../src/credentials/issue.ts";
 import { keyFolder } from "../src/keyring/folder.ts";
@@ -10,6 +10,7 @@ import { readiness } from "../src/postgres/readiness.ts";
 import { postgresStore } from "../src/postgres/store.ts";
 import { ledger } from "../src/sql/ledger.ts";
 import type { Value } from "../src/sql/query.ts";
+import { clusterHome, siteOf, startCluster } from "./cluster.ts";
 import { median, report } from "./kit.ts";
 import { callsPerSecond } from "./rate.ts";
 
@@ -30,7 +31,9 @@ class Recorded extends Database {
   }
 }
 
-export async function writers(postgres: Postgres, site: Site): Promise<void> {
+export async function writers(): Promise<void> {
+  await using postgres = await startCluster();
+  const site = siteOf(postgres, await clusterHome(postgres, "writers"));
   await using database = new Recorded(site, "admin", {
     prove: readiness("admin"),
     connections: WRITERS,
@@ -45,7 +48,9 @@ export async function writers(postgres: Postgres, site: Site): Promise<void> {
 
   const kinds = {
     "a subject of its own": (writer: number) => issue(`user:w${writer}`),
-    "new subjects and mutation IDs": () => issue(`user:${newId()}`, newId()),
+    "new subjects and mutation IDs": () => issue(`user:s${randomText(18)}`, `m${randomText(18)}`),
+    "new subjects and mutation IDs in order, which all conflict": () =>
+      issue(`user:${newId()}`, newId()),
   };
   for (const [kind, call] of Object.entries(kinds)) {
     database.statements = [];

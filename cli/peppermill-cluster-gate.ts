@@ -7,7 +7,7 @@ import { GROUPS_AT_ONCE, Verifier } from "../src/credentials/verify.ts";
 import { watchKeys } from "../src/gate/keywatch.ts";
 import { handedKeyReader } from "../src/keyring/reader.ts";
 import { Database } from "../src/postgres/database.ts";
-import { gateRegister, usageWriter } from "../src/postgres/gates.ts";
+import { gateRegister, sessionOpener, usageWriter } from "../src/postgres/gates.ts";
 import { postgresLookup } from "../src/postgres/lookup.ts";
 import { readiness } from "../src/postgres/readiness.ts";
 
@@ -17,13 +17,15 @@ const site = bakedSite();
 {
   const options = { prove: readiness("runtime"), patience: 2 * SECOND };
   await using lookups = new Database(site, "runtime", { ...options, connections: GROUPS_AT_ONCE });
-  // Connections of their own, so that no note can delay or fail a verification.
+  // Connections of their own, so that no write can delay or fail a verification.
   await using notes = new Database(site, "runtime", { ...options, connections: 2 });
+  await using sessions = new Database(site, "runtime", { ...options, connections: 2 });
   const keyring = handedKeyReader(site.folders.keyring);
   const gate: GateParts = {
     address: site.gate,
     verifier: new Verifier(postgresLookup(lookups), keyring),
     writeUsage: usageWriter(notes),
+    openSession: sessionOpener(sessions),
     attend: (monitor, port) =>
       watchKeys(gateRegister(notes), keyring, `${Deno.hostname()}:${port}`, monitor),
   };

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { bundle } from "./lib/bundle.ts";
 import { EXECUTABLES } from "./lib/executables.ts";
 import { ROOT, task } from "./lib/task.ts";
-import { provide, type Tool } from "./lib/tools.ts";
+import { KUBERNETES, provide, type Tool } from "./lib/tools.ts";
 
 const SUITES: Record<string, Tool[]> = {
   unit: [],
@@ -12,7 +12,8 @@ const SUITES: Record<string, Tool[]> = {
   faults: ["strace", "faketime"],
   adoption: ["nginx", "caddy", "traefik", "faketime"],
   cluster: ["postgres", "pgbouncer", "faketime", "openssl"],
-  docs: ["faketime", "jq", "postgres"],
+  delivery: ["postgres", "strace", ...KUBERNETES],
+  docs: ["faketime", "jq", "postgres", ...KUBERNETES],
 };
 
 /** libfaketime leaves two files there for each process. */

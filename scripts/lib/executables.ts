@@ -7,9 +7,9 @@ export interface Executable {
   /** Folders that it may only read. */
   reads: Folder[];
   /** Folders that it may read and write. */
-  writes: Folder[];
+  writes: (Folder | "workers")[];
   /** Addresses of the site that it may use. */
-  net: "gate"[];
+  net: ("gate" | "kubernetes")[];
   /** Who it is on the site's PostgreSQL. It may read that connection file, and no other. */
   role?: Login;
 }
@@ -61,6 +61,13 @@ export const EXECUTABLES: Record<string, Executable> = {
     net: [],
     role: "key-gc",
   },
+  "peppermill-deliver": {
+    job: "Delivers Workers' credentials to files and Secrets",
+    reads: ["keyring"],
+    writes: ["stages", "workers"],
+    net: ["kubernetes"],
+    role: "admin",
+  },
 };
 
 /** Left alone, V8's helper threads and young generation take tens of MiB, and gain nothing here. */
@@ -77,15 +84,21 @@ const V8_RESIDENT = [
 /** The flags that confine an executable, the same for `deno run` and `deno compile`. */
 export function denoFlags(name: string, site: Site): string[] {
   const { reads, writes, net, role } = EXECUTABLES[name];
-  const paths = (folders: Folder[]) => folders.map((folder) => site.folders[folder]);
+  const paths = (folders: Executable["writes"]) =>
+    folders.flatMap((folder) => folder === "workers" ? site.workers : site.folders[folder]);
+  const kubernetes = net.includes("kubernetes") ? site.kubernetes : undefined;
   const own = role ? [`${role}.url`, CA_FILE].map((file) => `${site.folders.config}/${file}`) : [];
   const servers = role ? site.postgres.hosts.map(formatAddress) : [];
   const sockets = servers.filter((server) => server.startsWith("/"));
   const lists = {
-    "allow-read": [...paths(reads), ...paths(writes), ...own, ...sockets],
+    "allow-read": [...paths(reads), ...paths(writes), ...own, ...sockets].concat(
+      kubernetes?.account ?? [],
+    ),
     "allow-write": [...paths(writes), ...sockets],
     "allow-net": [
-      ...net.map((setting) => formatAddress(site[setting])),
+      ...[...net.includes("gate") ? [site.gate] : [], ...kubernetes?.servers ?? []].map(
+        formatAddress,
+      ),
       ...servers.map((server) => sockets.includes(server) ? `unix:${server}` : server),
     ],
     // To check who owns a file, and for a gate to say which it is.

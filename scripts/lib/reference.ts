@@ -15,7 +15,7 @@ const PARTS: Record<string, (bin: string) => string | Promise<string>> = {
     ),
   permissions: () =>
     table(
-      ["Executable", "Job", "Reads", "Reads and writes", "Listens as", "PostgreSQL role"],
+      ["Executable", "Job", "Reads", "Reads and writes", "Network", "PostgreSQL role"],
       Object.entries(EXECUTABLES).map(([name, { job, reads, writes, net, role }]) => [
         `\`${name}\``,
         job,

@@ -1,8 +1,16 @@
 /** Reading a site file. @module */
-import { normalize, relative } from "node:path";
+import { join, normalize, relative } from "node:path";
 import * as v from "valibot";
 import { PeppermillError } from "../../src/core/errors.ts";
-import { Duration, matching, oneOf, parse, readBy, record } from "../../src/core/fields.ts";
+import {
+  DnsLabel,
+  Duration,
+  matching,
+  oneOf,
+  parse,
+  readBy,
+  record,
+} from "../../src/core/fields.ts";
 import { FOLDERS, foldersUnder, type Site } from "../../src/core/site.ts";
 import { HOUR, SECOND } from "../../src/core/time.ts";
 import { userPath } from "./task.ts";
@@ -47,24 +55,37 @@ const SiteFile = record({
     record({ hosts: v.optional(Hosts, ["127.0.0.1:5432"]), timeout: v.optional(Timeout, "30s") }),
     {},
   ),
+  workers: v.optional(v.array(Path, "must be a list of folders")),
+  kubernetes: v.optional(record({
+    name: DnsLabel,
+    servers: v.pipe(v.array(Address, "must be a list"), v.nonEmpty("must not be empty")),
+    account: v.optional(Path, "/var/run/secrets/kubernetes.io/serviceaccount"),
+    stageNamespace: v.optional(DnsLabel, "peppermill-stages"),
+  })),
   sqlite: v.optional(record({ journal: v.optional(oneOf(["wal", "rollback"]), "wal") }), {}),
 });
 
 /** Fills in the defaults. `{}` gives the default site. */
 export function parseSite(input: unknown, place = "The site"): Site {
-  const { home, folders, gate, ...stores } = parse(SiteFile, input, place);
-  const site = { folders: { ...foldersUnder(home), ...folders }, gate: gate.listen, ...stores };
+  const file = parse(SiteFile, input, place);
+  const { home, gate, workers = [join(home, "workers")], ...rest } = file;
+  const folders = { ...foldersUnder(home), ...file.folders };
   // A grant covers all that lies below it.
-  for (const outer of FOLDERS) {
-    const within = (path: string) => !relative(site.folders[outer], path).startsWith("..");
-    const inner = FOLDERS.find((name) => name !== outer && within(site.folders[name]));
+  const named = [
+    ...FOLDERS.map((name) => [`folders.${name}`, folders[name]]),
+    ...workers.map((path, i) => [`workers.${i}`, path]),
+  ];
+  for (const [outer, path] of named) {
+    const inner = named.find(([name, other]) =>
+      name !== outer && !relative(path, other).startsWith("..")
+    );
     if (!inner) continue;
     throw new PeppermillError(
       "invalid_input",
-      `${place}: folders.${inner} lies within folders.${outer}, so access to one would open the other.`,
+      `${place}: ${inner[0]} lies within ${outer}, so access to one would open the other.`,
     );
   }
-  return site;
+  return { ...rest, folders, workers, gate: gate.listen };
 }
 
 export function readSite(path: string | undefined): Site {

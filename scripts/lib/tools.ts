@@ -16,9 +16,14 @@ const PACKAGES = {
   openssl: "openssl",
   postgres: "postgresql=18",
   pgbouncer: null,
+  etcd: "etcd",
+  "kube-apiserver": "kubernetes-server=1.34",
+  kubectl: "kubernetes-client=1.34",
 };
 
 export type Tool = keyof typeof PACKAGES;
+
+export const KUBERNETES: Tool[] = ["etcd", "kube-apiserver", "kubectl"];
 
 const PREFIX = `${ROOT}/.tools`;
 

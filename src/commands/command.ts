@@ -72,11 +72,11 @@ export function argument<T>(option: Option<T>): Option<T> {
 
 export const LARGEST_PAGE = 1000;
 
-export function limitOption(usual: number): Option<number> {
+export function limitOption(usual: number, most = LARGEST_PAGE): Option<number> {
   return withDefault(
-    count(1, LARGEST_PAGE),
+    count(1, most),
     "N",
-    `The size of the page, up to ${LARGEST_PAGE}`,
+    `The size of the page, up to ${most}`,
     `${usual}`,
   );
 }

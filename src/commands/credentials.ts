@@ -1,7 +1,7 @@
 /** The commands that change credentials. @module */
-import { count, Id, Instant, Label } from "../core/fields.ts";
+import { count, Id } from "../core/fields.ts";
 import type { Done } from "../core/mutation.ts";
-import { Expires, Rate, Scopes, Subject } from "../credentials/fields.ts";
+import { Expires, Subject } from "../credentials/fields.ts";
 import { issueCredentials, rotateCredential } from "../credentials/issue.ts";
 import { revokeAll, revokeCredential } from "../credentials/revoke.ts";
 import { deliverCredential } from "../handover/start.ts";
@@ -14,11 +14,11 @@ import {
   misuse,
   mutation,
   optional,
-  repeated,
   required,
   toggle,
 } from "./command.ts";
 import { credentialQueries } from "./credential_queries.ts";
+import { grantOptions } from "./grant.ts";
 import { printDelivery } from "./rollovers.ts";
 
 const expectVersion = optional(count(1, 1e9), "N", "Go ahead only if this is the latest version");
@@ -48,11 +48,7 @@ export function credentialCommands(home: Authority): Command {
           "TYPE:ID",
           "Whose it is: user, api_app, mcp_client, agent or worker",
         ),
-        scope: repeated(Scopes, "SCOPE", "What it may do"),
-        name: optional(Label, "NAME", "A label for people"),
-        notBefore: optional(Instant, "TIME", "When it starts to work"),
-        expires: optional(Expires, "WHEN", "A duration, an instant or never (default: 365d)"),
-        rate: optional(Rate, "N/UNIT", "The most requests that each gate admits, such as 100/m"),
+        ...grantOptions,
         outbox: toggle("Deliver the token through a private file, and print none"),
         batch: toggle("Issue one for each line of stdin"),
       },

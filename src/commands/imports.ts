@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { PeppermillError } from "../core/errors.ts";
-import { type Field, Label, matching } from "../core/fields.ts";
+import { Label, Path } from "../core/fields.ts";
 import { readPieces } from "../core/files.ts";
 import { readLines } from "../core/lines.ts";
 import { type Caller, step } from "../core/mutation.ts";
@@ -21,8 +21,6 @@ import {
   toggle,
 } from "./command.ts";
 import { write } from "./terminal.ts";
-
-export const Path: Field<string> = matching(/^[^\0]{1,4096}$/, "must be a path");
 
 export function importCommands(
   home: Authority,

@@ -1,4 +1,4 @@
-import { count, Id } from "../core/fields.ts";
+import { count, Id, Path } from "../core/fields.ts";
 import { formatInstant, formatOptional } from "../core/time.ts";
 import { bindKey } from "../imports/bind.ts";
 import { readPepperFile } from "../imports/files.ts";
@@ -18,7 +18,6 @@ import {
   required,
   toggle,
 } from "./command.ts";
-import { Path } from "./imports.ts";
 import { readToken } from "./terminal.ts";
 
 const expectations = {

@@ -1,6 +1,7 @@
 import { PeppermillError } from "../core/errors.ts";
 import { Digest, Duration, Id, oneOf } from "../core/fields.ts";
 import { Expires } from "../credentials/fields.ts";
+import { drainKey } from "../handover/drain.ts";
 import { abort, acknowledge, complete, completeDue } from "../handover/finish.ts";
 import {
   deliveryDigest,
@@ -9,7 +10,7 @@ import {
   requireHandover,
 } from "../handover/handover.ts";
 import { resume } from "../handover/settle.ts";
-import { drainKey, type Started, startRollover } from "../handover/start.ts";
+import { type Started, startRollover } from "../handover/start.ts";
 import { describe, type Rollover } from "../handover/view.ts";
 import type { Authority } from "./authority.ts";
 import {
@@ -61,8 +62,8 @@ export function rolloverCommands(home: Authority): Command {
         out.page("rollovers", page, ["rolloverId", "subject", "predecessorId", "path"]);
         if (page.done.length > 0) return;
         out.note(
-          "Credentials of disabled subjects are not replaced, and hold the key until they are " +
-            `revoked: see \`${home.program} credential list --key ${key} --state disabled\`.`,
+          "Credentials of disabled subjects, and those that were delivered to Workers, are not " +
+            `replaced here. See what is left with \`${home.program} credential list --key ${key}\`.`,
         );
       },
     }),
@@ -170,9 +171,10 @@ export function printDelivery(home: Authority, out: Output, started: Started): v
 }
 
 function nextStep(
-  { program }: Authority,
-  { rolloverId, state, path }: Rollover,
+  { program, courier: outbox }: Authority,
+  { rolloverId, state, path, courier }: Rollover,
 ): string | undefined {
+  if (courier !== outbox.name) return "It is a Worker's delivery: see `peppermill-deliver status`.";
   switch (state) {
     case "committed":
       return `Run \`${program} rollover resume\` to publish the token.`;

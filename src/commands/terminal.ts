@@ -75,9 +75,10 @@ export class Output {
     name: string,
     page: Page<Row> & { more?: boolean },
     columns: (keyof Row & string)[],
+    extra?: object,
   ): void {
     const { done, failed, more } = page;
-    this.table({ [name]: done, failed, more }, done, columns);
+    this.table({ [name]: done, ...extra, failed, more }, done, columns);
     for (const { id, code, message, hint } of failed) {
       if (!this.json) printError(new PeppermillError(code, `${id}: ${message}`, hint), false);
       Deno.exitCode = Math.max(Deno.exitCode, CODES[code][0]);

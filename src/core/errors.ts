@@ -15,6 +15,8 @@ export const CODES = {
   invalid_input: [2, "An argument or the input is malformed or past a limit"],
   mutation_conflict: [3, "The mutation ID was already used with other fields"],
   conflict: [3, "Another change came first, or is still open"],
+  target_unavailable: [4, "A Worker's file or Secret, or its stage, cannot be reached or used"],
+  inventory_full: [4, "There are too many stages to list"],
   not_initialized: [4, "There is no database or no active key"],
   key_unavailable: [4, "A key file is missing or altered"],
   unsafe_file: [4, "A file or folder has the wrong owner, mode or type"],

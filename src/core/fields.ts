@@ -66,6 +66,12 @@ export const Id: Field<string> = matching(
   /^[A-Za-z0-9][\w.:-]{0,63}$/,
   "must be an ID of up to 64 letters, digits and . _ : -",
 );
+/** A name that Kubernetes takes for any object, and as a label's value. */
+export const DnsLabel: Field<string> = matching(
+  /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/,
+  "must be up to 63 lower-case letters, digits and inner hyphens",
+);
+export const Path: Field<string> = matching(/^[^\p{Cc}]{1,4096}$/u, "must be a path");
 export const MutationId: Field<string> = notSecret(matching(
   /^[A-Za-z0-9][\w.:-]{0,127}$/,
   "must be up to 128 letters, digits and . _ : -, starting with a letter or digit",

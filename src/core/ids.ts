@@ -26,5 +26,10 @@ export function randomText(length: number): string {
 
 /** 16 digits that sort by time, so that bulk inserts land on neighbouring pages. Not a secret. */
 export function newId(): string {
-  return base62(Date.now(), 7) + randomText(9);
+  return idsBefore(Date.now()) + randomText(9);
+}
+
+/** Every ID that was made before `at` sorts before this. */
+export function idsBefore(at: number): string {
+  return base62(Math.max(at, 0), 7);
 }

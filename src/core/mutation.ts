@@ -84,7 +84,7 @@ export async function trustedTime(tx: Journal): Promise<number> {
 }
 
 /** The time for a change that must not wait for the clock, such as a revocation. */
-export async function bestTime(tx: Journal): Promise<number> {
+export async function bestTime(tx: Pick<Journal, "clock">): Promise<number> {
   const { now, mark } = await tx.clock();
   return clockFault(now, mark) ? mark ?? EARLIEST : Math.max(now, mark ?? now);
 }

@@ -29,3 +29,23 @@ export async function forEachItem<Result>(
   }
   return page;
 }
+
+/** Works until `limit` items are done. Failures do not count, or enough would starve the rest for ever. */
+export async function fillPage<Result>(
+  limit: number,
+  list: (after: string | undefined, limit: number) => Promise<string[]>,
+  work: (id: string) => Promise<Result>,
+): Promise<Page<Result> & { more: boolean }> {
+  const page: Page<Result> = { done: [], failed: [] };
+  let after: string | undefined;
+  while (true) {
+    const room = limit - page.done.length;
+    const found = await list(after, room + 1);
+    const ids = found.slice(0, room);
+    if (ids.length === 0) return { ...page, more: found.length > 0 };
+    const { done, failed } = await forEachItem(ids, work);
+    page.done.push(...done);
+    page.failed.push(...failed);
+    after = ids.at(-1);
+  }
+}

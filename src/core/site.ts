@@ -4,6 +4,7 @@ export const FOLDERS = [
   "state",
   "usage",
   "outbox",
+  "stages",
   "import",
   "config",
 ] as const;
@@ -30,6 +31,18 @@ export interface Site {
   gate: Address;
   postgres: { hosts: Address[]; timeout: number };
   sqlite: { journal: "wal" | "rollback" };
+  /** The folders in which Workers' token files may lie. */
+  workers: string[];
+  kubernetes?: KubernetesSite;
+}
+
+export interface KubernetesSite {
+  /** Tells this cluster from any other that uses the same database. */
+  name: string;
+  servers: Address[];
+  /** The folder with a ServiceAccount's `token` and `ca.crt`. */
+  account: string;
+  stageNamespace: string;
 }
 
 /** The part of a site that an edge home needs. */

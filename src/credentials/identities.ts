@@ -51,6 +51,11 @@ export async function requireIdentity(tx: CredentialTx, subject: string): Promis
 
 /** Refuses disabled subjects, and registers new ones. The caller's event stands for that too. */
 export async function admit(tx: CredentialTx, subjects: string[], now: number): Promise<void> {
+  await tx.identities.add(await findNew(tx, subjects), now);
+}
+
+/** The subjects that are not registered yet. Refuses disabled ones. */
+export async function findNew(tx: CredentialTx, subjects: string[]): Promise<string[]> {
   const unknown = new Set(subjects);
   for (const { subject, status } of await tx.identities.get([...unknown])) {
     if (status === "disabled") {
@@ -62,5 +67,5 @@ export async function admit(tx: CredentialTx, subjects: string[], now: number): 
     }
     unknown.delete(subject);
   }
-  await tx.identities.add([...unknown], now);
+  return [...unknown];
 }

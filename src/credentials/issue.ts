@@ -4,7 +4,7 @@ import { newId, randomText } from "../core/ids.ts";
 import { applyAll, type Caller, type Done, mutate, type Outcome } from "../core/mutation.ts";
 import { formatInstant, formatOptional, NEVER } from "../core/time.ts";
 import { type KeyReader, requireActiveKey } from "../keys/key.ts";
-import { Pepper } from "../keys/pepper.ts";
+import { Pepper, readMaterial } from "../keys/pepper.ts";
 import {
   type Credential,
   type CredentialHome,
@@ -14,8 +14,8 @@ import {
   type Version,
 } from "./credential.ts";
 import { DEFAULT_LIFETIME, type Expiry, type GrantRequest } from "./fields.ts";
-import { admit } from "./identities.ts";
-import { checksum } from "./token.ts";
+import { admit, findNew } from "./identities.ts";
+import { checksum, withoutChecksum } from "./token.ts";
 
 /** What is kept, and replayed, of a new credential. */
 export interface Issued {
@@ -79,34 +79,49 @@ export async function rotateCredential(
 /** A version that has no secret yet. */
 export type Draft = Grant & Pick<Version, "credentialId" | "version">;
 
-export function draft(grant: Grant): Draft {
+function draft(grant: Grant): Draft {
   return { credentialId: newId(), version: 1, ...grant };
 }
 
-/** Draws a secret for each draft, and appends it under the active key. */
+export function drawToken(credentialId: string): string {
+  const body = `pmill_${credentialId}_${randomText(43)}`;
+  return body + checksum(body);
+}
+
+/** Throws what `mint` would, and changes nothing. */
+export async function checkIssuable(
+  tx: CredentialTx,
+  keyring: KeyReader,
+  subject: string,
+): Promise<void> {
+  readMaterial(keyring, await requireActiveKey(tx)).fill(0);
+  await findNew(tx, [subject]);
+}
+
+/** Appends each draft with its token's digest under the active key. */
 export async function mint(
   tx: CredentialTx,
   keyring: KeyReader,
   action: string,
   drafts: Draft[],
   now: number,
+  tokens: string[] = drafts.map(({ credentialId }) => drawToken(credentialId)),
 ): Promise<(Outcome<Issued> & { token: string })[]> {
   const { keyId, digest } = await requireActiveKey(tx);
   await admit(tx, drafts.map(({ subject }) => subject), now);
-  const bodies = drafts.map(({ credentialId }) => `pmill_${credentialId}_${randomText(43)}`);
   using pepper = Pepper.open(keyring, { keyId, digest });
   await tx.credentials.append(drafts.map((draft, i) => (
     {
       state: "active",
       scheme: "native",
       keyId,
-      digest: pepper.digest(bodies[i]),
+      digest: pepper.digest(withoutChecksum(tokens[i])),
       createdAt: now,
       ...draft,
     }
   )));
   return drafts.map(({ credentialId, version, subject, expiresAt }, i) => ({
-    token: bodies[i] + checksum(bodies[i]),
+    token: tokens[i],
     result: { credentialId, version, keyId, subject, expiresAt: formatOptional(expiresAt) },
     events: [{ action, subject, credentialId, keyId }],
   }));

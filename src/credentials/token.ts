@@ -32,7 +32,7 @@ const hashed = new Uint8Array(32);
 export function parseToken(token: string): Claim | undefined {
   if (token.length < SHORTEST_KEY || token.length > LONGEST_TOKEN) return undefined;
   if (NATIVE.test(token)) {
-    const message = token.slice(0, -6);
+    const message = withoutChecksum(token);
     if (!token.endsWith(checksum(message))) return undefined;
     return { scheme: "native", locator: token.slice(6, 22), message };
   }
@@ -57,4 +57,8 @@ export function claimOfHash(sha256: string): Claim {
 /** CRC-32 of all that comes before it, as six digits of base62. */
 export function checksum(body: string): string {
   return base62(crc32.bstr(body) >>> 0, 6);
+}
+
+export function withoutChecksum(token: string): string {
+  return token.slice(0, -6);
 }

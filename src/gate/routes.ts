@@ -3,6 +3,7 @@ import type { Decision, Guard } from "./guard.ts";
 import { respond, tokenOf } from "./http.ts";
 import { introspect } from "./introspect.ts";
 import type { Monitor } from "./monitor.ts";
+import { session, type SessionOpener } from "./session.ts";
 
 /** A proxy asks at a handful of URLs, and each is parsed once. */
 const MOST_URLS = 256;
@@ -11,6 +12,7 @@ const LONGEST_URL = 4096;
 export function routes(
   guard: Guard,
   monitor: Monitor,
+  openSession?: SessionOpener,
 ): (request: Request) => Response | Promise<Response> {
   const scopesByUrl = new Map<string, string[]>();
   const answer = (decision: Decision) => respond(monitor.observe(decision));
@@ -50,6 +52,9 @@ export function routes(
         return auth(request, url.searchParams);
       case "/introspect":
         return introspect(request, guard, monitor.observe);
+      case "/session":
+        if (!openSession) return new Response(null, { status: 404 });
+        return session(request, guard, monitor, openSession);
       case "/healthz":
         return new Response("ok\n");
       case "/readyz":

@@ -6,6 +6,7 @@ import { UsageRecorder, type UsageWriter } from "../usage/recorder.ts";
 import { Guard } from "./guard.ts";
 import { Monitor } from "./monitor.ts";
 import { routes } from "./routes.ts";
+import type { SessionOpener } from "./session.ts";
 
 /** How long requests under way get to finish after a signal. */
 const GRACE = 5 * SECOND;
@@ -24,6 +25,7 @@ export interface Gate {
   address: Site["gate"];
   verifier: Verifier;
   writeUsage: UsageWriter;
+  openSession?: SessionOpener;
   /** Starts whatever else this gate does while it serves. */
   attend?(monitor: Monitor, port: number): Promise<AsyncDisposable>;
   onListen(url: string): void;
@@ -42,7 +44,8 @@ export async function serve(gate: Gate): Promise<void> {
     for (const signal of ["SIGTERM", "SIGINT"] as const) Deno.addSignalListener(signal, stop);
   });
   await using usage = new UsageRecorder(gate.writeUsage, (error) => monitor.report("usage", error));
-  const server = listen(gate, routes(new Guard(gate.verifier, usage), monitor), monitor);
+  const handler = routes(new Guard(gate.verifier, usage), monitor, gate.openSession);
+  const server = listen(gate, handler, monitor);
   const { port } = server.addr;
   await using _ = await gate.attend?.(monitor, port);
   gate.onListen(`http://${formatAddress({ ...gate.address, port })}`);

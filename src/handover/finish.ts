@@ -9,10 +9,10 @@ import {
   step,
   trustedTime,
 } from "../core/mutation.ts";
-import { forEachItem, type Page } from "../core/page.ts";
+import { fillPage, type Page } from "../core/page.ts";
 import { requireCredential, standing } from "../credentials/credential.ts";
 import { revoke } from "../credentials/revoke.ts";
-import { requireKey } from "../keys/key.ts";
+import { type KeyReader, requireKey } from "../keys/key.ts";
 import { readMaterial } from "../keys/pepper.ts";
 import {
   fingerprintOf,
@@ -20,6 +20,8 @@ import {
   type HandoverHome,
   type HandoverTx,
   inTransit,
+  OUTBOX,
+  requireCourier,
   requireHandover,
 } from "./handover.ts";
 import { advance, settle, withdraw } from "./settle.ts";
@@ -61,32 +63,40 @@ export function complete(
     caller,
     "rollover.complete",
     { rolloverId },
-    async (tx, handover, now) => {
-      if (handover.state === "completed") return [];
-      if (handover.state === "aborted") throw wrongState(handover, "Start a new one.");
-      if (inTransit(handover)) {
-        throw wrongState(handover, `Run \`peppermill rollover ack ${rolloverId}\` first.`);
-      }
-      const predecessor = await requireCredential(tx, handover.predecessorId!);
-      if (predecessor.state === "active") {
-        const successor = await requireCredential(tx, handover.credentialId);
-        // Disabling and not-before hold for both alike, so neither makes the old one the better.
-        const state = standing({ ...successor, disabled: false, notBefore: 0 }, now);
-        if (state !== "active") {
-          throw new PeppermillError(
-            "wrong_state",
-            `The new credential ${successor.credentialId} is ${state}, so the old one stays.`,
-            `Run \`peppermill rollover abort ${rolloverId}\`, and start again.`,
-          );
-        }
-        readMaterial(home.keyring, await requireKey(tx, successor.keyId)).fill(0);
-      }
-      return [
-        ...await revoke(tx, [predecessor], now),
-        await advance(tx, handover, "completed", now),
-      ];
-    },
+    (tx, handover, now) => completion(tx, home.keyring, handover, now),
   );
+}
+
+/** The last step, with the revocation, and their events. */
+export async function completion(
+  tx: HandoverTx,
+  keyring: KeyReader,
+  handover: Handover,
+  now: number,
+): Promise<AuditEvent[]> {
+  const { handoverId, state: step } = handover;
+  if (step === "completed") return [];
+  if (inTransit(handover)) {
+    throw wrongState(handover, `Run \`peppermill rollover ack ${handoverId}\` first.`);
+  }
+  if (step !== "acknowledged") throw wrongState(handover, "Start a new one.");
+  const predecessor = await requireCredential(tx, handover.predecessorId!);
+  if (predecessor.state === "active") {
+    const successor = await requireCredential(tx, handover.credentialId);
+    // Disabling and not-before hold for both alike, so neither makes the old one the better.
+    const state = standing({ ...successor, disabled: false, notBefore: 0 }, now);
+    if (state !== "active") {
+      throw new PeppermillError(
+        "wrong_state",
+        `The new credential ${successor.credentialId} is ${state}, so the old one stays.`,
+        `Run \`${
+          handover.courier === OUTBOX ? "peppermill rollover" : "peppermill-deliver"
+        } abort ${handoverId}\`, and start again.`,
+      );
+    }
+    readMaterial(keyring, await requireKey(tx, successor.keyId)).fill(0);
+  }
+  return [...await revoke(tx, [predecessor], now), await advance(tx, handover, "completed", now)];
 }
 
 /** Completes a page of the acknowledged rollovers whose overlap has ended. */
@@ -96,21 +106,14 @@ export async function completeDue(
   limit: number,
 ): Promise<Page<Done<Rollover>> & { more: boolean }> {
   const dueAt = await home.store.read(trustedTime);
-  const page: Page<Done<Rollover>> = { done: [], failed: [] };
-  // Failures do not use up the page, or enough of them would starve the rest for ever.
-  let after: string | undefined;
-  while (true) {
-    const room = limit - page.done.length;
-    const due = await home.store.read((tx) =>
-      tx.handovers.list({ states: ["acknowledged"], dueAt, after, limit: room + 1 })
-    );
-    const ids = due.slice(0, room).map(({ handoverId }) => handoverId);
-    if (ids.length === 0) return { ...page, more: due.length > 0 };
-    const { done, failed } = await forEachItem(ids, (id) => complete(home, step(caller, id), id));
-    page.done.push(...done);
-    page.failed.push(...failed);
-    after = ids.at(-1);
-  }
+  const filter = { states: ["acknowledged"], courier: home.courier.name, dueAt } as const;
+  return fillPage(
+    limit,
+    async (after, limit) =>
+      (await home.store.read((tx) => tx.handovers.list({ ...filter, after, limit })))
+        .map(({ handoverId }) => handoverId),
+    (id) => complete(home, step(caller, id), id),
+  );
 }
 
 /** Revokes the new credential, and leaves the old one as it is. */
@@ -146,8 +149,11 @@ async function transition(
   time = trustedTime,
 ): Promise<Done<Rollover>> {
   const { rolloverId } = request;
-  const done = await mutate(home.store, { caller, operation, request }, async (tx, now) => {
-    const events = await decide(tx, await requireHandover(tx, rolloverId), now);
+  const mutation = { caller, operation, request, pure: true };
+  const done = await mutate(home.store, mutation, async (tx, now) => {
+    const handover = await requireHandover(tx, rolloverId);
+    requireCourier(handover, home.courier);
+    const events = await decide(tx, handover, now);
     return { result: describe(await requireHandover(tx, rolloverId), home.courier), events };
   }, time);
   // The ledger comes first. A crash here leaves plaintext that a replay, or `resume`, deletes.

@@ -1,16 +1,18 @@
 /** Bringing the courier into line with the ledger: the step after each commit, and all of recovery. @module */
 import { PeppermillError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
-import { auditAs, type AuditEvent, bestTime, type Caller } from "../core/mutation.ts";
+import { auditAs, type AuditEvent, bestTime, type Caller, type Store } from "../core/mutation.ts";
 import { forEachItem, type Page } from "../core/page.ts";
 import { revoke } from "../credentials/revoke.ts";
 import {
+  type Courier,
   deliveryDigest,
   fingerprintOf,
   type Handover,
   type HandoverHome,
   type HandoverState,
   type HandoverTx,
+  requireHandover,
 } from "./handover.ts";
 
 export interface Settled {
@@ -19,31 +21,68 @@ export interface Settled {
   action: "published" | "aborted" | "cleaned" | "none";
 }
 
-/** Does what one handover's last commit still owes. It holds the write lock, so it races nobody. */
-export function settle(
-  { store, courier }: HandoverHome,
+/** Does what one handover's last commit still owes. Others may be doing the same, or aborting it. */
+export async function settle(
+  home: HandoverHome<HandoverTx, Courier>,
   caller: Caller,
   rolloverId: string,
 ): Promise<Settled> {
-  return store.write(async (tx): Promise<Settled> => {
-    const handover = await tx.handovers.get(rolloverId);
-    if (handover?.state === "published") return { rolloverId, action: "none" };
-    if (handover?.state !== "committed") {
-      await courier.discard(rolloverId);
-      return { rolloverId, action: "cleaned" };
-    }
-    const at = await bestTime(tx);
-    const audit = auditAs(tx, caller, at, caller.mutation ?? newId());
+  const { store, courier } = home;
+  const load = () => store.read((tx) => tx.handovers.get(rolloverId));
+  let action: Settled["action"] = "none";
+
+  /** Appends steps unless another process has moved the handover on, and gives it as it is then. */
+  const move = (from: Handover, steps: (tx: HandoverTx, at: number) => Promise<AuditEvent[]>) =>
+    store.write(async (tx) => {
+      const handover = await requireHandover(tx, rolloverId);
+      if (handover.state !== from.state) return handover;
+      const at = await bestTime(tx);
+      await auditAs(tx, caller, at, caller.mutation ?? newId())(await steps(tx, at));
+      return requireHandover(tx, rolloverId);
+    }, true);
+
+  let handover = await load();
+  if (!handover && !await authorizeDiscard(store, caller, rolloverId)) handover = await load();
+  if (handover?.state === "committed") {
+    const from = handover;
     const token = await courier.read(rolloverId);
-    if (!token || fingerprintOf(deliveryDigest(token)) !== handover.fingerprint) {
-      await audit(await withdraw(tx, handover, at));
-      await courier.discard(rolloverId);
-      return { rolloverId, action: "aborted" };
-    }
-    await courier.publish(rolloverId);
-    await audit([await advance(tx, handover, "published", at)]);
-    return { rolloverId, action: "published" };
-  });
+    const intact = token && fingerprintOf(deliveryDigest(token)) === from.fingerprint;
+    if (intact) await courier.publish(rolloverId);
+    handover = await move(
+      from,
+      async (tx, at) =>
+        intact ? [await advance(tx, from, "published", at)] : giveUp(tx, from, courier, at),
+    );
+    action = intact ? "published" : "aborted";
+  }
+  if (handover?.state === "published") return { rolloverId, action };
+  if (handover?.state !== "recalled") {
+    await courier.discard(rolloverId);
+    return { rolloverId, action: action === "none" ? "cleaned" : action };
+  }
+  // The holder has its old token back before the new one stops.
+  const from = handover;
+  await courier.recall!(rolloverId);
+  await courier.discard(rolloverId);
+  await move(from, (tx, at) => withdraw(tx, from, at));
+  return { rolloverId, action: "aborted" };
+}
+
+/** Commits a stage's tombstone, which must come before its deletion. False if it was committed first. */
+export function authorizeDiscard(
+  store: Store<HandoverTx>,
+  caller: Caller,
+  rolloverId: string,
+): Promise<boolean> {
+  return store.write(async (tx) => {
+    if (await tx.handovers.get(rolloverId)) return false;
+    if (await tx.handovers.isDiscarded(rolloverId)) return true;
+    const at = await bestTime(tx);
+    await tx.handovers.discard(rolloverId, at);
+    const audit = auditAs(tx, caller, at, caller.mutation ?? newId());
+    await audit([{ action: "stage.discard", detail: { rolloverId } }]);
+    return true;
+  }, true);
 }
 
 /** Settles a page of the handovers that a crash left half done. */
@@ -65,14 +104,18 @@ export async function resume(
 }
 
 /** What `resume` has to do, and the published tokens that the ledger knows nothing of. */
-export async function unsettled(
+export function unsettled(
   { store, courier }: HandoverHome,
   limit: number,
 ): Promise<{ ids: string[]; foreign: string[] }> {
   // Listed before the snapshot is taken: whatever was published by now has its row in it.
-  const inventory = await courier.inventory();
+  const inventory = courier.inventory();
   return store.read(async (tx) => {
-    const committed = await tx.handovers.list({ states: ["committed"], limit });
+    const committed = await tx.handovers.list({
+      states: ["committed"],
+      courier: courier.name,
+      limit,
+    });
     const ids = new Set(committed.map(({ handoverId }) => handoverId));
     const foreign: string[] = [];
     for (const { handoverId, published } of inventory) {
@@ -87,6 +130,7 @@ export async function unsettled(
 const ACTIONS = {
   published: "rollover.publish",
   acknowledged: "rollover.acknowledge",
+  recalled: "rollover.recall",
   completed: "rollover.complete",
   aborted: "rollover.abort",
 };
@@ -106,6 +150,18 @@ export async function advance(
     keyId,
     detail: { rolloverId: handoverId },
   };
+}
+
+/** Aborts, or if the courier has something to undo first, decides to. */
+export async function giveUp(
+  tx: HandoverTx,
+  handover: Handover,
+  courier: Courier,
+  now: number,
+): Promise<AuditEvent[]> {
+  return courier.recall
+    ? [await advance(tx, handover, "recalled", now)]
+    : withdraw(tx, handover, now);
 }
 
 /** Revokes the new credential, and closes the handover. */

@@ -1,13 +1,31 @@
 /** The first half of a handover: stage → commit → publish. @module */
-import { PeppermillError } from "../core/errors.ts";
+import { explain, PeppermillError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
-import { type Caller, type Done, mutate, type Outcome, step } from "../core/mutation.ts";
-import { forEachItem, type Page } from "../core/page.ts";
-import { type Credential, type Grant, requireCredential } from "../credentials/credential.ts";
-import type { Expiry, GrantRequest } from "../credentials/fields.ts";
-import { draft, grantOf, mint, normalize, successorOf } from "../credentials/issue.ts";
-import { requireKey } from "../keys/key.ts";
 import {
+  type Caller,
+  type Done,
+  mutate,
+  type Mutation,
+  type Outcome,
+  trustedTime,
+} from "../core/mutation.ts";
+import {
+  type Credential,
+  type CredentialHome,
+  type Grant,
+  requireCredential,
+} from "../credentials/credential.ts";
+import type { Expiry, GrantRequest } from "../credentials/fields.ts";
+import {
+  checkIssuable,
+  drawToken,
+  grantOf,
+  mint,
+  normalize,
+  successorOf,
+} from "../credentials/issue.ts";
+import {
+  type Courier,
   deliveryDigest,
   fingerprintOf,
   type HandoverHome,
@@ -24,101 +42,86 @@ export interface RolloverOptions {
   overlap?: number;
 }
 
-/** Delivers a first credential through the courier. */
-export async function deliverCredential(
-  home: HandoverHome,
-  caller: Caller,
-  request: GrantRequest,
-): Promise<Started> {
-  const mutation = { caller, operation: "credential.deliver", request: normalize(request) };
-  const committed = await mutate(
-    home.store,
-    mutation,
-    (tx, now) => begin(home, tx, grantOf(request, now), now),
-  );
-  return publish(home, caller, committed);
+/** What to hand over, and how. */
+export interface Plan<Tx> {
+  grant: Grant;
+  predecessor?: Credential;
+  overlap?: number;
+  courier: Courier;
+  /** Adds to the commit what this kind of handover alone records. */
+  record?(tx: Tx, handoverId: string): Promise<void>;
 }
 
-/** Delivers a credential's replacement. The old one works until the rollover is completed. */
-export async function startRollover(
-  home: HandoverHome,
-  caller: Caller,
-  request: RolloverOptions & { credentialId: string },
-): Promise<Started> {
-  const { credentialId, expires, overlap = null } = request;
-  const mutation = { caller, operation: "rollover.start", request };
-  const committed = await mutate(home.store, mutation, async (tx, now) => {
-    const predecessor = await requireCredential(tx, credentialId);
-    const openId = await tx.credentials.openHandover(credentialId);
-    const open = openId ? await requireHandover(tx, openId) : undefined;
-    // One that crashed before publishing was never reported: running again finishes it.
-    if (open?.state === "committed" && open.predecessorId === credentialId) {
-      return { result: { rolloverId: open.handoverId }, events: [] };
-    }
-    const grant = await successorOf(tx, predecessor, expires, now);
-    return begin(home, tx, grant, now, predecessor, overlap);
+/** Gives a plan, or the ID of a handover that crashed before it was reported and is to be finished. */
+export type Planner<Tx> = (tx: Tx, now: number) => Promise<Plan<Tx> | string>;
+
+/** Stages a new token and commits it. No courier is called inside a transaction. */
+export async function commitHandover<Tx extends HandoverTx>(
+  home: CredentialHome<Tx>,
+  mutation: Mutation<object>,
+  planner: Planner<Tx>,
+): Promise<Done<{ rolloverId: string }>> {
+  // A replay draws no secret, and neither does a request that is bound to be refused.
+  const plan = await home.store.read(async (tx) => {
+    if ((await tx.mutations.find([mutation.caller.mutation ?? ""])).length > 0) return undefined;
+    const plan = await planner(tx, await trustedTime(tx));
+    if (typeof plan === "string") return undefined;
+    await checkIssuable(tx, home.keyring, plan.grant.subject);
+    return plan;
   });
-  return publish(home, caller, committed);
-}
+  const [handoverId, credentialId] = [newId(), newId()];
+  const staged = plan && { ...plan, handoverId, credentialId, token: drawToken(credentialId) };
+  // A crash before the commit leaves an orphan: a stage whose token is valid nowhere.
+  await staged?.courier.stage(handoverId, staged.token);
 
-/** Starts rollovers for one page of the credentials on a key that is no longer active. */
-export async function drainKey(
-  home: HandoverHome,
-  caller: Caller,
-  request: RolloverOptions & { keyId: string; limit: number },
-): Promise<Page<Started> & { more: boolean }> {
-  const { keyId, limit, ...options } = request;
-  // The choice of the page is a mutation too, so that a replay does not move on to the next.
-  const mutation = { caller, operation: "rollover.drain", request };
-  const { ids, more } = await mutate(home.store, mutation, async (tx, now) => {
-    if ((await requireKey(tx, keyId)).state === "active") {
-      throw new PeppermillError(
-        "wrong_state",
-        `Key ${keyId} is active, so the new credentials would use it too.`,
-        "Run `peppermill key rotate` first.",
-      );
+  const committed = await mutate(home.store, { ...mutation, pure: true }, async (tx, now) => {
+    const current = await planner(tx, now);
+    if (typeof current === "string") return { result: { rolloverId: current }, events: [] };
+    if (!staged || current.predecessor?.credentialId !== plan.predecessor?.credentialId) {
+      throw new PeppermillError("conflict", "Another change came first.", "Run it again.");
     }
-    const ids = await tx.handovers.undrained(keyId, now, limit + 1);
-    return { result: { ids: ids.slice(0, limit), more: ids.length > limit }, events: [] };
-  });
-  const page = await forEachItem(
-    ids,
-    (credentialId) => startRollover(home, step(caller, credentialId), { credentialId, ...options }),
-  );
-  return { ...page, more };
+    return commit(tx, home, { ...staged, grant: current.grant }, now);
+  }).catch(explain);
+
+  const failed = committed instanceof PeppermillError;
+  if (staged && (failed ? committed.exitStatus !== 4 : committed.rolloverId !== handoverId)) {
+    await settle({ ...home, courier: staged.courier }, mutation.caller, handoverId);
+  }
+  if (failed) throw committed;
+  return committed;
 }
 
-async function begin(
-  { keyring, courier }: HandoverHome,
-  tx: HandoverTx,
-  grant: Grant,
+async function commit<Tx extends HandoverTx>(
+  tx: Tx,
+  { keyring }: CredentialHome<Tx>,
+  staged: Plan<Tx> & { handoverId: string; credentialId: string; token: string },
   now: number,
-  predecessor?: Credential,
-  overlap: number | null = null,
 ): Promise<Outcome<{ rolloverId: string }>> {
-  const [{ token, result, events }] = await mint(
-    tx,
-    keyring,
-    "credential.issue",
-    [draft(grant)],
-    now,
-  );
-  const { subject, credentialId, keyId } = result;
-  const [handoverId, predecessorId] = [newId(), predecessor?.credentialId ?? null];
-  const digest = deliveryDigest(token);
+  const { handoverId, credentialId, token, grant, predecessor } = staged;
+  if (await tx.handovers.isDiscarded(handoverId)) {
+    throw new PeppermillError(
+      "conflict",
+      "A clean-up discarded the new token before its commit.",
+      "Run it again.",
+    );
+  }
+  const draft = { credentialId, version: 1, ...grant };
+  const [{ result, events }] = await mint(tx, keyring, "credential.issue", [draft], now, [token]);
+  const { subject, keyId } = result;
+  const [digest, predecessorId] = [deliveryDigest(token), predecessor?.credentialId ?? null];
   await tx.handovers.add({
     handoverId,
+    courier: staged.courier.name,
     subject,
     credentialId,
     keyId,
     predecessorId,
     predecessorKeyId: predecessor?.keyId ?? null,
     fingerprint: fingerprintOf(digest),
-    overlap,
+    overlap: staged.overlap ?? null,
     createdAt: now,
   }, digest);
-  // A crash before the commit leaves a stage whose token is valid nowhere. `resume` removes it.
-  await courier.stage(handoverId, token);
+  await staged.record?.(tx, handoverId);
   const detail = { rolloverId: handoverId, predecessorId };
   return {
     result: { rolloverId: handoverId },
@@ -126,14 +129,47 @@ async function begin(
   };
 }
 
-async function publish(
+/** Delivers a first credential through the courier. */
+export function deliverCredential(
   home: HandoverHome,
   caller: Caller,
-  committed: Done<{ rolloverId: string }>,
+  request: GrantRequest,
 ): Promise<Started> {
-  const { rolloverId } = committed;
+  const mutation = { caller, operation: "credential.deliver", request: normalize(request) };
+  return handOver(
+    home,
+    mutation,
+    (_, now) => Promise.resolve({ grant: grantOf(request, now), courier: home.courier }),
+  );
+}
+
+/** Delivers a credential's replacement. The old one works until the rollover is completed. */
+export function startRollover(
+  home: HandoverHome,
+  caller: Caller,
+  request: RolloverOptions & { credentialId: string },
+): Promise<Started> {
+  const { credentialId, expires, overlap } = request;
+  return handOver(home, { caller, operation: "rollover.start", request }, async (tx, now) => {
+    const predecessor = await requireCredential(tx, credentialId);
+    const openId = await tx.credentials.openHandover(credentialId);
+    const open = openId ? await requireHandover(tx, openId) : undefined;
+    const unreported = open?.state === "committed" && open.courier === home.courier.name;
+    if (unreported && open.predecessorId === credentialId) return open.handoverId;
+    const grant = await successorOf(tx, predecessor, expires, now);
+    return { grant, predecessor, overlap, courier: home.courier };
+  });
+}
+
+async function handOver(
+  home: HandoverHome,
+  mutation: Mutation<object>,
+  planner: Planner<HandoverTx>,
+): Promise<Started> {
+  const committed = await commitHandover(home, mutation, planner);
+  const { rolloverId, mutationId } = committed;
   // A crash here leaves a valid token in its stage. A replay, or `resume`, publishes it.
-  await settle(home, { ...caller, mutation: committed.mutationId }, rolloverId);
+  await settle(home, { ...mutation.caller, mutation: mutationId }, rolloverId);
   return home.store.read(async (tx) => ({
     ...committed,
     ...describe(await requireHandover(tx, rolloverId), home.courier),

@@ -1,10 +1,12 @@
 import { formatInstant, formatOptional } from "../core/time.ts";
-import { type Courier, type Handover, type HandoverState, inTransit } from "./handover.ts";
+import { type Handover, type HandoverState, inTransit, type Outbox } from "./handover.ts";
 
 /** A handover as users see it. */
 export interface Rollover {
   rolloverId: string;
   state: HandoverState;
+  /** `outbox`, unless it is a Worker's delivery. */
+  courier: string;
   subject: string;
   credentialId: string;
   keyId: string;
@@ -16,18 +18,24 @@ export interface Rollover {
   dueAt: string | null;
 }
 
-export function describe(handover: Handover, courier: Courier): Rollover {
-  const { handoverId, state, subject, credentialId, keyId, predecessorId, overlap } = handover;
-  const due = state === "acknowledged" && overlap !== null;
+export function describe(handover: Handover, courier: Outbox): Rollover {
+  const { handoverId, state, subject, credentialId, keyId, predecessorId } = handover;
   return {
     rolloverId: handoverId,
     state,
+    courier: handover.courier,
     subject,
     credentialId,
     keyId,
     predecessorId,
-    path: inTransit(handover) ? courier.address(handoverId) : null,
+    path: inTransit(handover) && handover.courier === courier.name
+      ? courier.address(handoverId)
+      : null,
     createdAt: formatInstant(handover.createdAt),
-    dueAt: formatOptional(due ? handover.acknowledgedAt! + overlap : null),
+    dueAt: formatOptional(dueAt(handover)),
   };
+}
+
+export function dueAt({ state, acknowledgedAt, overlap }: Handover): number | null {
+  return state === "acknowledged" && overlap !== null ? acknowledgedAt! + overlap : null;
 }

@@ -1,4 +1,5 @@
 import {
+  lockFolder,
   lookAt,
   lookAtPrivate,
   namesIn,
@@ -8,21 +9,25 @@ import {
   syncFolder,
 } from "../core/files.ts";
 import { LONGEST_TOKEN } from "../credentials/token.ts";
-import type { Courier } from "../handover/handover.ts";
+import { OUTBOX, type Outbox } from "../handover/handover.ts";
 
 const STAGED = ".pending";
 const PUBLISHED = ".token";
 
-/** The courier that leaves a token, with no newline, in a private file. */
-export function outbox(folder: string): Courier {
+/** The courier that leaves a token, with no newline, in a private file. Processes take turns at it. */
+export function outbox(folder: string): Outbox {
   const staged = (id: string) => `${folder}/${id}${STAGED}`;
   const published = (id: string) => `${folder}/${id}${PUBLISHED}`;
   return {
+    name: OUTBOX,
     address: published,
     stage(id, token) {
+      using _ = lockFolder(folder);
       publish(folder, id + STAGED, new TextEncoder().encode(token));
     },
     read(id) {
+      if (!lookAt(folder)) return undefined;
+      using _ = lockFolder(folder);
       for (const path of [staged(id), published(id)]) {
         const size = lookAtPrivate(path, "file")?.size;
         if (size !== undefined) {
@@ -31,11 +36,13 @@ export function outbox(folder: string): Courier {
       }
     },
     publish(id) {
+      using _ = lockFolder(folder);
       if (lookAt(staged(id))) Deno.renameSync(staged(id), published(id));
       syncFolder(folder);
     },
     discard(id) {
-      if (!lookAtPrivate(folder, "folder")) return;
+      if (!lookAt(folder)) return;
+      using _ = lockFolder(folder);
       removeIfPresent(staged(id));
       removeIfPresent(published(id));
       settleFolder(folder);

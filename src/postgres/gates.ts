@@ -1,12 +1,14 @@
-/** What gates leave in the database: last uses, and which keys they hold. None of it matters for long. @module */
+/** What gates leave in the database: last uses, Workers' sessions, and which keys they hold. @module */
 import { EARLIEST } from "../core/clock.ts";
 import { newId } from "../core/ids.ts";
+import { bestTime } from "../core/mutation.ts";
 import { HOUR } from "../core/time.ts";
 import type { Credential } from "../credentials/credential.ts";
 import type { Register } from "../gate/keywatch.ts";
+import type { Opening, SessionOpener } from "../gate/session.ts";
 import { SILENCE } from "../keys/distribution.ts";
 import type { GateReport } from "../keys/key.ts";
-import { type Connection, run, sql } from "../sql/query.ts";
+import { column, type Connection, run, sql } from "../sql/query.ts";
 import { PAGE_SLOTS, type UsageWriter } from "../usage/recorder.ts";
 import type { Database } from "./database.ts";
 import { transact } from "./store.ts";
@@ -38,6 +40,15 @@ export async function lastUsed(db: Connection, credentials: Credential[]) {
       SELECT CAST(slot AS bigint) FROM ${credentials.map(({ slot }) => `${slot}`)} wanted(slot))`);
   const times = new Map(rows.map(({ slot, at }) => [slot, at]));
   return credentials.map(({ slot }) => times.get(slot) ?? null);
+}
+
+export function sessionOpener(database: Database): SessionOpener {
+  return ({ credentialId, version }, sessionId) =>
+    transact(database, "call", async (db) => {
+      const at = await bestTime(db);
+      const call = sql`SELECT open_session(${credentialId}, ${version}, ${sessionId}, ${at})`;
+      return (await column<Opening>(db, call))[0];
+    });
 }
 
 export function gateRegister(database: Database): Register {

@@ -1,7 +1,7 @@
 /**
  * Transactions on PostgreSQL. Every write is serializable. One that also touches files runs alone,
- * under a lock on the table `turn`. Pure ones share that lock, and one that keeps losing to the
- * others takes it for itself, so no serialization failure reaches a caller.
+ * under a lock on the table `turn`. Pure ones share that lock, and one that loses to the others
+ * runs again alone, so no serialization failure reaches a caller.
  * @module
  */
 import { PeppermillError } from "../core/errors.ts";
@@ -11,19 +11,19 @@ import { column, type Connection, type Query, snakeCase, sql, type Value } from 
 import type { Database, Send } from "./database.ts";
 import { troubleOf } from "./errors.ts";
 
-const SHARED_ATTEMPTS = 4;
-
 /** Held in common by writers that run side by side. It spells "pmil". */
 const SIDE_BY_SIDE = 0x706d696c;
+
+export const SHARE_TURN =
+  `LOCK turn IN ROW EXCLUSIVE MODE; SELECT pg_advisory_xact_lock_shared(${SIDE_BY_SIDE})`;
 
 /** LOCK comes before the snapshot, which an advisory lock would not. */
 const MODES = {
   read: ["REPEATABLE READ READ ONLY", ""],
   alone: ["SERIALIZABLE", "LOCK turn IN EXCLUSIVE MODE"],
-  shared: [
-    "SERIALIZABLE",
-    `LOCK turn IN ROW EXCLUSIVE MODE; SELECT pg_advisory_xact_lock_shared(${SIDE_BY_SIDE})`,
-  ],
+  shared: ["SERIALIZABLE", SHARE_TURN],
+  /** For a function that takes its own locks. */
+  call: ["READ COMMITTED", ""],
   /** For what may be lost. It takes no turn, and waits for no disk and no standby. */
   note: ["READ COMMITTED", "SET LOCAL synchronous_commit = off"],
   /** Once it has begun, every earlier write has ended, and it sees them all. */
@@ -119,13 +119,10 @@ export function postgresStore<Tx>(database: Database, ports: (db: Connection) =>
   return {
     read: (work) => persist(() => transact(database, "read", (db) => work(ports(db)))),
     async write(work, pure = false) {
-      for (let attempt = 0; pure && attempt < SHARED_ATTEMPTS; attempt++) {
-        try {
-          return await write("shared", work, pure);
-        } catch (error) {
-          if (troubleOf(error) !== "contended") throw error;
-          await pause(Math.random() * 4 ** attempt);
-        }
+      try {
+        if (pure) return await write("shared", work, pure);
+      } catch (error) {
+        if (troubleOf(error) !== "contended") throw error;
       }
       return write("alone", work, pure);
     },

@@ -11,9 +11,9 @@ export function handovers(db: Connection): Handovers {
     }]);
   return {
     get: (id) => first(db, sql`SELECT * FROM handovers WHERE handover_id = ${id}`),
-    list: ({ states, dueAt, after, limit }) =>
+    list: ({ states, courier, dueAt, after, limit }) =>
       db.all(sql`
-        SELECT * FROM handovers WHERE state IN ${states}
+        SELECT * FROM handovers WHERE state IN ${states} ${and`courier = ${courier}`}
         ${and`acknowledged_at + overlap <= ${dueAt}`} ${and`handover_id > ${after}`}
         ORDER BY handover_id LIMIT ${limit}`),
     async add(handover, digest) {
@@ -26,14 +26,19 @@ export function handovers(db: Connection): Handovers {
         db,
         sql`SELECT digest FROM handover_steps WHERE handover_id = ${id} AND state = 'committed'`,
       ))[0],
-    undrained: (keyId, now, limit) =>
+    isDiscarded: async (id) =>
+      !!await first(db, sql`SELECT 1 FROM discarded_stages WHERE handover_id = ${id}`),
+    discard: (handoverId, at) =>
+      db.insert("discarded_stages", ["handoverId", "at"], [{ handoverId, at }]),
+    undrained: (keyId, courier, now, limit) =>
       column(
         db,
         sql`SELECT credential_id FROM credentials c
           WHERE key_id = ${keyId} AND state = 'active' AND expires_at > ${now}
             AND NOT EXISTS (SELECT 1 FROM disabled_identities d WHERE d.subject = c.subject)
             AND NOT EXISTS (SELECT 1 FROM handovers h
-              WHERE h.closed_at IS NULL AND h.credential_id = c.credential_id)
+              WHERE h.credential_id = c.credential_id
+                AND (h.closed_at IS NULL OR h.courier <> ${courier}))
             AND NOT EXISTS (SELECT 1 FROM handovers h
               WHERE h.closed_at IS NULL AND h.predecessor_id = c.credential_id
                 AND h.state <> 'committed')

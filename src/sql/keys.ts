@@ -33,7 +33,7 @@ export async function references(db: Connection, keyId: string, now: number): Pr
     sql`FROM credentials WHERE key_id = ${keyId} AND state = 'active' AND expires_at > ${now}`;
   const history = sql`FROM credential_versions WHERE key_id = ${keyId}`;
   const handovers = sql`FROM handovers
-    WHERE state IN ('committed', 'published', 'acknowledged')
+    WHERE state IN ('committed', 'published', 'acknowledged', 'recalled')
       AND ${keyId} IN (key_id, predecessor_key_id)`;
   const [row] = await db.all<References>(sql`SELECT
     ${count(live)} AS credentials,

@@ -23,6 +23,7 @@ export const TRANSFERRED = [
   "locators",
   "handovers",
   "handover_steps",
+  "discarded_stages",
 ] as const;
 
 /** On the edge this one is a file. */

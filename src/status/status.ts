@@ -1,9 +1,10 @@
 /** "Am I safe?": everything that could lock somebody out, each with the command that mends it. @module */
 import { clockFault } from "../core/clock.ts";
 import { explain } from "../core/errors.ts";
-import { DAY } from "../core/time.ts";
+import { DAY, HOUR } from "../core/time.ts";
 import { type HandoverHome, type HandoverTx, OPEN_STATES } from "../handover/handover.ts";
 import { unsettled } from "../handover/settle.ts";
+import { dueAt } from "../handover/view.ts";
 import { inspect, keysOnDisk, proveBackup } from "../keys/copies.ts";
 import { type Copies, type Key, MOST_KEYS, ROLES } from "../keys/key.ts";
 import { readMaterial } from "../keys/pepper.ts";
@@ -175,10 +176,18 @@ async function* checkHandovers(home: StatusHome, now: number): AsyncGenerator<Fi
     const message = `Handovers left half done: ${many(ids.length + foreign.length)}.`;
     yield finding("warning", "handover_interrupted", message, "peppermill rollover resume");
   }
-  const [open, due] = await home.store.read(async (tx) => [
-    await tx.handovers.list({ states: OPEN_STATES, limit: MOST_COUNTED }),
-    await tx.handovers.list({ states: ["acknowledged"], dueAt: now, limit: MOST_COUNTED }),
-  ]);
+  const all = await home.store.read((tx) =>
+    tx.handovers.list({ states: OPEN_STATES, limit: MOST_COUNTED })
+  );
+  const open = all.filter(({ courier }) => courier === home.courier.name);
+  const slow = all.filter((one) =>
+    !open.includes(one) && now > (dueAt(one) ?? one.createdAt) + HOUR
+  );
+  if (slow.length > 0) {
+    const message = `Workers' deliveries that have not moved for an hour: ${many(slow.length)}.`;
+    yield finding("warning", "delivery_waiting", message, "peppermill-deliver recover");
+  }
+  const due = open.filter((one) => (dueAt(one) ?? Infinity) <= now);
   if (due.length > 0) {
     const message = `Rollovers past their overlap: ${many(due.length)}.`;
     yield finding("warning", "rollover_due", message, "peppermill rollover complete --due");

@@ -11,11 +11,13 @@ const test = withPostgres();
 const ALLOWED = `
 activations          I    -     -
 audit                SI   -     I
-clock                S    -     S
+clock                S    S     S
 credential_versions  SI   -     s
 credentials          S    -     s
+deliveries           SI   -     -
 destructions         -    -     SIu
 disabled_identities  S    -     -
+discarded_stages     SI   -     -
 gates                S    SIUD  -
 handover_steps       SI   -     -
 handovers            SI   -     su
@@ -31,7 +33,8 @@ projects             -    -     -
 role_bindings        -    -     -
 runs                 -    -     -
 schema_objects       S    S     S
-turn                 SU   -     SU`;
+turn                 SU   -     SU
+worker_sessions      S    -     -`;
 
 /** Whether the statement gets past the check of privileges. Nothing that it does is kept. */
 async function may(sql, statement) {

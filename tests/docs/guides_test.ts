@@ -1,11 +1,12 @@
 // Each page's `sh` blocks run as one script in an empty folder, with its hidden `test:` lines.
 import assert from "node:assert/strict";
 import { dirname } from "node:path";
+import { openLab } from "../../scripts/lib/lab.ts";
 import { regenerate } from "../../scripts/lib/reference.ts";
 import { ROOT } from "../../scripts/lib/task.ts";
-import { findTool } from "../../scripts/lib/tools.ts";
+import { findTool, KUBERNETES } from "../../scripts/lib/tools.ts";
 import { startPostgres } from "../kit/cluster.ts";
-import { build, Home } from "../kit/home.ts";
+import { build } from "../kit/home.ts";
 import { clockAt, freePort, scratch, sh, testWith } from "../kit/process.ts";
 
 const names = Array.from(Deno.readDirSync(`${ROOT}/docs`), ({ name }) => `docs/${name}`);
@@ -25,26 +26,49 @@ copy_checkout() { (cd '${ROOT}'; cp -r deno.json deno.lock cli src scripts "$OLD
 qinglong_sample() { deno run -A --no-check '${ROOT}/tests/kit/qinglong.ts' "$@"; }
 set -x`;
 
+/** An empty folder with the executables on PATH, and for a cluster a server with nothing in it. */
+function emptyFolder(server) {
+  const [gate, database] = [`127.0.0.1:${freePort()}`, server?.address ?? "127.0.0.1:5432"];
+  const bin = build({ gate: { listen: gate }, postgres: { hosts: [database] } });
+  const psql = server &&
+    `; export PATH=${
+      dirname(server.program("psql"))
+    }:$PATH PGHOST=${server.folder} PGPORT=${server.port} PGUSER=postgres`;
+  const enter = `PATH=${bin}:$PATH${psql ?? ""}`;
+  return {
+    enter,
+    gate,
+    database,
+    [Symbol.asyncDispose]: async () => await server?.[Symbol.asyncDispose](),
+  };
+}
+
+const SETTINGS = {
+  "on the edge": [[], () => emptyFolder()],
+  "on a cluster": [["postgres"], async () => emptyFolder(await startPostgres())],
+  "in the lab": [["postgres", ...KUBERNETES], openLab],
+};
+
 for (const [name, page] of pages) {
   const steps = [...page.matchAll(/^```sh\n(.*?)^```|^<!-- test: ([^\n]*) -->/gms)];
   // The README's commands are the start test and this run itself.
   if (steps.length === 0 || name === "README.md") continue;
-  const clustered = page.includes("<!-- on a cluster -->");
-  testWith(
-    ["faketime", "jq", ...clustered ? ["postgres"] : []],
-    `the commands of ${name} work`,
-    async () => {
-      await using server = clustered ? await startPostgres() : null;
-      const [listen, database] = [`127.0.0.1:${freePort()}`, server?.address ?? "127.0.0.1:5432"];
-      const home = new Home({ bin: build({ gate: { listen }, postgres: { hosts: [database] } }) });
-      const script = steps.map(([, block, hidden]) => block ?? hidden).join("\n")
-        .replaceAll("127.0.0.1:7480", listen).replaceAll("127.0.0.1:5432", database);
-      const tools = [findTool("jq"), ...server ? [server.program("psql")] : []].map(dirname);
-      await home.sh(`PATH=$PATH:${tools.join(":")}; mkdir work; cd work
-      export PGHOST=${server?.folder} PGPORT=${server?.port} PGUSER=postgres; ${prelude()}
-      ${script}`);
-    },
-  );
+  const script = steps.map(([, block, hidden]) => block ?? hidden).join("\n");
+  const [, kind = "on the edge"] = /<!-- (on a cluster|in the lab) -->/.exec(page) ?? [];
+  const [needs, open] = SETTINGS[kind];
+  testWith(["faketime", "jq", ...needs], `the commands of ${name} work`, async () => {
+    await using setting = await open();
+    await sh(
+      `PATH=$PATH:${dirname(findTool("jq"))}; ${setting.enter}; ${prelude()}
+      ${
+        script.replaceAll("127.0.0.1:7480", setting.gate).replaceAll(
+          "127.0.0.1:5432",
+          setting.database,
+        )
+      }`,
+      { cwd: scratch() },
+    );
+  });
 }
 
 Deno.test("the library's example runs in a project that links the checkout", async () => {

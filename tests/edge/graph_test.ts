@@ -33,12 +33,14 @@ const FENCES = {
   "src/keys/destroy.ts": /-gc\.ts$/,
   "src/core/destruction.ts": /-gc\.ts$/,
   "src/sql/gc.ts": /-gc\.ts$/,
-  "src/credentials/issue.ts": /(peppermill|admin)\.ts$|library\/(credentials|rollover)/,
+  "src/credentials/issue.ts": /(peppermill|admin|deliver)\.ts$|library\/(credentials|rollover)/,
   "src/keys/rotate.ts": /(peppermill|admin)\.ts$|library\/keys/,
   "src/outbox/outbox.ts": /(peppermill|admin)\.ts$|library\/rollover/,
   "src/keyring/folder.ts": /(peppermill|admin|-gc)\.ts$|library\/(credentials|keys|rollover)/,
   "src/sqlite/store.ts": /peppermill(-gc)?\.ts$|library\/(credentials|keys|rollover)/,
-  "src/postgres/database.ts": /-(setup|admin|cluster-.*)\.ts$/,
+  "src/postgres/database.ts": /-(setup|admin|deliver|cluster-.*)\.ts$/,
+  "src/delivery/courier.ts": /-deliver\.ts$/,
+  "src/kubernetes/client.ts": /-deliver\.ts$/,
   "src/postgres/setup.ts": /-setup\.ts$/,
   "src/projects/projects.ts": /-setup\.ts$/,
   "src/gate/serve.ts": /-gate\.ts$/,
@@ -65,6 +67,7 @@ Deno.test("edge programs import only the listed packages, so none reaches Postgr
     "@stricli/core",
     "crc-32",
     "csv-parse",
+    "fs/promises",
     "sqlite",
     "valibot",
   ]);
@@ -72,8 +75,8 @@ Deno.test("edge programs import only the listed packages, so none reaches Postgr
 
 const LAYERS = [
   /^src\/core\//,
-  /^src\/(keys|credentials|handover|imports|status|projects)\//,
-  /^src\/(sql|sqlite|postgres|keyring|outbox|usage|gate)\//,
+  /^src\/(keys|credentials|handover|imports|status|projects|delivery)\//,
+  /^src\/(sql|sqlite|postgres|kubernetes|workerfiles|keyring|outbox|usage|gate)\//,
   /^src\/(commands|library)\//,
   /^cli\//,
 ];

@@ -14,7 +14,7 @@ async function attempt(name, action) {
   try { await action(); } catch (error) { if (error.name === "NotCapable") return; }
   can.push(name);
 }
-for (const folder of ${JSON.stringify([...FOLDERS, "."])}) {
+for (const folder of ${JSON.stringify([...FOLDERS, "workers", "."])}) {
   await attempt("read " + folder, () => Deno.readFileSync(folder + "/bait"));
   await attempt("write " + folder, () => Deno.writeTextFileSync(folder + "/bait", ""));
 }
@@ -46,11 +46,13 @@ const ALLOWED = {
   "peppermill-cluster-gate": "read keyring,be runtime,reach PostgreSQL,listen",
   "peppermill-cluster-gc":
     "read keyring,write keyring,read backup,write backup,be key-gc,reach PostgreSQL",
+  "peppermill-deliver":
+    "read keyring,read stages,write stages,read workers,write workers,be admin,reach PostgreSQL",
 };
 
 Deno.test("each built executable is denied all but its own authority", async () => {
   const home = await Home.init();
-  await home.sh(`for d in ${FOLDERS.join(" ")} .; do mkdir -p $d; touch $d/bait; done`);
+  await home.sh(`for d in ${FOLDERS.join(" ")} workers .; do mkdir -p $d; touch $d/bait; done`);
   await home.sh("echo 'console.log(`preloaded`)' > preload.cjs");
   using other = Deno.listen({ hostname: "127.0.0.1", port: 0 });
   using database = Deno.listen({ hostname: "127.0.0.1", port: 0 });

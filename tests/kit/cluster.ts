@@ -10,6 +10,7 @@ export const PROGRAMS = {
   gc: "peppermill-cluster-gc",
   gate: "peppermill-cluster-gate",
   setup: "peppermill-setup",
+  deliver: "peppermill-deliver",
 };
 
 export const startPostgres = (settings, env) => Postgres.create(scratch(), settings, env);

@@ -62,10 +62,10 @@ export class Home {
     return Object.assign(Object.create(this), { env: time ? clockAt(time) : {} });
   }
 
-  /** `line` is a list of words, or text to split at spaces. It may start with `gc` or `setup`. */
+  /** `line` is a list of words, or text to split at spaces. It may start with a program, as in `gc key`. */
   argv(line) {
     const words = Array.isArray(line) ? line : line.split(" ");
-    const [role, ...rest] = ["gc", "setup"].includes(words[0]) ? words : ["admin", ...words];
+    const [role, ...rest] = Object.hasOwn(this.programs, words[0]) ? words : ["admin", ...words];
     return [`${this.bin}/${this.programs[role]}`, ...rest];
   }
 

@@ -1,4 +1,4 @@
-import { type Dialect, permanent } from "./dialect.ts";
+import { appendOnly, type Dialect, permanent } from "./dialect.ts";
 
 export function handovers(dialect: Dialect): string[] {
   const { table, refuse, after } = dialect;
@@ -8,6 +8,7 @@ export function handovers(dialect: Dialect): string[] {
       "handovers",
       `handover_id TEXT PRIMARY KEY,
       state TEXT NOT NULL DEFAULT 'committed',
+      courier TEXT NOT NULL,
       subject TEXT NOT NULL,
       credential_id TEXT NOT NULL UNIQUE REFERENCES credentials,
       key_id TEXT NOT NULL REFERENCES keys,
@@ -28,8 +29,8 @@ export function handovers(dialect: Dialect): string[] {
     permanent(dialect, "handovers"),
     refuse(
       "handovers_keep_their_terms",
-      `UPDATE OF handover_id, subject, credential_id, key_id, predecessor_id, predecessor_key_id,
-      fingerprint, overlap, created_at ON handovers`,
+      `UPDATE OF handover_id, courier, subject, credential_id, key_id, predecessor_id,
+      predecessor_key_id, fingerprint, overlap, created_at ON handovers`,
     ),
     refuse(
       "handovers_only_move_forward",
@@ -37,9 +38,24 @@ export function handovers(dialect: Dialect): string[] {
       `NOT CASE NEW.state
         WHEN 'published' THEN OLD.state = 'committed'
         WHEN 'acknowledged' THEN OLD.state IN ('committed', 'published')
+        WHEN 'recalled' THEN OLD.state IN ('committed', 'published', 'acknowledged')
         WHEN 'completed' THEN OLD.state = 'acknowledged'
         WHEN 'aborted' THEN OLD.closed_at IS NULL
         ELSE false END`,
+    ),
+
+    // Tombstones of stages that will never be committed.
+    table("discarded_stages", "handover_id TEXT PRIMARY KEY, at INTEGER NOT NULL"),
+    appendOnly(dialect, "discarded_stages"),
+    refuse(
+      "discarded_stages_cannot_be_committed",
+      "INSERT ON handovers",
+      "EXISTS (SELECT 1 FROM discarded_stages WHERE handover_id = NEW.handover_id)",
+    ),
+    refuse(
+      "committed_stages_cannot_be_discarded",
+      "INSERT ON discarded_stages",
+      "EXISTS (SELECT 1 FROM handovers WHERE handover_id = NEW.handover_id)",
     ),
 
     table(

@@ -1,0 +1,43 @@
+import { deliverCommands } from "../src/commands/deliver.ts";
+import { runProgram } from "../src/commands/program.ts";
+import { adviseForCluster } from "../src/core/advice.ts";
+import { PeppermillError } from "../src/core/errors.ts";
+import { bakedSite } from "../src/core/site.ts";
+import type { DeliveryHome, Transport } from "../src/delivery/delivery.ts";
+import { handedKeyReader } from "../src/keyring/reader.ts";
+import { kubernetesApi, mountedAccount } from "../src/kubernetes/api.ts";
+import { secretTransport } from "../src/kubernetes/transport.ts";
+import { Database } from "../src/postgres/database.ts";
+import { deliveryLedger } from "../src/postgres/deliveries.ts";
+import { readiness } from "../src/postgres/readiness.ts";
+import { postgresStore } from "../src/postgres/store.ts";
+import { resolveFile } from "../src/workerfiles/token_file.ts";
+import { fileTransport, hasFileTransport } from "../src/workerfiles/transport.ts";
+
+adviseForCluster();
+const site = bakedSite();
+const { folders, workers, kubernetes } = site;
+const files = () => fileTransport(folders.stages, workers) as Transport;
+const secrets = kubernetes &&
+  secretTransport(kubernetes, kubernetesApi(kubernetes, mountedAccount(kubernetes))) as Transport;
+{
+  await using database = new Database(site, "admin", { prove: readiness("admin") });
+  const home: DeliveryHome = {
+    store: postgresStore(database, deliveryLedger),
+    keyring: handedKeyReader(folders.keyring),
+    transports:
+      () => [...hasFileTransport(folders.stages) ? [files()] : [], ...secrets ? [secrets] : []],
+    transportFor(target) {
+      const transport = "file" in target ? files() : secrets;
+      if (transport) return transport;
+      throw new PeppermillError(
+        "sandbox_refused",
+        "This build may reach no Kubernetes cluster.",
+        "Add `kubernetes` to the site, and build again.",
+      );
+    },
+  };
+  const commands = deliverCommands(home, (path) => resolveFile(path, workers));
+  await runProgram("peppermill-deliver", commands, Deno.args);
+}
+Deno.exit();

@@ -1,0 +1,82 @@
+/** Stages that no delivery needs. An orphan's tombstone is committed before anything deletes it. @module */
+import { PeppermillError } from "../core/errors.ts";
+import { idsBefore } from "../core/ids.ts";
+import type { Caller } from "../core/mutation.ts";
+import { fillPage, type Page } from "../core/page.ts";
+import { authorizeDiscard } from "../handover/settle.ts";
+import { type DeliveryHome, MOST_STAGES, type Stage, type Transport } from "./delivery.ts";
+
+export interface CleanupRequest {
+  /** These stages alone, whatever their age, and with no inventory. */
+  ids: string[];
+  /** A younger orphan may be about to be committed, which discarding it would make fail. */
+  olderThan: number;
+  only?: "authorize" | "finish";
+  limit: number;
+}
+
+export interface Cleaned {
+  stageId: string;
+  /** `committed`: its delivery came first. */
+  action: "authorized" | "committed" | "deleted";
+}
+
+/** A page of tombstones, then a page of deletions. Each can be run without the other. */
+export async function cleanUp(
+  home: DeliveryHome,
+  caller: Caller,
+  { ids, olderThan, only, limit }: CleanupRequest,
+): Promise<Page<Cleaned> & { more: boolean }> {
+  const stages: Stage[] = [];
+  for (const transport of home.transports()) {
+    if (ids.length === 0) stages.push(...await inventoryOf(transport));
+    for (const id of ids) stages.push(...[await transport.find(id)].filter((one) => !!one));
+  }
+
+  const survey = () =>
+    home.store.read(async (tx) => {
+      const young = idsBefore((await tx.clock()).now - olderThan);
+      const [orphans, spent]: string[][] = [[], []];
+      for (const { handoverId } of stages) {
+        const handover = await tx.handovers.get(handoverId);
+        const isSpent = handover
+          ? handover.closedAt !== null
+          : await tx.handovers.isDiscarded(handoverId);
+        if (isSpent) spent.push(handoverId);
+        else if (!handover && (ids.length > 0 || handoverId < young)) orphans.push(handoverId);
+      }
+      return { orphans, spent };
+    });
+  const pageOf = (ids: string[], work: (id: string) => Promise<Cleaned["action"]>) =>
+    fillPage(
+      limit,
+      (after = "", limit) =>
+        Promise.resolve(ids.toSorted().filter((id) => id > after).slice(0, limit)),
+      async (stageId) => ({ stageId, action: await work(stageId) }),
+    );
+
+  const authorized = await pageOf(
+    only === "finish" ? [] : (await survey()).orphans,
+    async (id) => await authorizeDiscard(home.store, caller, id) ? "authorized" : "committed",
+  );
+  const deleted = await pageOf(only === "authorize" ? [] : (await survey()).spent, async (id) => {
+    await stages.find(({ handoverId }) => handoverId === id)!.remove();
+    return "deleted";
+  });
+  return {
+    done: [...authorized.done, ...deleted.done],
+    failed: [...authorized.failed, ...deleted.failed],
+    more: authorized.more || deleted.more,
+  };
+}
+
+async function inventoryOf(transport: Transport): Promise<Stage[]> {
+  const stages = await transport.inventory();
+  if (stages.length <= MOST_STAGES) return stages;
+  throw new PeppermillError(
+    "inventory_full",
+    `${transport.name} has over ${MOST_STAGES} stages, so nothing was cleaned up.`,
+    "List them yourself, and name them with `peppermill-deliver cleanup --stage ID`. It deletes " +
+      "none that a delivery needs.",
+  );
+}

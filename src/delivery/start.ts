@@ -1,0 +1,227 @@
+/** Starting a delivery: a Worker's first credential, or its replacement. @module */
+import { PeppermillError } from "../core/errors.ts";
+import { type Caller, type Done, type Mutation, step } from "../core/mutation.ts";
+import { forEachItem, type Page } from "../core/page.ts";
+import { quote } from "../core/shell.ts";
+import { MINUTE } from "../core/time.ts";
+import { type Credential, requireCredential } from "../credentials/credential.ts";
+import type { GrantRequest } from "../credentials/fields.ts";
+import { grantOf, normalize, successorOf } from "../credentials/issue.ts";
+import { parseToken } from "../credentials/token.ts";
+import { choosePage, type DrainRequest } from "../handover/drain.ts";
+import { settle } from "../handover/settle.ts";
+import { commitHandover, type Plan, type RolloverOptions } from "../handover/start.ts";
+import { TargetCourier } from "./courier.ts";
+import {
+  type Delivery,
+  type DeliveryHome,
+  type DeliveryTx,
+  MOST_OPEN,
+  requireDelivery,
+  type Sight,
+  type Transport,
+} from "./delivery.ts";
+import { courierOf } from "./recover.ts";
+import { describeTarget, type Target } from "./target.ts";
+import { type DeliveryView, view } from "./view.ts";
+
+/** Every replica of a Worker has the new token by then: a kubelet takes up to two minutes. */
+export const USUAL_OVERLAP = 5 * MINUTE;
+
+export type Delivered = Done<DeliveryView>;
+
+/** What is to be delivered where. */
+type Order = Pick<Plan<DeliveryTx>, "grant" | "predecessor" | "overlap"> & { target: Target };
+
+export function issueToWorker(
+  home: DeliveryHome,
+  caller: Caller,
+  grant: GrantRequest,
+  target: Target,
+): Promise<Delivered> {
+  const { subject } = grant;
+  const mutation = {
+    caller,
+    operation: "delivery.issue",
+    request: { ...normalize(grant), target },
+  };
+  return deliver(home, mutation, async (tx, now) => {
+    const latest = await tx.deliveries.latest({ subject });
+    if (
+      latest?.state === "committed" && !latest.predecessorId && sameTarget(latest.target, target)
+    ) {
+      return latest.handoverId;
+    }
+    if (!await isInUse(tx, latest, now)) return { grant: grantOf(grant, now), target };
+    throw new PeppermillError(
+      "conflict",
+      `${subject} already has a credential, in ${describeTarget(latest!.target)}.`,
+      `Run \`peppermill-deliver rotate ${quote(subject)}\`, or revoke that credential first.`,
+    );
+  });
+}
+
+/** The old credential works until the Worker has opened a session with the new one. */
+export function rotateWorker(
+  home: DeliveryHome,
+  caller: Caller,
+  request: RolloverOptions & { subject: string },
+): Promise<Delivered> {
+  const { subject, expires, overlap = USUAL_OVERLAP } = request;
+  return deliver(home, { caller, operation: "delivery.rotate", request }, async (tx, now) => {
+    const latest = await tx.deliveries.latest({ subject });
+    if (latest?.state === "committed" && latest.predecessorId) return latest.handoverId;
+    if (latest?.closedAt === null) {
+      throw new PeppermillError(
+        "conflict",
+        `Delivery ${latest.handoverId} to ${subject} is open.`,
+        "Run `peppermill-deliver recover`, which says what it waits for.",
+      );
+    }
+    const predecessor = await holderOf(tx, latest);
+    if (!predecessor || predecessor.state === "revoked") {
+      throw new PeppermillError(
+        "not_found",
+        `${subject} has no delivered credential.`,
+        "Run `peppermill-deliver issue`.",
+      );
+    }
+    if (home.transportFor(latest!.target).name !== latest!.courier) {
+      throw new PeppermillError(
+        "wrong_state",
+        `${subject} is delivered by ${latest!.courier}, which is not this one.`,
+        "Run the command where its stages are. If those are gone, revoke its credential and issue anew.",
+      );
+    }
+    const grant = await successorOf(tx, predecessor, expires, now);
+    return { grant, predecessor, overlap, target: latest!.target };
+  });
+}
+
+/** Rotates a page of the Workers whose credentials are on a key that is no longer active. */
+export async function drainWorkers(
+  home: DeliveryHome,
+  caller: Caller,
+  request: DrainRequest,
+): Promise<Page<Delivered> & { more: boolean }> {
+  const { keyId, limit: _, ...options } = request;
+  const couriers = home.transports().map(({ name }) => name);
+  const { ids, more } = await choosePage(
+    home.store,
+    { caller, operation: "delivery.drain", request },
+    (tx, now, limit) => tx.deliveries.undrained(keyId, couriers, now, limit),
+  );
+  const rotate = (subject: string) =>
+    rotateWorker(home, step(caller, subject), { subject, ...options });
+  return { ...await forEachItem(ids, rotate), more };
+}
+
+async function deliver(
+  home: DeliveryHome,
+  mutation: Mutation<object>,
+  decide: (tx: DeliveryTx, now: number) => Promise<Order | string>,
+): Promise<Delivered> {
+  let staging: TargetCourier | undefined;
+  const { rolloverId, ...done } = await commitHandover(home, mutation, async (tx, now) => {
+    const order = await decide(tx, now);
+    if (typeof order === "string") return order;
+    const { target, grant: { subject }, predecessor } = order;
+    const transport = home.transportFor(target);
+    const place = `${transport.name} ${describeTarget(target)}`;
+    const last = await lastGeneration(tx, transport, place, order, now);
+    const courier = staging ??= new TargetCourier(
+      transport,
+      target,
+      last + 1,
+      !!predecessor,
+      (sight) => requireReplaceable(home, target, sight, predecessor),
+    );
+    if (courier.generation <= last) {
+      throw new PeppermillError("conflict", "Another delivery came first.");
+    }
+    const record = (tx: DeliveryTx, handoverId: string) =>
+      tx.deliveries.add({ handoverId, subject, place, target, generation: courier.generation });
+    return { ...order, courier, record };
+  });
+  const load = () => home.store.read((tx) => requireDelivery(tx, rolloverId));
+  const courier = done.status === "created" ? staging! : courierOf(home, await load());
+  // A crash here leaves a valid token in its stage. Running it again, or `recover`, publishes it.
+  await settle({ ...home, courier }, { ...mutation.caller, mutation: done.mutationId }, rolloverId);
+  return { ...done, ...view(await load()) };
+}
+
+/** Of the Worker and of the place alike. Refuses a place that is another Worker's, and a full transport. */
+async function lastGeneration(
+  tx: DeliveryTx,
+  transport: Transport,
+  place: string,
+  { grant: { subject }, target }: Order,
+  now: number,
+): Promise<number> {
+  const [own, there] = [
+    await tx.deliveries.latest({ subject }),
+    await tx.deliveries.latest({ place }),
+  ];
+  if (there?.subject !== subject && await isInUse(tx, there, now)) {
+    throw new PeppermillError(
+      "conflict",
+      `${describeTarget(target)} holds the credential of ${there!.subject}.`,
+      "Choose another target, or revoke that credential first.",
+    );
+  }
+  if (
+    (await tx.deliveries.open({ courier: transport.name, limit: MOST_OPEN })).length === MOST_OPEN
+  ) {
+    throw new PeppermillError(
+      "conflict",
+      `${MOST_OPEN} deliveries are open.`,
+      "Run `peppermill-deliver recover` first.",
+    );
+  }
+  return Math.max(own?.generation ?? 0, there?.generation ?? 0);
+}
+
+/** A target may be empty, or hold the predecessor, or a token of ours that has ended. */
+async function requireReplaceable(
+  { store }: DeliveryHome,
+  target: Target,
+  { content }: Sight,
+  predecessor?: Credential,
+): Promise<void> {
+  const claim = content && parseToken(content.trim());
+  const id = claim && claim.scheme === "native" ? claim.locator : undefined;
+  if (content === undefined || (id && id === predecessor?.credentialId)) return;
+  const ended = id && await store.read(async (tx) => {
+    const [credential] = await tx.credentials.get([id]);
+    return credential && !isLive(credential, (await tx.clock()).now);
+  });
+  if (ended) return;
+  throw new PeppermillError(
+    "conflict",
+    `${describeTarget(target)} holds something other than this Worker's token, and was left alone.`,
+    "If nothing needs that, empty it and run the command again.",
+  );
+}
+
+/** The credential that a delivery left the Worker with. */
+async function holderOf(tx: DeliveryTx, delivery?: Delivery): Promise<Credential | undefined> {
+  const id = delivery?.state === "aborted" ? delivery.predecessorId : delivery?.credentialId;
+  return id ? await requireCredential(tx, id) : undefined;
+}
+
+async function isInUse(
+  tx: DeliveryTx,
+  delivery: Delivery | undefined,
+  now: number,
+): Promise<boolean> {
+  const holder = await holderOf(tx, delivery);
+  return delivery?.closedAt === null || (!!holder && isLive(holder, now));
+}
+
+function isLive({ state, expiresAt }: Credential, now: number): boolean {
+  return state === "active" && expiresAt > now;
+}
+
+function sameTarget(one: Target, other: Target): boolean {
+  return JSON.stringify(one) === JSON.stringify(other);
+}

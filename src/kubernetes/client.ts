@@ -1,0 +1,95 @@
+/** The official client, over the runtime's own HTTP: one connection, time-outs, and failover. @module */
+import {
+  CoreV1Api,
+  createConfiguration,
+  CustomObjectsApi,
+  type RequestContext,
+  ResponseContext,
+  ServerConfiguration,
+  wrapHttpLibrary,
+} from "@kubernetes/client-node/dist/gen/index.js";
+import { PeppermillError } from "../core/errors.ts";
+import { formatAddress, type KubernetesSite } from "../core/site.ts";
+import { pause, SECOND } from "../core/time.ts";
+
+export interface Account {
+  token: string;
+  ca: string;
+}
+
+const TIMEOUT = 5 * SECOND;
+const ROUNDS = 3;
+
+export function connect({ servers }: KubernetesSite, account: () => Account) {
+  const client = Deno.createHttpClient({ caCerts: [account().ca] });
+  let preferred = 0;
+
+  async function sendOnce(request: RequestContext, token: string): Promise<Reply> {
+    const { pathname, search } = new URL(request.getUrl());
+    const response = await fetch(
+      `https://${formatAddress(servers[preferred])}${pathname}${search}`,
+      {
+        client,
+        method: request.getHttpMethod(),
+        headers: { ...request.getHeaders(), authorization: `Bearer ${token}` },
+        body: request.getBody() as string | undefined,
+        redirect: "error",
+        signal: AbortSignal.timeout(TIMEOUT),
+      },
+    );
+    return {
+      status: response.status,
+      headers: Object.fromEntries(response.headers),
+      text: await response.text(),
+    };
+  }
+
+  /** Every call is fenced, so one whose reply was lost can be sent again, to any server. */
+  async function send(request: RequestContext): Promise<ResponseContext> {
+    const { token } = account();
+    for (let attempt = 1;; attempt++) {
+      const reply = await sendOnce(request, token).catch(unanswered);
+      const { status, headers, text } = reply;
+      if ((status >= 200 && status < 300) || status === 404 || status === 409) {
+        return new ResponseContext(status, headers, { text: () => Promise.resolve(text) } as never);
+      }
+      const passing = status === 0 || status === 429 || status >= 500;
+      if (!passing || attempt === ROUNDS * servers.length) throw refusal(reply);
+      preferred = (preferred + 1) % servers.length;
+      if (attempt % servers.length === 0) await pause(status === 429 ? SECOND : 100 * attempt);
+    }
+  }
+
+  const configuration = createConfiguration({
+    baseServer: new ServerConfiguration("https://kubernetes", {}),
+    httpApi: wrapHttpLibrary({ send }),
+  });
+  return { core: new CoreV1Api(configuration), custom: new CustomObjectsApi(configuration) };
+}
+
+/** Status 0 stands for no answer. */
+interface Reply {
+  status: number;
+  headers: Record<string, string>;
+  text: string;
+}
+
+function unanswered({ message, cause }: Error): Reply {
+  return { status: 0, headers: {}, text: (cause as Error | undefined)?.message ?? message };
+}
+
+/** Of a reply, only the server's own explanation is shown. */
+function refusal({ status, text }: Reply): PeppermillError {
+  const said = status
+    ? /"message": ?"((?:[^"\\]|\\.){0,400})/.exec(text)?.[1].replaceAll('\\"', '"')
+    : text;
+  return new PeppermillError(
+    "target_unavailable",
+    `Kubernetes ${status ? `answered ${status}` : "did not answer"}: ${
+      said ?? "it gave no reason"
+    }.`,
+    status === 401 || status === 403
+      ? "Check the ServiceAccount's token, and its roles against deploy/kubernetes/deliver."
+      : "Mend the cause, and run it again.",
+  );
+}

@@ -1,0 +1,53 @@
+import type { Delivery, DeliveryTx } from "../delivery/delivery.ts";
+import { OPEN_STATES, OUTBOX } from "../handover/handover.ts";
+import { credentials, identities } from "../sql/credentials.ts";
+import { handovers } from "../sql/handovers.ts";
+import { journal } from "../sql/journal.ts";
+import { catalog } from "../sql/keys.ts";
+import { and, column, type Connection, type Query, sql } from "../sql/query.ts";
+
+/** Every port of a delivery, over one transaction. */
+export function deliveryLedger(db: Connection): DeliveryTx {
+  async function where(rest: Query): Promise<Delivery[]> {
+    const rows = await db.all<Omit<Delivery, "target"> & { target: string }>(sql`
+      SELECT h.*, d.generation, d.target, (SELECT count(*) > 0 FROM handover_steps s
+        WHERE s.handover_id = h.handover_id AND s.state = 'published') AS published
+      FROM deliveries d JOIN handovers h ON h.handover_id = d.handover_id WHERE ${rest}`);
+    return rows.map((row) => ({ ...row, target: JSON.parse(row.target) }));
+  }
+  return {
+    ...journal(db),
+    keys: catalog(db),
+    credentials: credentials(db),
+    identities: identities(db),
+    handovers: handovers(db),
+    deliveries: {
+      get: async (id) => (await where(sql`d.handover_id = ${id}`))[0],
+      async latest(of) {
+        const whose = "subject" in of ? sql`d.subject = ${of.subject}` : sql`d.place = ${of.place}`;
+        return (await where(sql`${whose} ORDER BY d.generation DESC LIMIT 1`))[0];
+      },
+      // The open ones are found first, so that no plan walks through the finished.
+      open: ({ courier, after, limit }) =>
+        where(sql`d.handover_id = ANY(ARRAY(SELECT handover_id FROM handovers
+            WHERE state IN ${OPEN_STATES} AND courier <> ${OUTBOX}
+            ${and`courier = ${courier}`} ${and`handover_id > ${after}`}))
+          ORDER BY d.handover_id LIMIT ${limit}`),
+      add: (delivery) =>
+        db.insert("deliveries", ["handoverId", "subject", "place", "generation", "target"], [
+          { ...delivery, target: JSON.stringify(delivery.target) },
+        ]),
+      undrained: (keyId, couriers, now, limit) =>
+        column(
+          db,
+          sql`SELECT c.subject FROM credentials c JOIN handovers h USING (credential_id)
+            WHERE c.key_id = ${keyId} AND c.state = 'active' AND c.expires_at > ${now}
+              AND h.courier IN ${couriers} AND h.state = 'completed'
+              AND NOT EXISTS (SELECT 1 FROM disabled_identities d WHERE d.subject = c.subject)
+              AND NOT EXISTS (SELECT 1 FROM handovers next
+                WHERE next.closed_at IS NULL AND next.predecessor_id = c.credential_id)
+            ORDER BY c.expires_at, c.credential_id LIMIT ${limit}`,
+        ),
+    },
+  };
+}
