@@ -26,7 +26,7 @@ export async function startCluster(): Promise<Postgres> {
   // Room for the credentials and their index, as a server of this size would have.
   const settings = ["shared_buffers=1GB", "max_wal_size=4GB"];
   const postgres = await Postgres.create(`${WORK}/cluster/server`, settings);
-  await buildScripts(BIN, siteOf(postgres));
+  buildScripts(BIN, siteOf(postgres));
   return postgres;
 }
 

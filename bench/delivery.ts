@@ -10,7 +10,7 @@ const OBSERVE_ALL = `INSERT INTO peppermill.handover_steps
   FROM peppermill.handovers WHERE state = 'acknowledged' AND predecessor_id IS NULL`;
 
 /** Finished deliveries, for as many credentials, written straight into the tables. */
-const HISTORY = `SET search_path = peppermill;
+const HISTORY = `SET search_path = peppermill; SET session_replication_role = replica;
   INSERT INTO handovers (handover_id, state, courier, subject, credential_id, key_id, fingerprint, created_at, closed_at)
   SELECT credential_id, 'completed', (SELECT min(courier) FROM handovers), subject, credential_id, key_id, '', 1, 1
   FROM credentials WHERE subject LIKE 'agent:%';
@@ -23,7 +23,7 @@ export async function delivery(): Promise<void> {
   await using postgres = await startCluster();
   const homes = [await withHistory(postgres, 100_000), await withHistory(postgres, 100)];
   const [rotations, issues, ...pages]: number[][] = [[], [], [], []];
-  for (let round = 0; round < ROUNDS; round++) {
+  for (let round = 0; round < 2 * ROUNDS - 1; round++) {
     for (const [i, { home, name }] of homes.entries()) {
       const rotate = "peppermill-deliver rotate worker:$i --overlap 0s";
       rotations.push((await measure(rotate, home, WORKERS)).time);
@@ -56,6 +56,6 @@ async function withHistory(
     seq ${size} | sed 's/.*/{"subject":"agent:&"}/' | peppermill-admin credential issue --batch >/dev/null`,
     home,
   );
-  await postgres.sql(name, OBSERVE_ALL, HISTORY);
+  await postgres.sql(name, OBSERVE_ALL, HISTORY, "VACUUM", "CHECKPOINT");
   return { home, name };
 }

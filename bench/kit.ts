@@ -11,7 +11,7 @@ export const BIN = `${WORK}/bin`;
 
 export async function prepare(keep: boolean): Promise<void> {
   if (!keep) await shell(`rm -rf '${WORK}'`);
-  await buildScripts(BIN, parseSite({ gate: { listen: "127.0.0.1:0" } }));
+  buildScripts(BIN, parseSite({ gate: { listen: "127.0.0.1:0" } }));
   Deno.env.set("PATH", `${BIN}:${dirname(Deno.execPath())}:${Deno.env.get("PATH")}`);
 }
 

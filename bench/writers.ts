@@ -49,8 +49,8 @@ export async function writers(): Promise<void> {
   const kinds = {
     "a subject of its own": (writer: number) => issue(`user:w${writer}`),
     "new subjects and mutation IDs": () => issue(`user:s${randomText(18)}`, `m${randomText(18)}`),
-    "new subjects and mutation IDs in order, which all conflict": () =>
-      issue(`user:${newId()}`, newId()),
+    // pgbench's stay random, so this one is for scale: ours all meet on one page of each index.
+    "the same in rising order": () => issue(`user:${newId()}`, newId()),
   };
   for (const [kind, call] of Object.entries(kinds)) {
     database.statements = [];
@@ -72,7 +72,7 @@ export async function writers(): Promise<void> {
       "/s",
       median(ours),
       median(theirs),
-      { least: 0.5 },
+      kind.includes("order") ? undefined : { least: 0.5 },
     );
   }
 }

@@ -1,10 +1,10 @@
 import { deliverCommands } from "../src/commands/deliver.ts";
 import { runProgram } from "../src/commands/program.ts";
 import { adviseForCluster } from "../src/core/advice.ts";
-import { PeppermillError } from "../src/core/errors.ts";
 import { bakedSite } from "../src/core/site.ts";
 import type { DeliveryHome, Transport } from "../src/delivery/delivery.ts";
 import { handedKeyReader } from "../src/keyring/reader.ts";
+import { connect as noKubernetes } from "../src/kubernetes/absent.ts";
 import { kubernetesApi, mountedAccount } from "../src/kubernetes/api.ts";
 import { secretTransport } from "../src/kubernetes/transport.ts";
 import { Database } from "../src/postgres/database.ts";
@@ -27,15 +27,7 @@ const secrets = kubernetes &&
     keyring: handedKeyReader(folders.keyring),
     transports:
       () => [...hasFileTransport(folders.stages) ? [files()] : [], ...secrets ? [secrets] : []],
-    transportFor(target) {
-      const transport = "file" in target ? files() : secrets;
-      if (transport) return transport;
-      throw new PeppermillError(
-        "sandbox_refused",
-        "This build may reach no Kubernetes cluster.",
-        "Add `kubernetes` to the site, and build again.",
-      );
-    },
+    transportFor: (target) => "file" in target ? files() : secrets ?? noKubernetes(),
   };
   const commands = deliverCommands(home, (path) => resolveFile(path, workers));
   await runProgram("peppermill-deliver", commands, Deno.args);

@@ -5,13 +5,13 @@ import { buildScripts } from "./lib/bundle.ts";
 import { readSite } from "./lib/site.ts";
 import { ROOT, task, userPath } from "./lib/task.ts";
 
-await task(async () => {
+await task(() => {
   const { values } = parseArgs({
     args: Deno.args,
     options: { site: { type: "string" }, out: { type: "string" } },
   });
   const folder = values.out ? userPath(values.out) : `${ROOT}/dist/bin`;
-  for (const path of await buildScripts(folder, readSite(values.site))) {
+  for (const path of buildScripts(folder, readSite(values.site))) {
     console.log(
       `${relative(userPath("."), path)}  ${Math.ceil(Deno.statSync(path).size / 1024)} KiB`,
     );

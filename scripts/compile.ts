@@ -26,7 +26,7 @@ await task(async () => {
   const work = Deno.makeTempDirSync();
   try {
     for (const name of positionals.length > 0 ? positionals : known) {
-      Deno.writeTextFileSync(`${work}/${name}.js`, withSite(await bundle(name), site));
+      Deno.writeTextFileSync(`${work}/${name}.js`, withSite(bundle(name, site), site));
       const flags = [...denoFlags(name, site), "--no-check", "--target", target];
       await capture(deno, ["compile", ...flags, "--output", `${folder}/${name}`, `${name}.js`], {
         cwd: work,

@@ -6,7 +6,7 @@ import { ROOT, task } from "./lib/task.ts";
 
 await task(async () => {
   const bin = Deno.makeTempDirSync();
-  await buildScripts(bin, parseSite({}), Deno.execPath());
+  buildScripts(bin, parseSite({}), Deno.execPath());
   for (const { name } of Deno.readDirSync(`${ROOT}/docs`)) {
     const path = `${ROOT}/docs/${name}`;
     Deno.writeTextFileSync(path, await regenerate(Deno.readTextFileSync(path), bin));

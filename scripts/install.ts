@@ -7,7 +7,7 @@ import { task, userPath } from "./lib/task.ts";
 /** Found from the script's own place, so that the prefix can be moved or linked to. */
 const RUNTIME = '"$(dirname "$(readlink -f "$0")")/../lib/peppermill/deno"';
 
-await task(async () => {
+await task(() => {
   const { values } = parseArgs({
     args: Deno.args,
     options: { prefix: { type: "string" }, site: { type: "string" } },
@@ -19,5 +19,5 @@ await task(async () => {
   // By a rename, because a running gate keeps its runtime from being written to.
   Deno.copyFileSync(Deno.execPath(), `${runtime}.new`);
   Deno.renameSync(`${runtime}.new`, runtime);
-  console.log([runtime, ...await buildScripts(`${prefix}/bin`, site, RUNTIME)].join("\n"));
+  console.log([runtime, ...buildScripts(`${prefix}/bin`, site, RUNTIME)].join("\n"));
 });

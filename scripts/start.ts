@@ -9,7 +9,7 @@ import { capture, ROOT, task } from "./lib/task.ts";
 await task(async () => {
   const { values } = parseArgs({ args: Deno.args, options: { site: { type: "string" } } });
   const [bin, cwd] = [`${ROOT}/dist/bin`, `${ROOT}/home`];
-  await buildScripts(bin, readSite(values.site));
+  buildScripts(bin, readSite(values.site));
   Deno.mkdirSync(cwd, { recursive: true, mode: 0o700 });
   const options = { cwd, env: { PATH: `${dirname(Deno.execPath())}:${Deno.env.get("PATH")}` } };
   const peppermill = async (...args: string[]) =>

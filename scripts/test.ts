@@ -1,7 +1,5 @@
 /** `deno task test [SUITE…] [--filter TEXT]`: all tests, or some folders or files of tests/. @module */
 import { dirname } from "node:path";
-import { bundle } from "./lib/bundle.ts";
-import { EXECUTABLES } from "./lib/executables.ts";
 import { ROOT, task } from "./lib/task.ts";
 import { KUBERNETES, provide, type Tool } from "./lib/tools.ts";
 
@@ -34,9 +32,6 @@ await task(async () => {
   const scratch = Deno.makeTempDirSync({ prefix: "peppermill-test-" });
   // Servers that the tests run as another user must be able to reach their folders.
   Deno.chmodSync(scratch, 0o711);
-  for (const name of Object.keys(EXECUTABLES)) {
-    Deno.writeTextFileSync(`${scratch}/${name}.js`, await bundle(name));
-  }
   // The fault tests mount file systems, which must not outlive them or show anywhere else.
   const isolated = Deno.uid() === 0 && canUnshare();
   const [program, ...args] = [

@@ -1,12 +1,38 @@
 /** Turning an entry point into a script that carries its site and its permissions. @module */
+import { resolve } from "node:path";
+import manifest from "../../deno.json" with { type: "json" };
 import { quote } from "../../src/core/shell.ts";
 import type { Site } from "../../src/core/site.ts";
 import { denoFlags, EXECUTABLES } from "./executables.ts";
-import { ROOT, runDeno } from "./task.ts";
+import { ROOT } from "./task.ts";
 
-/** The code of one executable, the same for every site. */
-export async function bundle(name: string, root: string = ROOT): Promise<string> {
-  return await runDeno(["bundle", "--quiet", "--minify", `cli/${name}.ts`], { cwd: root });
+/** The modules that a site chooses for an executable, in the place of those in deno.json. */
+export function choices(name: string, site: Site): Record<string, string> {
+  // It would be nine tenths of the executable, and a third of the time that it takes to start.
+  const needless = EXECUTABLES[name].net.includes("kubernetes") && !site.kubernetes;
+  return needless ? { "#kubernetes": "./src/kubernetes/absent.ts" } : {};
+}
+
+/** The code of one executable, the same for all sites that make the same choices. */
+export function bundle(name: string, site: Site, root: string = ROOT): string {
+  const map = Deno.makeTempFileSync({ suffix: ".json" });
+  try {
+    const imports = Object.fromEntries(
+      Object.entries({ ...manifest.imports, ...choices(name, site) }).flatMap(([key, to]) =>
+        to.startsWith("npm:")
+          ? [[key, to], [`${key}/`, `npm:/${to.slice(4)}/`]]
+          : [[key, resolve(root, to)]]
+      ),
+    );
+    Deno.writeTextFileSync(map, JSON.stringify({ imports }));
+    const args = ["bundle", "--quiet", "--minify", "--import-map", map, `cli/${name}.ts`];
+    const { success, stdout, stderr } = new Deno.Command(Deno.execPath(), { args, cwd: root })
+      .outputSync();
+    if (success) return new TextDecoder().decode(stdout);
+    throw new Error(`${name} could not be bundled:\n${new TextDecoder().decode(stderr)}`);
+  } finally {
+    Deno.removeSync(map);
+  }
 }
 
 export function withSite(code: string, site: Site): string {
@@ -31,15 +57,15 @@ export function writeExecutable(path: string, content: string): void {
   Deno.renameSync(`${path}.new`, path);
 }
 
-export async function buildScripts(
+export function buildScripts(
   folder: string,
   site: Site,
   runtime?: string,
-): Promise<string[]> {
+): string[] {
   Deno.mkdirSync(folder, { recursive: true });
   const paths: string[] = [];
   for (const name of Object.keys(EXECUTABLES)) {
-    writeExecutable(`${folder}/${name}`, script(name, await bundle(name), site, runtime));
+    writeExecutable(`${folder}/${name}`, script(name, bundle(name, site), site, runtime));
     paths.push(`${folder}/${name}`);
   }
   return paths;

@@ -38,7 +38,7 @@ export async function openLab(): Promise<Lab> {
     postgres: { hosts: [postgres.address] },
     kubernetes: servers && { name: "lab", servers, account: "account" },
   });
-  await buildScripts(bin, site, quote(Deno.execPath()));
+  buildScripts(bin, site, quote(Deno.execPath()));
   Deno.symlinkSync(postgres.program("psql"), `${bin}/psql`);
   await run("peppermill-setup", "init");
   await run("peppermill-admin", "init");

@@ -26,7 +26,7 @@ export function runDeno(args: string[], options?: Deno.CommandOptions): Promise<
 }
 
 /** Runs a task, and reports a failure without a stack trace. */
-export async function task(work: () => Promise<void>): Promise<void> {
+export async function task(work: () => void | Promise<void>): Promise<void> {
   try {
     await work();
   } catch (error) {

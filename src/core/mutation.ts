@@ -38,10 +38,15 @@ export interface Recorded {
   result: string;
 }
 
+/** The store's time, and the mark: the time of the last audit event. */
+export interface Clock {
+  now: number;
+  mark: number | null;
+}
+
 /** The part of a transaction that every mutation needs. */
 export interface Journal {
-  /** The store's time, and the mark: the time of the last audit event. */
-  clock(): Promise<{ now: number; mark: number | null }>;
+  clock(): Promise<Clock>;
   mutations: {
     find(ids: string[]): Promise<Recorded[]>;
     append(mutations: Recorded[]): Promise<void>;

@@ -34,7 +34,7 @@ export function kubernetesApi(site: KubernetesSite, account: () => Account): Kub
   // The client takes a tenth of a second to load, which a delivery to a file does not pay.
   let loaded: Promise<ReturnType<typeof import("./client.ts").connect>> | undefined;
   const client = () =>
-    loaded ??= import("./client.ts").then(({ connect }) => connect(site, account));
+    loaded ??= import("#kubernetes").then(({ connect }) => connect(site, account));
 
   async function call<T>(make: (apis: Awaited<ReturnType<typeof client>>) => Promise<T>) {
     try {

@@ -5,10 +5,11 @@
  * @module
  */
 import { PeppermillError } from "../core/errors.ts";
-import type { Recorded, Store } from "../core/mutation.ts";
+import type { Clock, Recorded, Store } from "../core/mutation.ts";
 import { pause } from "../core/time.ts";
-import { column, type Connection, type Query, snakeCase, sql, type Value } from "../sql/query.ts";
-import type { Database, Send } from "./database.ts";
+import { column, type Connection, sql } from "../sql/query.ts";
+import { PostgresConnection } from "./connection.ts";
+import type { Database } from "./database.ts";
 import { troubleOf } from "./errors.ts";
 
 /** Held in common by writers that run side by side. It spells "pmil". */
@@ -38,7 +39,8 @@ function opening(mode: Mode, timeout: number): string {
   return `BEGIN ISOLATION LEVEL ${isolation}; SET LOCAL search_path = peppermill, pg_temp;
     SET LOCAL statement_timeout = ${timeout}; SET LOCAL synchronous_commit = on;
     SET LOCAL idle_in_transaction_session_timeout = ${2 * timeout};
-    SET LOCAL enable_seqscan = off; SET LOCAL jit = off; ${last}`;
+    SET LOCAL enable_seqscan = off; SET LOCAL jit = off; ${last};
+    SELECT now_ms() AS now, mark FROM clock`;
 }
 
 /** One transaction, with no second attempt. */
@@ -49,9 +51,10 @@ export function transact<T>(
 ): Promise<T> {
   return database.session(async (send) => {
     try {
-      await send(opening(mode, database.site.postgres.timeout));
-      const result = await work(new PostgresConnection(send));
-      await send("COMMIT");
+      const [clock] = await send<Clock>(opening(mode, database.site.postgres.timeout));
+      const db = new PostgresConnection(send, clock);
+      const result = await work(db);
+      await db.send("COMMIT");
       return result;
     } catch (error) {
       if (troubleOf(error) !== "lost") await send("ROLLBACK").catch(() => {});
@@ -86,7 +89,7 @@ export function postgresStore<Tx>(database: Database, ports: (db: Connection) =>
         return await transact(database, mode, async (db) => {
           begun = true;
           const result = await work(ports(db));
-          if (!db.wrote) await db.countReplay();
+          if (!db.wrote) db.countReplay();
           sent = { result, witness: db.witness };
           return result;
         });
@@ -102,7 +105,7 @@ export function postgresStore<Tx>(database: Database, ports: (db: Connection) =>
   /** It takes the turn, so the transaction in question has ended one way or the other. */
   function isCommitted({ mutationId, result }: Recorded): Promise<boolean> {
     const look = async (db: PostgresConnection) => {
-      await db.countReplay();
+      db.countReplay();
       const query = "SELECT 1 FROM mutations WHERE mutation_id = $1 AND result = $2";
       return (await db.send(query, [mutationId, result])).length > 0;
     };
@@ -134,46 +137,4 @@ export function lastSettledEvent(database: Database): Promise<number> {
   return transact(database, "settled", async (db) => {
     return (await column<number>(db, sql`SELECT coalesce(max(seq), 0) FROM audit`))[0];
   });
-}
-
-export class PostgresConnection implements Connection {
-  wrote = false;
-  /** A mutation that this transaction recorded. */
-  witness?: Recorded;
-
-  constructor(readonly send: Send) {}
-
-  all<Row>(query: Query): Promise<Row[]> {
-    const values: Value[] = [];
-    const mark = (value: Value, n: number) =>
-      Array.isArray(value) ? `(SELECT unnest($${n}))` : `$${n}`;
-    return this.send(query.render(values, mark), values);
-  }
-
-  async insert<Row>(table: string, columns: readonly (keyof Row & string)[], rows: Row[]) {
-    if (rows.length === 0) return;
-    this.wrote = true;
-    if (table === "mutations") this.witness = rows[0] as Recorded;
-    const fields = columns.map(snakeCase);
-    const records = rows.map((row) =>
-      Object.fromEntries(columns.map((name, i) => [fields[i], row[name]]))
-    );
-    await this.send(
-      `INSERT INTO ${table} (${fields})
-      SELECT ${fields} FROM json_populate_recordset(NULL::${table}, $1)`,
-      [JSON.stringify(records)],
-    );
-  }
-
-  async clock(): Promise<{ now: number; mark: number | null }> {
-    const [clock] = await this.send<{ now: number; mark: number | null }>(
-      "SELECT now_ms() AS now, mark FROM clock",
-    );
-    return clock;
-  }
-
-  /** What a replay read may not be on the standby yet. Only a commit that wrote waits for that. */
-  async countReplay(): Promise<void> {
-    await this.send("UPDATE turn SET replays = replays + 1");
-  }
 }

@@ -1,4 +1,5 @@
 /** SQL that SQLite and PostgreSQL both read, and the little that a driver must offer. @module */
+import type { Clock } from "../core/mutation.ts";
 
 /** A list stands for a parenthesized set of texts, as in `id IN ${ids}`. */
 export type Value = string | number | null | readonly string[];
@@ -31,7 +32,7 @@ export function and(texts: TemplateStringsArray, ...parts: (Value | undefined)[]
 export interface Connection {
   all<Row>(query: Query): Promise<Row[]>;
   insert<Row>(table: string, columns: readonly (keyof Row & string)[], rows: Row[]): Promise<void>;
-  clock(): Promise<{ now: number; mark: number | null }>;
+  clock(): Promise<Clock>;
 }
 
 export async function first<Row>(db: Connection, query: Query): Promise<Row | undefined> {

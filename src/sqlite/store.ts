@@ -1,5 +1,5 @@
 import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
-import type { Store } from "../core/mutation.ts";
+import type { Clock, Store } from "../core/mutation.ts";
 import type { EdgeSite } from "../core/site.ts";
 import { SECOND } from "../core/time.ts";
 import { camelCase, type Connection, type Query, snakeCase, type Value } from "../sql/query.ts";
@@ -120,7 +120,7 @@ class SqliteConnection implements Connection {
     return Promise.resolve();
   }
 
-  clock(): Promise<{ now: number; mark: number | null }> {
+  clock(): Promise<Clock> {
     const last = this.#prepare("SELECT at FROM audit ORDER BY seq DESC LIMIT 1").statement.get();
     return Promise.resolve({ now: Date.now(), mark: (last?.[0] as number) ?? null });
   }

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { bundle } from "../../scripts/lib/bundle.ts";
+import { parseSite } from "../../scripts/lib/site.ts";
 import { ROOT } from "../../scripts/lib/task.ts";
 import { build } from "../kit/home.ts";
 import { scratch, sh, testWith } from "../kit/process.ts";
@@ -46,7 +47,7 @@ async function sabotaged(name, file, from, to) {
   const source = Deno.readTextFileSync(`${root}/${file}`);
   assert.ok(source.includes(from));
   Deno.writeTextFileSync(`${root}/${file}`, source.replace(from, to));
-  return build({}, { [name]: await bundle(name, root) });
+  return build({}, { [name]: bundle(name, parseSite({}), root) });
 }
 
 testWith([...NEEDS, "mounts"], "the harness fails when a file's fsync is taken out", async () => {

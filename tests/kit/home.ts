@@ -1,12 +1,22 @@
 // A home in a scratch folder, used through the built executables with their real permissions.
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
-import { script, writeExecutable } from "../../scripts/lib/bundle.ts";
+import { bundle, choices, script, writeExecutable } from "../../scripts/lib/bundle.ts";
 import { EXECUTABLES } from "../../scripts/lib/executables.ts";
 import { parseSite } from "../../scripts/lib/site.ts";
+import { digest } from "../../src/core/digest.ts";
 import { clockAt, exec, jsonLines, SCRATCH, scratch, sh, spawn, testWith } from "./process.ts";
 
 const built = new Map();
+
+/** Each bundle is made once for the whole run. */
+function bundled(name, site) {
+  const path = `${SCRATCH}/${digest("bundle", name, JSON.stringify(choices(name, site)))}`;
+  using file = Deno.openSync(path, { create: true, write: true });
+  file.lockSync(true);
+  if (file.statSync().size === 0) Deno.writeTextFileSync(path, bundle(name, site));
+  return Deno.readTextFileSync(path);
+}
 
 /** The executables for a site. The default differs from a user's only in taking a free port. */
 export function build(site = {}, replacements = {}) {
@@ -15,11 +25,11 @@ export function build(site = {}, replacements = {}) {
   if (!built.has(key)) {
     const bin = scratch();
     Deno.chmodSync(bin, 0o755);
+    const parsed = parseSite({ gate: { listen: "127.0.0.1:0" }, ...site });
     for (const name of Object.keys(EXECUTABLES)) {
-      const code = replacements[name] ?? Deno.readTextFileSync(`${SCRATCH}/${name}.js`);
       writeExecutable(
         `${bin}/${name}`,
-        script(name, code, parseSite({ gate: { listen: "127.0.0.1:0" }, ...site })),
+        script(name, replacements[name] ?? bundled(name, parsed), parsed),
       );
     }
     built.set(key, bin);

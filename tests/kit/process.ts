@@ -4,7 +4,7 @@ import { findTool, installLine } from "../../scripts/lib/tools.ts";
 export { freePort, spawn, until } from "../../scripts/lib/process.ts";
 
 export const SCRATCH = Deno.env.get("PEPPERMILL_TEST_SCRATCH");
-if (!SCRATCH) throw new Error("Run the tests with `deno task test`, which builds the executables.");
+if (!SCRATCH) throw new Error("Run the tests with `deno task test`.");
 
 export const scratch = () => Deno.makeTempDirSync({ dir: SCRATCH });
 export const sleep = (ms) => new Promise((done) => setTimeout(done, ms));

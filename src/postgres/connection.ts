@@ -1,0 +1,59 @@
+import type { Clock, Recorded } from "../core/mutation.ts";
+import { type Connection, type Query, snakeCase, type Value } from "../sql/query.ts";
+import type { Send } from "./database.ts";
+
+/** One open transaction. An insert is not waited for: the next answer, or the commit's, vouches for it. */
+export class PostgresConnection implements Connection {
+  wrote = false;
+  /** A mutation that this transaction recorded. */
+  witness?: Recorded;
+  readonly #send: Send;
+  readonly #clock: Clock;
+  #earlier: Promise<unknown> = Promise.resolve();
+
+  /** `clock` is as it stood when the transaction had its lock. */
+  constructor(send: Send, clock: Clock) {
+    [this.#send, this.#clock] = [send, clock];
+  }
+
+  /** Rejects with the first failure of the transaction, whichever statement had it. */
+  send<Row>(text: string, values?: Value[]): Promise<Row[]> {
+    const sent = this.#send<Row>(text, values);
+    const rows = this.#earlier.then(() => sent);
+    this.#earlier = rows;
+    for (const promise of [sent, rows]) promise.catch(() => {});
+    return rows;
+  }
+
+  all<Row>(query: Query): Promise<Row[]> {
+    const values: Value[] = [];
+    const mark = (value: Value, n: number) =>
+      Array.isArray(value) ? `(SELECT unnest($${n}))` : `$${n}`;
+    return this.send(query.render(values, mark), values);
+  }
+
+  insert<Row>(table: string, columns: readonly (keyof Row & string)[], rows: Row[]): Promise<void> {
+    if (rows.length === 0) return Promise.resolve();
+    this.wrote = true;
+    if (table === "mutations") this.witness = rows[0] as Recorded;
+    const fields = columns.map(snakeCase);
+    const records = rows.map((row) =>
+      Object.fromEntries(columns.map((name, i) => [fields[i], row[name]]))
+    );
+    this.send(
+      `INSERT INTO ${table} (${fields})
+      SELECT ${fields} FROM json_populate_recordset(NULL::${table}, $1)`,
+      [JSON.stringify(records)],
+    );
+    return Promise.resolve();
+  }
+
+  clock(): Promise<Clock> {
+    return Promise.resolve(this.#clock);
+  }
+
+  /** What a replay read may not be on the standby yet. Only a commit that wrote waits for that. */
+  countReplay(): void {
+    this.send("UPDATE turn SET replays = replays + 1");
+  }
+}
