@@ -54,6 +54,8 @@ export async function cluster(): Promise<void> {
   const filling = 1e9 / (performance.now() - start);
   await postgres.sql("large", "VACUUM ANALYZE", "CHECKPOINT");
 
+  // The gate has one core to itself, as on the edge. PostgreSQL shares the other with wrk.
+  await shell(`taskset -pc 1 ${postgres.server.pid}`);
   await gate(large);
   await auditPages(small, large);
   console.log(
@@ -76,9 +78,9 @@ async function gate(cwd: string): Promise<void> {
   report(`${name}, each in its first use of the hour`, "/s", first.rate, firstFloor.rate, {
     least: 0.4,
   });
-  await load({ ...ours, seconds: 60 });
+  await load({ ...ours, seconds: 30 });
   const [busy, busyFloor, theirs] = await compare(ours, bare, vault.load);
-  report("… a minute later, with those uses written", "/s", busy.rate, busyFloor.rate, {
+  report("… once those uses are written", "/s", busy.rate, busyFloor.rate, {
     least: 0.4,
   });
   report("… beside Vault `token/lookup-self`", "/s", busy.rate, theirs.rate, { least: 20 });

@@ -9,7 +9,7 @@ const COMMANDS = {
 
 export async function commands(): Promise<void> {
   for (const size of [10_000, 1_000_000]) {
-    const home = await homeWith(size);
+    const home = await homeWith(size, { rate: true });
     await shell("head -1 tokens > token; echo > empty.js", home);
     for (const [command, rest] of Object.entries(COMMANDS)) {
       const rounds = [];

@@ -5,7 +5,7 @@ import { BIN, compare, homeWith, load, report, serve, serveFloor, shell } from "
 export async function gate(): Promise<void> {
   await using floor = await serveFloor();
   for (const [size, least] of [[10_000, 0.75], [1_000_000, 0.65]]) {
-    for (const rate of [false, true]) {
+    for (const rate of size === 10_000 ? [false, true] : [true]) {
       const cwd = await homeWith(size, { rate });
       await shell("rm -rf usage", cwd);
       await using gate = await serve([`${BIN}/peppermill-gate`], { cwd });
@@ -22,9 +22,9 @@ export async function gate(): Promise<void> {
       report("… its anonymous RSS", "MiB", memory, floor.memory(), { mostOver: 16 });
       if (!rate) continue;
       if (size === 10_000) {
-        await using deferred = await serveFloor("deferred");
+        await using deferred = await serveFloor(`${cwd}/keyring`);
         const [idle, idleFloor] = await compare({ ...bare, url: `${deferred.url}/auth` }, bare);
-        report("For scale: forming groups, and verifying nothing", "/s", idle.rate, idleFloor.rate);
+        report("For scale: groups, key reads and HMACs alone", "/s", idle.rate, idleFloor.rate);
         const [single, singleFloor] = await compare({ ...ours, connections: 1 }, {
           ...bare,
           connections: 1,

@@ -93,8 +93,9 @@ export function serveFloor(...args: string[]): Promise<Server> {
   return serve([
     Deno.execPath(),
     "run",
-    "--no-config",
-    "--allow-net=127.0.0.1",
+    ...args.length > 0
+      ? ["-A", `--config=${ROOT}/deno.json`]
+      : ["--no-config", "--allow-net=127.0.0.1"],
     `${ROOT}/bench/floor.js`,
     ...args,
   ]);

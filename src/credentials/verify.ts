@@ -47,8 +47,8 @@ interface Waiting {
 /** Bounds the time and memory that one group takes. */
 const LARGEST_GROUP = 1024;
 
-/** One is judged while the next is fetched. Requests that arrive meanwhile form a larger one. */
-export const GROUPS_AT_ONCE = 2;
+/** One is judged while the next are fetched. Requests that arrive meanwhile form a larger one. */
+export const GROUPS_AT_ONCE = 3;
 
 /** Behind a store that is slow to answer, more than this many are refused at once. */
 const MOST_WAITING = 4096;

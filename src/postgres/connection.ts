@@ -27,9 +27,9 @@ export class PostgresConnection implements Connection {
 
   all<Row>(query: Query): Promise<Row[]> {
     const values: Value[] = [];
-    const mark = (value: Value, n: number) =>
-      Array.isArray(value) ? `(SELECT unnest($${n}))` : `$${n}`;
-    return this.send(query.render(values, mark), values);
+    // With ANY the planner sees the values, and knows that few handovers are open.
+    const text = query.render(values, (_, n) => `$${n}`).replace(/\bIN (\$\d+)/g, "= ANY($1)");
+    return this.send(text, values);
   }
 
   insert<Row>(table: string, columns: readonly (keyof Row & string)[], rows: Row[]): Promise<void> {

@@ -21,7 +21,7 @@ export function usageWriter(database: Database): UsageWriter {
     transact(database, "note", (db) =>
       run(
         db,
-        sql`INSERT INTO last_used SELECT CAST(slot AS bigint), now_ms() FROM ${slots} used(slot)
+        sql`INSERT INTO last_used SELECT CAST(slot AS bigint), now_ms() FROM unnest(${slots}) slot
           WHERE now_ms() >= ${EARLIEST} ORDER BY 1 ON CONFLICT (slot) DO UPDATE SET at = excluded.at`,
       ));
   return async (pages) => {
@@ -35,9 +35,10 @@ export function usageWriter(database: Database): UsageWriter {
 }
 
 export async function lastUsed(db: Connection, credentials: Credential[]) {
-  const rows = await db.all<{ slot: number; at: number }>(sql`
-    SELECT slot, at FROM last_used WHERE slot IN (
-      SELECT CAST(slot AS bigint) FROM ${credentials.map(({ slot }) => `${slot}`)} wanted(slot))`);
+  const slots = credentials.map(({ slot }) => `${slot}`);
+  const rows = await db.all<{ slot: number; at: number }>(
+    sql`SELECT slot, at FROM last_used WHERE slot = ANY(CAST(${slots} AS bigint[]))`,
+  );
   const times = new Map(rows.map(({ slot, at }) => [slot, at]));
   return credentials.map(({ slot }) => times.get(slot) ?? null);
 }

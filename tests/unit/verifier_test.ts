@@ -9,12 +9,12 @@ Deno.test("behind a store that does not answer, a bounded number wait and the re
   const outcomes = {};
   const submit = () =>
     verifier.submit(UNKNOWN, ({ outcome }) => outcomes[outcome] = (outcomes[outcome] ?? 0) + 1);
-  for (const _ of range(3)) {
+  for (const _ of range(4)) {
     submit();
     await sleep(5);
   }
   range(10_000).forEach(submit);
   assert.deepEqual(outcomes, { unavailable: 10_001 - 4096 });
   resolve({ now: 0, mark: 0, keys: [], found: [] });
-  await until(() => outcomes.unknown === 4098);
+  await until(() => outcomes.unknown === 4099);
 });
