@@ -5,7 +5,7 @@ import { bakedSite } from "../src/core/site.ts";
 import type { DeliveryHome, Transport } from "../src/delivery/delivery.ts";
 import { handedKeyReader } from "../src/keyring/reader.ts";
 import { connect as noKubernetes } from "../src/kubernetes/absent.ts";
-import { kubernetesApi, mountedAccount } from "../src/kubernetes/api.ts";
+import { kubernetesApi, lazyClient, mountedAccount } from "../src/kubernetes/api.ts";
 import { secretTransport } from "../src/kubernetes/transport.ts";
 import { Database } from "../src/postgres/database.ts";
 import { deliveryLedger } from "../src/postgres/deliveries.ts";
@@ -19,7 +19,10 @@ const site = bakedSite();
 const { folders, workers, kubernetes } = site;
 const files = () => fileTransport(folders.stages, workers) as Transport;
 const secrets = kubernetes &&
-  secretTransport(kubernetes, kubernetesApi(kubernetes, mountedAccount(kubernetes))) as Transport;
+  secretTransport(
+    kubernetes,
+    kubernetesApi(lazyClient(kubernetes, mountedAccount(kubernetes))),
+  ) as Transport;
 {
   await using database = new Database(site, "admin", { prove: readiness("admin") });
   const home: DeliveryHome = {

@@ -1,7 +1,7 @@
 /** `deno task lab`: a throwaway cluster on loopback, with a ready home, until Ctrl-C. @module */
-import { openLab } from "./lib/lab.ts";
+import { LAB_TOOLS, openLab } from "./lib/lab.ts";
 import { task } from "./lib/task.ts";
-import { KUBERNETES, provide } from "./lib/tools.ts";
+import { provide } from "./lib/tools.ts";
 
 await task(async () => {
   const stopped = new Promise<void>((stop) => {
@@ -9,7 +9,7 @@ await task(async () => {
       Deno.addSignalListener(signal, stop);
     }
   });
-  await provide(["postgres", ...KUBERNETES]);
+  await provide(LAB_TOOLS);
   await using lab = await openLab();
   console.log(`The lab is running: ${lab.services.join(", ")}.
 Where a guide says 127.0.0.1:7480, use the gate's address. In another terminal:

@@ -1,5 +1,6 @@
 /** `deno task test [SUITE…] [--filter TEXT]`: all tests, or some folders or files of tests/. @module */
 import { dirname } from "node:path";
+import { LAB_TOOLS } from "./lib/lab.ts";
 import { ROOT, task } from "./lib/task.ts";
 import { KUBERNETES, provide, type Tool } from "./lib/tools.ts";
 
@@ -11,7 +12,10 @@ const SUITES: Record<string, Tool[]> = {
   adoption: ["nginx", "caddy", "traefik", "faketime"],
   cluster: ["postgres", "pgbouncer", "faketime", "openssl"],
   delivery: ["postgres", "strace", ...KUBERNETES],
-  docs: ["faketime", "jq", "postgres", ...KUBERNETES],
+  management: ["postgres", "openssl", "strace", ...KUBERNETES],
+  packages: ["postgres", "openssl", "oras", ...KUBERNETES],
+  outputs: ["postgres", "vault", "strace", "faketime"],
+  docs: ["faketime", "jq", ...LAB_TOOLS],
 };
 
 /** libfaketime leaves two files there for each process. */

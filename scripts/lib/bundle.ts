@@ -8,9 +8,14 @@ import { ROOT } from "./task.ts";
 
 /** The modules that a site chooses for an executable, in the place of those in deno.json. */
 export function choices(name: string, site: Site): Record<string, string> {
-  // It would be nine tenths of the executable, and a third of the time that it takes to start.
-  const needless = EXECUTABLES[name].net.includes("kubernetes") && !site.kubernetes;
-  return needless ? { "#kubernetes": "./src/kubernetes/absent.ts" } : {};
+  const [{ net }, { adapter }] = [EXECUTABLES[name], site.outputs];
+  if (net.includes("kms")) {
+    return { "#custody": adapter.endsWith(".ts") ? adapter : `./src/kms/${adapter}_custody.ts` };
+  }
+  // The client would be nine tenths of the executable, and a third of the time that it takes to start.
+  return net.includes("kubernetes") && !site.kubernetes
+    ? { "#kubernetes": "./src/kubernetes/absent.ts" }
+    : {};
 }
 
 /** The code of one executable, the same for all sites that make the same choices. */

@@ -1,6 +1,7 @@
 /** The one table of executables and their permissions. Builds, tests and docs all read it. @module */
-import { CA_FILE, type Folder, formatAddress, type Site } from "../../src/core/site.ts";
+import type { Folder, Site } from "../../src/core/site.ts";
 import type { Login } from "../../src/postgres/roles.ts";
+import { database, type Grants, REACH } from "./reach.ts";
 
 export interface Executable {
   job: string;
@@ -8,8 +9,8 @@ export interface Executable {
   reads: Folder[];
   /** Folders that it may read and write. */
   writes: (Folder | "workers")[];
-  /** Addresses of the site that it may use. */
-  net: ("gate" | "kubernetes")[];
+  /** What else the site opens to it. */
+  net: (keyof typeof REACH)[];
   /** Who it is on the site's PostgreSQL. It may read that connection file, and no other. */
   role?: Login;
 }
@@ -68,6 +69,60 @@ export const EXECUTABLES: Record<string, Executable> = {
     net: ["kubernetes"],
     role: "admin",
   },
+  "peppermill-request": {
+    job: "Asks the managers for changes, and approves other people's",
+    reads: [],
+    writes: [],
+    net: ["managers"],
+  },
+  "peppermill-worker-manager": {
+    job: "Serves plans and approvals of deliveries",
+    reads: [],
+    writes: [],
+    net: ["worker-manager"],
+    role: "worker-manager",
+  },
+  "peppermill-worker-executor": {
+    job: "Runs one approved delivery",
+    reads: ["keyring", "import"],
+    writes: [],
+    net: ["kubernetes"],
+    role: "worker-executor",
+  },
+  "peppermill-package": {
+    job: "Publishes, verifies and fetches packages",
+    reads: [],
+    writes: ["packages"],
+    net: ["registries"],
+  },
+  "peppermill-package-manager": {
+    job: "Serves plans and approvals of installs",
+    reads: [],
+    writes: [],
+    net: ["package-manager"],
+    role: "package-manager",
+  },
+  "peppermill-package-executor": {
+    job: "Stages and activates approved packages",
+    reads: [],
+    writes: [],
+    net: ["registries", "kubernetes"],
+    role: "package-executor",
+  },
+  "peppermill-output-gc": {
+    job: "Removes a page of expired outputs",
+    reads: [],
+    writes: [],
+    net: [],
+    role: "output-gc",
+  },
+  "peppermill-output-retire": {
+    job: "Makes and retires output keys",
+    reads: [],
+    writes: [],
+    net: ["kms"],
+    role: "output-retire",
+  },
 };
 
 /** Left alone, V8's helper threads and young generation take tens of MiB, and gain nothing here. */
@@ -81,30 +136,30 @@ const V8_RESIDENT = [
   "--no-allocation-site-pretenuring",
 ];
 
-/** The flags that confine an executable, the same for `deno run` and `deno compile`. */
-export function denoFlags(name: string, site: Site): string[] {
+/** Everything that an executable may touch. A manager that the site does not enable has nothing. */
+export function grantsOf(name: string, site: Site): Required<Grants> & { sys: string[] } {
   const { reads, writes, net, role } = EXECUTABLES[name];
   const paths = (folders: Executable["writes"]) =>
     folders.flatMap((folder) => folder === "workers" ? site.workers : site.folders[folder]);
-  const kubernetes = net.includes("kubernetes") ? site.kubernetes : undefined;
-  const own = role ? [`${role}.url`, CA_FILE].map((file) => `${site.folders.config}/${file}`) : [];
-  const servers = role ? site.postgres.hosts.map(formatAddress) : [];
-  const sockets = servers.filter((server) => server.startsWith("/"));
-  const lists = {
-    "allow-read": [...paths(reads), ...paths(writes), ...own, ...sockets].concat(
-      kubernetes?.account ?? [],
-    ),
-    "allow-write": [...paths(writes), ...sockets],
-    "allow-net": [
-      ...[...net.includes("gate") ? [site.gate] : [], ...kubernetes?.servers ?? []].map(
-        formatAddress,
-      ),
-      ...servers.map((server) => sockets.includes(server) ? `unix:${server}` : server),
-    ],
-    // To check who owns a file, and for a gate to say which it is.
-    "allow-sys": role === "runtime" ? ["uid", "hostname"] : ["uid"],
-    "v8-flags": net.includes("gate") ? V8_RESIDENT : V8_BRIEF,
-  };
+  const reach = net.map((setting) => REACH[setting](site));
+  const all: (Grants | undefined)[] = reach.includes(undefined)
+    ? []
+    : [{ read: paths(reads), write: paths(writes) }, ...reach, role && database(site, role)];
+  const of = (kind: keyof Grants) => [...new Set(all.flatMap((grants) => grants?.[kind] ?? []))];
+  // To check who owns a file, and for a gate to say which it is.
+  const sys = role === "runtime" ? ["uid", "hostname"] : ["uid"];
+  return { read: [...of("read"), ...of("write")], write: of("write"), net: of("net"), sys };
+}
+
+/** The flags that confine an executable, the same for `deno run` and `deno compile`. */
+export function denoFlags(name: string, site: Site): string[] {
+  const grants = Object.entries(grantsOf(name, site)).map(([kind, list]) =>
+    [`allow-${kind}`, list] as const
+  );
+  const lists = [
+    ...grants,
+    ["v8-flags", EXECUTABLES[name].net.includes("gate") ? V8_RESIDENT : V8_BRIEF] as const,
+  ];
   return [
     "--no-config",
     "--no-remote",
@@ -112,6 +167,6 @@ export function denoFlags(name: string, site: Site): string[] {
     "--no-prompt",
     "--ignore-env",
     // An empty list would grant everything.
-    ...Object.entries(lists).flatMap(([flag, list]) => list.length > 0 ? `--${flag}=${list}` : []),
+    ...lists.flatMap(([flag, list]) => list.length > 0 ? `--${flag}=${list}` : []),
   ];
 }

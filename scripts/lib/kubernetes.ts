@@ -2,7 +2,7 @@
 import { generateKeyPairSync } from "node:crypto";
 import { randomText } from "../../src/core/ids.ts";
 import { freePort, type Server, spawn, until } from "./process.ts";
-import { capture } from "./task.ts";
+import { capture, ROOT } from "./task.ts";
 import { requireTool } from "./tools.ts";
 
 const AUDIT_POLICY = {
@@ -76,6 +76,20 @@ export class Kubernetes implements AsyncDisposable {
   kubectl(...args: string[]): Promise<string> {
     const own = [`--kubeconfig=${this.folder}/kubeconfig`, `--cache-dir=${this.folder}/cache`];
     return capture(requireTool("kubectl"), [...own, ...args]);
+  }
+
+  /** The accounts and roles of deploy/kubernetes. */
+  async applyShipped(): Promise<void> {
+    const files = [
+      "namespace/namespace",
+      "deliver/rbac",
+      "worker-executor/rbac",
+      "package-executor/rbac",
+    ];
+    await this.kubectl(
+      "apply",
+      ...files.map((file) => `--filename=${ROOT}/deploy/kubernetes/${file}.yaml`),
+    );
   }
 
   /** Fills `folder` as the kubelet does for a Pod of this ServiceAccount. */

@@ -1,12 +1,26 @@
 /** Every service that the guides use, around one ready home. @module */
+import { AUTHORITY_NAMES } from "../../src/approvals/authorities.ts";
 import { quote } from "../../src/core/shell.ts";
 import { buildScripts } from "./bundle.ts";
+import { makeCertificates } from "./certificates.ts";
+import { startProvider } from "./identity.ts";
 import { Kubernetes } from "./kubernetes.ts";
 import { Postgres } from "./postgres.ts";
 import { freePort, spawn } from "./process.ts";
+import { REGISTRY_LOGIN, startRegistry } from "./registry.ts";
 import { parseSite } from "./site.ts";
 import { capture, ROOT } from "./task.ts";
-import { findTool, installLine, KUBERNETES, requireTool } from "./tools.ts";
+import { findTool, installLine, KUBERNETES, type Tool } from "./tools.ts";
+import { startVault } from "./vault.ts";
+
+export const LAB_TOOLS: Tool[] = [
+  "postgres",
+  "openssl",
+  ...KUBERNETES,
+  "docker-registry",
+  "oras",
+  "vault",
+];
 
 export interface Lab extends AsyncDisposable {
   /** A shell line that goes to the home, with every program on PATH. */
@@ -22,54 +36,99 @@ export async function openLab(): Promise<Lab> {
   // PostgreSQL may run as another user, and must reach its folder.
   Deno.chmodSync(lab, 0o711);
   const folder = () => Deno.makeTempDirSync({ dir: lab });
-  const [bin, home, gate] = [`${lab}/bin`, `${lab}/home`, `127.0.0.1:${freePort()}`];
-  const run = (program: string, ...args: string[]) =>
-    capture(`${bin}/${program}`, args, { cwd: home });
+  const address = () => `127.0.0.1:${freePort()}`;
+  const [bin, home, gate] = [`${lab}/bin`, `${lab}/home`, address()];
 
-  const postgres = stack.use(await Postgres.create(folder()));
-  await postgres.furnish(home, "peppermill");
-  const lacking = KUBERNETES.filter((tool) => !findTool(tool));
-  for (const tool of lacking) console.error(`There is no Kubernetes without: ${installLine(tool)}`);
-  const kubernetes = lacking.length > 0 ? undefined : stack.use(await Kubernetes.create(folder()));
+  function start<T extends AsyncDisposable>(
+    tools: Tool[],
+    service: () => Promise<T>,
+  ): Promise<T> | undefined {
+    const lacking = tools.filter((tool) => !findTool(tool));
+    for (const tool of lacking) console.error(`The lab lacks ${tool}: ${installLine(tool)}`);
+    return lacking.length > 0 ? undefined : service().then((started) => stack.use(started));
+  }
+  const certificates = await makeCertificates(folder());
+  const starting = [
+    start([], () => Postgres.create(folder()))!,
+    start([], () => startProvider(certificates))!,
+    start(KUBERNETES, () => Kubernetes.create(folder())),
+    start(["docker-registry"], () => startRegistry(folder(), certificates)),
+    start(["vault"], () => startVault(folder())),
+  ] as const;
+  await Promise.allSettled(starting);
+  const [postgres, provider, kubernetes, registry, vault] = await Promise.all(starting);
+
   const servers = kubernetes?.servers.map(({ address }) => address);
-
+  const manager = (name: string) => ({
+    listen: address(),
+    login: { issuer: provider.issuer, clientId: `peppermill-${name}` },
+  });
   const site = parseSite({
     gate: { listen: gate },
     postgres: { hosts: [postgres.address] },
     kubernetes: servers && { name: "lab", servers, account: "account" },
+    managers: Object.fromEntries(AUTHORITY_NAMES.map((name) => [name, manager(name)])),
+    registries: registry && { [registry.host]: {} },
+    outputs: vault && { adapter: "vault", hosts: [vault.address] },
   });
   buildScripts(bin, site, quote(Deno.execPath()));
-  Deno.symlinkSync(postgres.program("psql"), `${bin}/psql`);
-  await run("peppermill-setup", "init");
-  await run("peppermill-admin", "init");
-  await stack.use(spawn([`${bin}/peppermill-cluster-gate`], { cwd: home })).waitFor(/Listening on/);
-  if (kubernetes) {
-    Deno.symlinkSync(requireTool("kubectl"), `${bin}/kubectl`);
-    await kubernetes.kubectl("apply", "-f", `${ROOT}/deploy/kubernetes/deliver/rbac.yaml`);
-    await kubernetes.mountAccount("peppermill-stages", "peppermill-deliver", `${home}/account`);
+  const programs = {
+    psql: postgres.program("psql"),
+    kubectl: findTool("kubectl"),
+    oras: findTool("oras"),
+    deno: Deno.execPath(),
+  };
+  for (const [name, path] of Object.entries(programs)) {
+    if (path) Deno.symlinkSync(path, `${bin}/${name}`);
   }
 
   const variables = {
-    PATH: `${quote(bin)}:"$PATH"`,
-    CHECKOUT: quote(ROOT),
-    ...kubernetes &&
-      { KUBECONFIG: quote(`${kubernetes.folder}/kubeconfig`), KUBECACHEDIR: quote(folder()) },
+    CHECKOUT: ROOT,
+    ISSUER: provider.issuer,
+    LAB_CERTIFICATES: certificates,
+    REGISTRY: registry?.host,
+    VAULT: vault?.address,
+    KUBECONFIG: kubernetes && `${kubernetes.folder}/kubeconfig`,
+    KUBECACHEDIR: folder(),
   };
+  const exports = Object.entries(variables).flatMap(([name, value]) =>
+    value ? `export ${name}=${quote(value)}\n` : []
+  );
   Deno.writeTextFileSync(
     `${lab}/enter`,
-    `cd ${quote(home)}\n${
-      Object.entries(variables).map((pair) => `export ${pair.join("=")}\n`).join("")
-    }`,
+    `cd ${quote(home)}\nexport PATH=${quote(bin)}:"$PATH"\n${exports.join("")}`,
   );
+  const enter = `source ${quote(`${lab}/enter`)}`;
+
+  await postgres.furnish(home, "peppermill");
+  const logins = JSON.stringify(registry ? { [registry.host]: REGISTRY_LOGIN } : {});
+  await capture("bash", [
+    "-euc",
+    `${enter}; umask 077; peppermill-setup init; peppermill-admin init
+    mkdir config/request; echo ${quote(logins)} > config/registries.json
+    for file in request/ca.pem registry-ca.pem; do cp "$LAB_CERTIFICATES/ca.pem" config/$file; done`,
+  ]);
+  await vault?.furnish(`${home}/config/kms`, "output-retire");
+  await vault?.furnish(`${home}/config/app-kms`, "output-app");
+  await kubernetes?.applyShipped();
+  await kubernetes?.mountAccount("peppermill-stages", "peppermill-deliver", `${home}/account`);
+  await stack.use(spawn([`${bin}/peppermill-cluster-gate`], { cwd: home })).waitFor(/Listening on/);
+
+  const running = {
+    "a gate": gate,
+    "PostgreSQL": postgres.address,
+    "an identity provider": provider.issuer,
+    "Kubernetes": servers,
+    "a registry": registry?.host,
+    "Vault": vault?.address,
+  };
   const owned = stack.move();
   return {
-    enter: `source ${quote(`${lab}/enter`)}`,
+    enter,
     gate,
-    services: [
-      `a gate on ${gate}`,
-      `PostgreSQL on ${postgres.address}`,
-      ...servers ? [`Kubernetes on ${servers}`] : [],
-    ],
+    services: Object.entries(running).flatMap(([name, where]) =>
+      where ? `${name} on ${where}` : []
+    ),
     [Symbol.asyncDispose]: () => owned.disposeAsync(),
   };
 }

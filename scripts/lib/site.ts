@@ -5,14 +5,17 @@ import { PeppermillError } from "../../src/core/errors.ts";
 import {
   DnsLabel,
   Duration,
+  Label,
   matching,
   oneOf,
   parse,
   readBy,
   record,
+  wholeNumber,
 } from "../../src/core/fields.ts";
 import { FOLDERS, foldersUnder, type Site } from "../../src/core/site.ts";
 import { HOUR, SECOND } from "../../src/core/time.ts";
+import { Issuer } from "../../src/identity/keyset.ts";
 import { userPath } from "./task.ts";
 
 /** Deno separates the paths of a grant with commas. */
@@ -44,6 +47,41 @@ const Timeout = v.pipe(
   v.check((time) => time >= SECOND && time <= HOUR, "must be from 1s to 1h"),
 );
 
+const Addresses = v.optional(v.array(Address, "must be a list"), []);
+const Texts = v.optional(v.record(v.string(), v.string("must be text"), "must be an object"), {});
+
+const Manager = v.optional(v.pipe(
+  record({
+    listen: Address,
+    address: v.optional(Address),
+    quota: v.optional(wholeNumber(1, 10_000), 60),
+    clientCertificates: v.optional(v.boolean("must be true or false"), false),
+    login: v.optional(record({
+      issuer: Issuer,
+      clientId: Label,
+      parameters: Texts,
+      token: v.optional(oneOf(["id_token", "access_token"]), "id_token"),
+      hosts: Addresses,
+    })),
+  }),
+  v.transform((manager) => ({ ...manager, address: manager.address ?? manager.listen })),
+));
+
+/** As a URL writes it, which is without port 443. */
+const Host = v.pipe(
+  matching(
+    /^[a-z\d.-]+(:\d{1,5})?$/,
+    "must be a host in lower case, with a port unless that is 443",
+  ),
+  v.transform((host) => host.replace(/:443$/, "")),
+);
+const OtherHosts = v.optional(v.array(Host, "must be a list"), []);
+
+const Adapter = v.pipe(
+  matching(/^(files|vault|.+\.ts)$/, "must be files, vault or the path of a module"),
+  v.transform((adapter) => adapter.endsWith(".ts") ? userPath(adapter) : adapter),
+);
+
 const SiteFile = record({
   home: v.optional(Path, "."),
   folders: v.optional(
@@ -61,7 +99,21 @@ const SiteFile = record({
     servers: v.pipe(v.array(Address, "must be a list"), v.nonEmpty("must not be empty")),
     account: v.optional(Path, "/var/run/secrets/kubernetes.io/serviceaccount"),
     stageNamespace: v.optional(DnsLabel, "peppermill-stages"),
+    packageNamespace: v.optional(DnsLabel, "peppermill-packages"),
   })),
+  managers: v.optional(record({ worker: Manager, package: Manager }), {}),
+  registries: v.optional(
+    v.record(Host, record({ auth: OtherHosts, blobs: OtherHosts }), "must be an object"),
+    {},
+  ),
+  outputs: v.optional(
+    record({
+      adapter: v.optional(Adapter, "files"),
+      hosts: Addresses,
+      settings: Texts,
+    }),
+    {},
+  ),
   sqlite: v.optional(record({ journal: v.optional(oneOf(["wal", "rollback"]), "wal") }), {}),
 });
 
@@ -69,6 +121,12 @@ const SiteFile = record({
 export function parseSite(input: unknown, place = "The site"): Site {
   const file = parse(SiteFile, input, place);
   const { home, gate, workers = [join(home, "workers")], ...rest } = file;
+  if (file.outputs.adapter === "vault" && file.outputs.hosts.length !== 1) {
+    throw new PeppermillError(
+      "invalid_input",
+      `${place}: outputs.hosts must name the one address of Vault.`,
+    );
+  }
   const folders = { ...foldersUnder(home), ...file.folders };
   // A grant covers all that lies below it.
   const named = [

@@ -16,6 +16,8 @@ const PACKAGES = {
   openssl: "openssl",
   postgres: "postgresql=18",
   pgbouncer: null,
+  "docker-registry": null,
+  oras: "oras",
   etcd: "etcd",
   "kube-apiserver": "kubernetes-server=1.34",
   kubectl: "kubernetes-client=1.34",

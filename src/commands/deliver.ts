@@ -6,22 +6,8 @@ import { Expires, Subject } from "../credentials/fields.ts";
 import { cleanUp } from "../delivery/cleanup.ts";
 import { type DeliveryHome, LARGEST_PAGE, USUAL_PAGE } from "../delivery/delivery.ts";
 import { abortDelivery, recover } from "../delivery/recover.ts";
-import {
-  type Delivered,
-  drainWorkers,
-  issueToWorker,
-  rotateWorker,
-  USUAL_OVERLAP,
-} from "../delivery/start.ts";
-import {
-  FileTarget,
-  Mode,
-  ObjectName,
-  Owner,
-  SecretKey,
-  SecretTarget,
-  type Target,
-} from "../delivery/target.ts";
+import { drainWorkers, issueToWorker, rotateWorker, USUAL_OVERLAP } from "../delivery/start.ts";
+import { FileTarget, Mode, Owner, type Target } from "../delivery/target.ts";
 import { type DeliveryView, view } from "../delivery/view.ts";
 import {
   argument,
@@ -34,10 +20,11 @@ import {
   required,
   withDefault,
 } from "./command.ts";
+import { printDelivered } from "./delivered.ts";
 import { grantOptions } from "./grant.ts";
 import { pageOptions, printList } from "./listing.ts";
 import type { Tree } from "./program.ts";
-import type { Output } from "./terminal.ts";
+import { secretOptions, secretTargetOf } from "./secret.ts";
 
 const Worker = v.pipe(Subject, v.startsWith("worker:", "must be a Worker, such as worker:crawler"));
 const StageIds = v.pipe(
@@ -59,13 +46,7 @@ const targetOptions = {
   file: optional(Path, "PATH", "Deliver to this file"),
   owner: optional(Owner, "UID[:GID]", "The file's owner (default: this user)"),
   mode: optional(Mode, "OCTAL", "The file's mode (default: 600)"),
-  secret: optional(
-    matching(/^[^/]+\/[^/]+$/, "must be NAMESPACE/NAME"),
-    "NS/NAME",
-    "Deliver to this Secret",
-  ),
-  secretKey: optional(SecretKey, "KEY", "The Secret's key (default: token)"),
-  deployment: optional(ObjectName, "NAME", "A Deployment beside the Secret, to restart each time"),
+  ...secretOptions,
 };
 
 /** `resolveFile` gives a file's one name. */
@@ -75,10 +56,7 @@ export function deliverCommands(home: DeliveryHome, resolveFile: (path: string) 
     if (file && !(secret ?? key ?? deployment)) {
       return parse(FileTarget, { file: resolveFile(file), owner, mode }, "--file");
     }
-    if (secret && !(file ?? owner ?? mode)) {
-      const [namespace, name] = secret.split("/");
-      return parse(SecretTarget, { namespace, secret: name, key, deployment }, "--secret");
-    }
+    if (secret && !(file ?? owner ?? mode)) return secretTargetOf(options);
     throw misuse(
       "Give either --file, with --owner and --mode; or --secret, with --secret-key and --deployment.",
     );
@@ -100,7 +78,7 @@ export function deliverCommands(home: DeliveryHome, resolveFile: (path: string) 
         },
         async run(input, caller, out) {
           const grant = { ...input, scopes: input.scope };
-          print(out, await issueToWorker(home, caller, grant, targetOf(input)));
+          printDelivered(out, await issueToWorker(home, caller, grant, targetOf(input)));
         },
       }),
     rotate: () =>
@@ -128,7 +106,10 @@ export function deliverCommands(home: DeliveryHome, resolveFile: (path: string) 
         async run({ subject, key, limit, expires, overlap }, caller, out) {
           if (!subject === !key) throw misuse("Give either a Worker, or --key.");
           if (subject) {
-            return print(out, await rotateWorker(home, caller, { subject, expires, overlap }));
+            return printDelivered(
+              out,
+              await rotateWorker(home, caller, { subject, expires, overlap }),
+            );
           }
           const page = await drainWorkers(home, caller, { keyId: key!, limit, expires, overlap });
           out.page("deliveries", page, COLUMNS);
@@ -210,19 +191,4 @@ export function deliverCommands(home: DeliveryHome, resolveFile: (path: string) 
       }),
   };
   return { brief: "Deliver Workers' credentials to files and Kubernetes Secrets", routes };
-}
-
-function print(out: Output, delivered: Delivered): void {
-  if (delivered.state === "aborted") {
-    throw new PeppermillError(
-      "wrong_state",
-      `Delivery ${delivered.deliveryId} was aborted, so its token is not valid.`,
-      "Run the command again, with a new mutation ID.",
-    );
-  }
-  out.record(
-    delivered,
-    !!delivered.waitsFor && !!delivered.predecessorId &&
-      "Once the Worker has opened a session, `peppermill-deliver recover` revokes the old credential.",
-  );
 }

@@ -1,6 +1,6 @@
 import { type Gate, serve } from "../gate/serve.ts";
 import { type Command, command } from "./command.ts";
-import { write } from "./terminal.ts";
+import { logLine } from "./terminal.ts";
 
 export type GateParts = Omit<Gate, "onListen" | "log">;
 
@@ -10,17 +10,6 @@ export function gateCommand(program: string, gate: GateParts): Command {
     details: "It serves /auth, /introspect, /healthz, /readyz and /metrics on the site's address.",
     examples: [program],
     options: {},
-    run: (_, out) =>
-      serve({
-        ...gate,
-        onListen: (url) => out.json ? out.lines([{ url }]) : out.text(`Listening on ${url}`),
-        log(line) {
-          try {
-            write(Deno.stderr, `${line}\n`);
-          } catch {
-            // A log that cannot be written must not stop verification.
-          }
-        },
-      }),
+    run: (_, out) => serve({ ...gate, onListen: (url) => out.listening(url), log: logLine }),
   });
 }

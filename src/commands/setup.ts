@@ -10,14 +10,8 @@ import { projectLedger } from "../postgres/projects.ts";
 import { ROLE_NAMES } from "../postgres/roles.ts";
 import { resetPassword, setUp, setUpScript } from "../postgres/setup.ts";
 import { postgresStore } from "../postgres/store.ts";
-import {
-  createProject,
-  PROJECT_ROLES,
-  ProjectId,
-  type ProjectTx,
-  requireProject,
-  setBinding,
-} from "../projects/projects.ts";
+import { createProject, type ProjectTx, requireProject, setBinding } from "../projects/projects.ts";
+import { PROJECT_ROLES, ProjectId } from "../projects/roles.ts";
 import {
   argument,
   type Command,
@@ -28,6 +22,7 @@ import {
   required,
   toggle,
 } from "./command.ts";
+import { keysetCommand } from "./keyset.ts";
 import { pageOptions, printList } from "./listing.ts";
 import type { Tree } from "./program.ts";
 import { write } from "./terminal.ts";
@@ -86,6 +81,7 @@ export function setupCommands(database: Database): Tree {
       }),
     project: () => projectCommands(store),
     binding: () => bindingCommands(store),
+    keyset: () => keysetCommand(database.site.folders.config),
   };
   return { brief: "Set up a cluster: its schema, roles, projects and role bindings", routes };
 }

@@ -2,6 +2,7 @@
 import { CODES, PeppermillError } from "../core/errors.ts";
 import { redact } from "../core/fields.ts";
 import { readPieces, writeAll } from "../core/files.ts";
+import { readAll, readPublic, required } from "../core/input.ts";
 import type { Page } from "../core/page.ts";
 
 type Stream = typeof Deno.stdout;
@@ -31,6 +32,22 @@ export function readToken(): string {
   }
   if (text.trim()) return text.trim();
   throw new PeppermillError("invalid_input", "There is no token on standard input.", "Pipe it in.");
+}
+
+/** All of a file, or without a path of stdin. */
+export async function readInput(most: number, what: string, path?: string): Promise<Uint8Array> {
+  if (path) return required(path, (path) => readPublic(path, most));
+  if (!Deno.stdin.isTerminal()) return await readAll(Deno.stdin.readable, most, what);
+  throw new PeppermillError("invalid_input", `${what} belongs on standard input.`);
+}
+
+/** A log that cannot be written must not stop a server. */
+export function logLine(line: string): void {
+  try {
+    write(Deno.stderr, `${line}\n`);
+  } catch {
+    return;
+  }
 }
 
 export function printError({ code, message, hint }: PeppermillError, json: boolean): void {
@@ -86,6 +103,11 @@ export class Output {
     if (more) this.note("More remain. Run it again for the next page.");
   }
 
+  listening(url: string): void {
+    if (this.json) this.lines([{ url }]);
+    else this.text(`Listening on ${url}`);
+  }
+
   /** JSON Lines. */
   lines(results: object[]): void {
     write(Deno.stdout, results.map((result) => `${JSON.stringify(result)}\n`).join(""));
@@ -122,6 +144,6 @@ function align(rows: string[][]): string {
 }
 
 /** Keeps outside text from steering the terminal. */
-function printable(text: string): string {
+export function printable(text: string): string {
   return text.replace(/(?!\n)[\p{Cc}\p{Bidi_Control}]/gu, "\ufffd");
 }

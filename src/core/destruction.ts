@@ -39,7 +39,7 @@ export interface Plan<Tx> {
   /** Where the material is, in the order of deletion. */
   places: readonly string[];
   /** Deletes durably from one place, and returns only once the key is seen to be absent there. */
-  erase(tx: Tx, place: string): Promise<void>;
+  erase(place: string): Promise<void>;
 }
 
 /** Running it again after a crash, with or without the mutation ID, finishes the job. */
@@ -66,13 +66,10 @@ export async function destroy<Tx extends DestructionTx>(
   });
 
   // From here on a crash leaves the prepared row, and with it the right to find the files gone.
+  for (const place of plan.places) await plan.erase(place);
   return store.write(async (tx) => {
     const { preparedAt, completedAt } = (await tx.destructions.get(keyId))!;
-    const absences: string[] = [];
-    for (const place of plan.places) {
-      await plan.erase(tx, place);
-      absences.push(digest("absence", place, keyId, `${preparedAt}`));
-    }
+    const absences = plan.places.map((place) => digest("absence", place, keyId, `${preparedAt}`));
     const proof = digest("destruction", ...absences);
     if (completedAt !== null) return { status: "existing", mutationId, keyId, proof };
     const at = await bestTime(tx);

@@ -30,6 +30,26 @@ export function count(least: number, most: number): Field<number> {
   );
 }
 
+/** As `count`, for a number in JSON. */
+export function wholeNumber(least: number, most: number): v.GenericSchema<number> {
+  const message = `must be a whole number from ${least} to ${most}`;
+  return v.pipe(
+    v.number(message),
+    v.check((n) => Number.isInteger(n) && n >= least && n <= most, message),
+  );
+}
+
+/** Checks text as `field` does, and leaves it as it was written. */
+export function asText<T>(field: Field<T>): Field<string> {
+  return v.pipe(
+    v.string("must be text"),
+    v.check(
+      (text) => v.is(field, text),
+      ({ input }) => v.safeParse(field, input).issues![0].message,
+    ),
+  );
+}
+
 export function oneOf<const T extends string>(values: readonly T[]): Field<T> {
   return v.pipe(v.string(), v.picklist(values, `must be one of ${values.join(", ")}`));
 }

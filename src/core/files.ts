@@ -45,25 +45,6 @@ export function lookAtPrivate(path: string, kind: "file" | "folder"): Deno.FileI
   return info;
 }
 
-/**
- * The content of a secret file that was handed to this process, perhaps as a Kubernetes Secret or a
- * systemd credential: behind links, and root's with a group that may read it. A file of more than
- * `most` bytes reads as empty.
- */
-export function readHanded(path: string, most: number): Uint8Array | undefined {
-  const found = lookAt(path);
-  if (!found) return undefined;
-  const { isFile, uid, mode, size } = found.isSymlink ? Deno.statSync(path) : found;
-  if (!isFile || (uid !== UID && uid !== 0) || mode! & (uid === 0 ? 0o037 : 0o077)) {
-    throw new PeppermillError(
-      "unsafe_file",
-      `${path} is not a private file (user ${uid}, mode ${(mode! & 0o777).toString(8)}).`,
-      `Make it this user's, and run \`chmod 600 ${quote(path)}\`. One of root's may have mode 440.`,
-    );
-  }
-  return size <= most ? Deno.readFileSync(path) : new Uint8Array();
-}
-
 /** Makes the folder if need be, and keeps other processes that lock it out until disposed of. */
 export function lockFolder(path: string): Deno.FsFile {
   makePrivateFolder(path);

@@ -5,6 +5,8 @@ export const FOLDERS = [
   "usage",
   "outbox",
   "stages",
+  "packages",
+  "output-keys",
   "import",
   "config",
 ] as const;
@@ -34,7 +36,44 @@ export interface Site {
   /** The folders in which Workers' token files may lie. */
   workers: string[];
   kubernetes?: KubernetesSite;
+  managers: { worker?: ManagerSite; package?: ManagerSite };
+  /** For each registry, the other hosts that it may send a client to. */
+  registries: Record<string, { auth: string[]; blobs: string[] }>;
+  outputs: OutputsSite;
 }
+
+export interface OutputsSite {
+  /** `files`, `vault`, or the path of a module. */
+  adapter: string;
+  hosts: Address[];
+  settings: Record<string, string>;
+}
+
+export interface ManagerSite {
+  listen: Address;
+  /** Where clients reach it. */
+  address: Address;
+  quota: number;
+  clientCertificates: boolean;
+  login?: LoginSite;
+}
+
+export interface LoginSite {
+  issuer: string;
+  clientId: string;
+  parameters: Record<string, string>;
+  token: "id_token" | "access_token";
+  /** Of the provider's endpoints, beside the issuer's own. */
+  hosts: Address[];
+}
+
+/** In the config folder. */
+export const [REQUEST_FOLDER, KMS_FOLDER] = ["request", "kms"];
+export const REGISTRY_FILES = {
+  ca: "registry-ca.pem",
+  logins: "registries.json",
+  trust: "publishers.json",
+};
 
 export interface KubernetesSite {
   /** Tells this cluster from any other that uses the same database. */
@@ -43,13 +82,17 @@ export interface KubernetesSite {
   /** The folder with a ServiceAccount's `token` and `ca.crt`. */
   account: string;
   stageNamespace: string;
+  packageNamespace: string;
 }
 
 /** The part of a site that an edge home needs. */
 export type EdgeSite = Pick<Site, "folders" | "sqlite">;
 
-/** The part that a cluster needs. */
-export type ClusterSite = Pick<Site, "folders" | "postgres">;
+/** The part that a cluster needs. The library has no list of hosts: its program's grants are that. */
+export interface ClusterSite {
+  folders: Site["folders"];
+  postgres: { hosts?: Address[]; timeout: number };
+}
 
 /** The folders of a home that lies whole under `home`. */
 export function foldersUnder(home: string): Site["folders"] {

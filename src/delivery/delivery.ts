@@ -77,7 +77,7 @@ export interface Transport<To = Target> {
   roll?(target: To, generation: number): Promise<void>;
 }
 
-export interface DeliveryHome extends CredentialHome<DeliveryTx> {
+export interface DeliveryHome<Tx = DeliveryTx> extends CredentialHome<Tx> {
   /** Throws if the site has none for such a target. */
   transportFor(target: Target): Transport;
   /** Those that may have stages. */

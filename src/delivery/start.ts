@@ -30,14 +30,22 @@ export const USUAL_OVERLAP = 5 * MINUTE;
 
 export type Delivered = Done<DeliveryView>;
 
+/** An approval for one delivery to one target. It is checked and spent in the delivery's own commit. */
+export interface Warrant<Tx> {
+  target: Target;
+  check(tx: Tx, now: number): Promise<void>;
+  consume(tx: Tx, deliveryId: string, now: number): Promise<void>;
+}
+
 /** What is to be delivered where. */
 type Order = Pick<Plan<DeliveryTx>, "grant" | "predecessor" | "overlap"> & { target: Target };
 
-export function issueToWorker(
-  home: DeliveryHome,
+export function issueToWorker<Tx extends DeliveryTx>(
+  home: DeliveryHome<Tx>,
   caller: Caller,
   grant: GrantRequest,
   target: Target,
+  warrant?: Warrant<Tx>,
 ): Promise<Delivered> {
   const { subject } = grant;
   const mutation = {
@@ -45,7 +53,7 @@ export function issueToWorker(
     operation: "delivery.issue",
     request: { ...normalize(grant), target },
   };
-  return deliver(home, mutation, async (tx, now) => {
+  return deliver(home, mutation, warrant, async (tx, now) => {
     const latest = await tx.deliveries.latest({ subject });
     if (
       latest?.state === "committed" && !latest.predecessorId && sameTarget(latest.target, target)
@@ -62,40 +70,46 @@ export function issueToWorker(
 }
 
 /** The old credential works until the Worker has opened a session with the new one. */
-export function rotateWorker(
-  home: DeliveryHome,
+export function rotateWorker<Tx extends DeliveryTx>(
+  home: DeliveryHome<Tx>,
   caller: Caller,
   request: RolloverOptions & { subject: string },
+  warrant?: Warrant<Tx>,
 ): Promise<Delivered> {
   const { subject, expires, overlap = USUAL_OVERLAP } = request;
-  return deliver(home, { caller, operation: "delivery.rotate", request }, async (tx, now) => {
-    const latest = await tx.deliveries.latest({ subject });
-    if (latest?.state === "committed" && latest.predecessorId) return latest.handoverId;
-    if (latest?.closedAt === null) {
-      throw new PeppermillError(
-        "conflict",
-        `Delivery ${latest.handoverId} to ${subject} is open.`,
-        "Run `peppermill-deliver recover`, which says what it waits for.",
-      );
-    }
-    const predecessor = await holderOf(tx, latest);
-    if (!predecessor || predecessor.state === "revoked") {
-      throw new PeppermillError(
-        "not_found",
-        `${subject} has no delivered credential.`,
-        "Run `peppermill-deliver issue`.",
-      );
-    }
-    if (home.transportFor(latest!.target).name !== latest!.courier) {
-      throw new PeppermillError(
-        "wrong_state",
-        `${subject} is delivered by ${latest!.courier}, which is not this one.`,
-        "Run the command where its stages are. If those are gone, revoke its credential and issue anew.",
-      );
-    }
-    const grant = await successorOf(tx, predecessor, expires, now);
-    return { grant, predecessor, overlap, target: latest!.target };
-  });
+  return deliver(
+    home,
+    { caller, operation: "delivery.rotate", request },
+    warrant,
+    async (tx, now) => {
+      const latest = await tx.deliveries.latest({ subject });
+      if (latest?.state === "committed" && latest.predecessorId) return latest.handoverId;
+      if (latest?.closedAt === null) {
+        throw new PeppermillError(
+          "conflict",
+          `Delivery ${latest.handoverId} to ${subject} is open.`,
+          "Run `peppermill-deliver recover`, which says what it waits for.",
+        );
+      }
+      const predecessor = await holderOf(tx, latest);
+      if (!predecessor || predecessor.state === "revoked") {
+        throw new PeppermillError(
+          "not_found",
+          `${subject} has no delivered credential.`,
+          "Run `peppermill-deliver issue`.",
+        );
+      }
+      if (home.transportFor(latest!.target).name !== latest!.courier) {
+        throw new PeppermillError(
+          "wrong_state",
+          `${subject} is delivered by ${latest!.courier}, which is not this one.`,
+          "Run the command where its stages are. If those are gone, revoke its credential and issue anew.",
+        );
+      }
+      const grant = await successorOf(tx, predecessor, expires, now);
+      return { grant, predecessor, overlap, target: latest!.target };
+    },
+  );
 }
 
 /** Rotates a page of the Workers whose credentials are on a key that is no longer active. */
@@ -116,14 +130,23 @@ export async function drainWorkers(
   return { ...await forEachItem(ids, rotate), more };
 }
 
-async function deliver(
-  home: DeliveryHome,
+async function deliver<Tx extends DeliveryTx>(
+  home: DeliveryHome<Tx>,
   mutation: Mutation<object>,
+  warrant: Warrant<Tx> | undefined,
   decide: (tx: DeliveryTx, now: number) => Promise<Order | string>,
 ): Promise<Delivered> {
   let staging: TargetCourier | undefined;
   const { rolloverId, ...done } = await commitHandover(home, mutation, async (tx, now) => {
+    await warrant?.check(tx, now);
     const order = await decide(tx, now);
+    if (warrant && (typeof order === "string" || !sameTarget(order.target, warrant.target))) {
+      throw new PeppermillError(
+        "conflict",
+        "The Worker has another delivery open, or another target than the approved one.",
+        "See `peppermill-deliver status WORKER`.",
+      );
+    }
     if (typeof order === "string") return order;
     const { target, grant: { subject }, predecessor } = order;
     const transport = home.transportFor(target);
@@ -139,8 +162,16 @@ async function deliver(
     if (courier.generation <= last) {
       throw new PeppermillError("conflict", "Another delivery came first.");
     }
-    const record = (tx: DeliveryTx, handoverId: string) =>
-      tx.deliveries.add({ handoverId, subject, place, target, generation: courier.generation });
+    async function record(tx: Tx, handoverId: string): Promise<void> {
+      await tx.deliveries.add({
+        handoverId,
+        subject,
+        place,
+        target,
+        generation: courier.generation,
+      });
+      await warrant?.consume(tx, handoverId, now);
+    }
     return { ...order, courier, record };
   });
   const load = () => home.store.read((tx) => requireDelivery(tx, rolloverId));

@@ -1,15 +1,13 @@
-import { type Code, explain, PeppermillError } from "../core/errors.ts";
+import { type Code, explain } from "../core/errors.ts";
 import { formatAddress, type Site } from "../core/site.ts";
-import { pause, SECOND } from "../core/time.ts";
+import { pause } from "../core/time.ts";
 import type { Verifier } from "../credentials/verify.ts";
 import { UsageRecorder, type UsageWriter } from "../usage/recorder.ts";
 import { Guard } from "./guard.ts";
+import { cannotListen, GRACE, signalled } from "./lifetime.ts";
 import { Monitor } from "./monitor.ts";
 import { routes } from "./routes.ts";
 import type { SessionOpener } from "./session.ts";
-
-/** How long requests under way get to finish after a signal. */
-const GRACE = 5 * SECOND;
 
 /** With any other fault the gate starts: some credentials may work, and it recovers by itself. */
 const FATAL: Code[] = [
@@ -40,9 +38,7 @@ export async function serve(gate: Gate): Promise<void> {
     if (FATAL.includes(error.code)) throw error;
     monitor.report("not_ready", error);
   });
-  const stopped = new Promise<void>((stop) => {
-    for (const signal of ["SIGTERM", "SIGINT"] as const) Deno.addSignalListener(signal, stop);
-  });
+  const stopped = signalled();
   await using usage = new UsageRecorder(gate.writeUsage, (error) => monitor.report("usage", error));
   const handler = routes(new Guard(gate.verifier, usage), monitor, gate.openSession);
   const server = listen(gate, handler, monitor);
@@ -69,10 +65,6 @@ function listen(
       },
     }, handler);
   } catch (error) {
-    throw new PeppermillError(
-      "io_error",
-      `Cannot listen on ${host}:${port}: ${(error as Error).message}.`,
-      "Stop what listens there, or change `gate.listen` in the site and build again.",
-    );
+    throw cannotListen({ host, port }, error as Error, "gate.listen");
   }
 }

@@ -80,7 +80,7 @@ export async function commitHandover<Tx extends HandoverTx>(
     if (!staged || current.predecessor?.credentialId !== plan.predecessor?.credentialId) {
       throw new PeppermillError("conflict", "Another change came first.", "Run it again.");
     }
-    return commit(tx, home, { ...staged, grant: current.grant }, now);
+    return commit(tx, home, { ...staged, grant: current.grant, record: current.record }, now);
   }).catch(explain);
 
   const failed = committed instanceof PeppermillError;

@@ -1,4 +1,5 @@
-import { lookAtPrivate, readHanded } from "../core/files.ts";
+import { lookAtPrivate } from "../core/files.ts";
+import { readHanded } from "../core/input.ts";
 import type { KeyReader } from "../keys/key.ts";
 import { KEY_BYTES } from "../keys/pepper.ts";
 

@@ -99,14 +99,16 @@ function erasure(home: GcHome, keyId: string): Pick<Plan<GcTx>, "keyId" | "place
   return {
     keyId,
     places: ROLES,
-    async erase(tx, place) {
-      const folder = home[place as Role];
-      // This also shows that the folder is the real one, and not an empty mount point.
-      await checkActiveKey(home, tx);
-      home.shredder.erase(folder, keyId);
-      if (!folder.list().includes(keyId)) return;
-      throw new PeppermillError("io_error", `Key ${keyId} is still in ${folder.path}.`);
-    },
+    // Under the write lock, as every change to these folders is.
+    erase: (place) =>
+      home.store.write(async (tx) => {
+        const folder = home[place as Role];
+        // This also shows that the folder is the real one, and not an empty mount point.
+        await checkActiveKey(home, tx);
+        home.shredder.erase(folder, keyId);
+        if (!folder.list().includes(keyId)) return;
+        throw new PeppermillError("io_error", `Key ${keyId} is still in ${folder.path}.`);
+      }),
   };
 }
 

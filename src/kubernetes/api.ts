@@ -1,5 +1,6 @@
-/** The few calls that a delivery makes, on the official client. It has no watcher, timer or cache. @module */
+/** The few calls that Peppermill makes, on the official client. It has no watcher, timer or cache. @module */
 import type {
+  V1ConfigMap,
   V1Deployment,
   V1Secret,
   V1SecretList,
@@ -7,9 +8,10 @@ import type {
 import { PeppermillError } from "../core/errors.ts";
 import { lookAt } from "../core/files.ts";
 import type { KubernetesSite } from "../core/site.ts";
-import type { Account } from "./client.ts";
+import type { Account, connect } from "./client.ts";
 
 export type Secret = V1Secret;
+export type ConfigMap = V1ConfigMap;
 export type Deployment = V1Deployment;
 
 /** Each gives undefined for an object that is not there, or is not as the call requires. */
@@ -26,17 +28,23 @@ export interface KubernetesApi {
   updateSecret(secret: Secret): Promise<unknown>;
   /** Only at its UID and `resourceVersion`. */
   deleteSecret(secret: Secret): Promise<unknown>;
+  getConfigMap(namespace: string, name: string): Promise<ConfigMap | undefined>;
+  createConfigMap(map: ConfigMap): Promise<unknown>;
+  updateConfigMap(map: ConfigMap): Promise<unknown>;
   getDeployment(namespace: string, name: string): Promise<Deployment | undefined>;
   updateDeployment(deployment: Deployment): Promise<unknown>;
 }
 
-export function kubernetesApi(site: KubernetesSite, account: () => Account): KubernetesApi {
-  // The client takes a tenth of a second to load, which a delivery to a file does not pay.
-  let loaded: Promise<ReturnType<typeof import("./client.ts").connect>> | undefined;
-  const client = () =>
-    loaded ??= import("#kubernetes").then(({ connect }) => connect(site, account));
+export type Client = ReturnType<typeof connect>;
 
-  async function call<T>(make: (apis: Awaited<ReturnType<typeof client>>) => Promise<T>) {
+/** The client takes a tenth of a second to load, which a run that has no use for it does not pay. */
+export function lazyClient(...args: Parameters<typeof connect>): () => Promise<Client> {
+  let loaded: Promise<Client> | undefined;
+  return () => loaded ??= import("#kubernetes").then(({ connect }) => connect(...args));
+}
+
+export function kubernetesApi(client: () => Promise<Client>): KubernetesApi {
+  async function call<T>(make: (apis: Client) => Promise<T>) {
     try {
       return await make(await client());
     } catch (error) {
@@ -45,7 +53,7 @@ export function kubernetesApi(site: KubernetesSite, account: () => Account): Kub
     }
   }
 
-  const at = ({ metadata }: Secret | Deployment) => ({
+  const at = ({ metadata }: Pick<Secret, "metadata">) => ({
     namespace: metadata!.namespace!,
     name: metadata!.name!,
   });
@@ -63,6 +71,12 @@ export function kubernetesApi(site: KubernetesSite, account: () => Account): Kub
       const body = { preconditions: { uid, resourceVersion } };
       return call(({ core }) => core.deleteNamespacedSecret({ ...at(secret), body }));
     },
+    getConfigMap: (namespace, name) =>
+      call(({ core }) => core.readNamespacedConfigMap({ namespace, name })),
+    createConfigMap: (body) =>
+      call(({ core }) => core.createNamespacedConfigMap({ ...at(body), body })),
+    updateConfigMap: (body) =>
+      call(({ core }) => core.replaceNamespacedConfigMap({ ...at(body), body })),
     getDeployment: (namespace, name) =>
       call(({ custom }) => custom.getNamespacedCustomObject({ ...deployments, namespace, name })),
     updateDeployment: (body) =>

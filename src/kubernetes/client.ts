@@ -1,5 +1,6 @@
 /** The official client, over the runtime's own HTTP: one connection, time-outs, and failover. @module */
 import {
+  AuthorizationV1Api,
   CoreV1Api,
   createConfiguration,
   CustomObjectsApi,
@@ -9,6 +10,7 @@ import {
   wrapHttpLibrary,
 } from "@kubernetes/client-node/dist/gen/index.js";
 import { PeppermillError } from "../core/errors.ts";
+import { reasonOf } from "../core/https.ts";
 import { formatAddress, type KubernetesSite } from "../core/site.ts";
 import { pause, SECOND } from "../core/time.ts";
 
@@ -20,7 +22,11 @@ export interface Account {
 const TIMEOUT = 5 * SECOND;
 const ROUNDS = 3;
 
-export function connect({ servers }: KubernetesSite, account: () => Account) {
+export function connect(
+  { servers }: KubernetesSite,
+  account: () => Account,
+  { resendCreates = true } = {},
+) {
   const client = Deno.createHttpClient({ caCerts: [account().ca] });
   let preferred = 0;
 
@@ -48,14 +54,16 @@ export function connect({ servers }: KubernetesSite, account: () => Account) {
   async function send(request: RequestContext): Promise<ResponseContext> {
     const { token } = account();
     for (let attempt = 1;; attempt++) {
+      const tried = preferred;
       const reply = await sendOnce(request, token).catch(unanswered);
       const { status, headers, text } = reply;
       if ((status >= 200 && status < 300) || status === 404 || status === 409) {
         return new ResponseContext(status, headers, { text: () => Promise.resolve(text) } as never);
       }
       const passing = status === 0 || status === 429 || status >= 500;
-      if (!passing || attempt === ROUNDS * servers.length) throw refusal(reply);
-      preferred = (preferred + 1) % servers.length;
+      const once = !resendCreates && request.getHttpMethod() === "POST" && status !== 429;
+      if (passing) preferred = (tried + 1) % servers.length;
+      if (!passing || once || attempt === ROUNDS * servers.length) throw refusal(reply);
       if (attempt % servers.length === 0) await pause(status === 429 ? SECOND : 100 * attempt);
     }
   }
@@ -64,7 +72,12 @@ export function connect({ servers }: KubernetesSite, account: () => Account) {
     baseServer: new ServerConfiguration("https://kubernetes", {}),
     httpApi: wrapHttpLibrary({ send }),
   });
-  return { core: new CoreV1Api(configuration), custom: new CustomObjectsApi(configuration) };
+  return {
+    core: new CoreV1Api(configuration),
+    custom: new CustomObjectsApi(configuration),
+    authorization: new AuthorizationV1Api(configuration),
+    [Symbol.dispose]: () => client.close(),
+  };
 }
 
 /** Status 0 stands for no answer. */
@@ -74,8 +87,8 @@ interface Reply {
   text: string;
 }
 
-function unanswered({ message, cause }: Error): Reply {
-  return { status: 0, headers: {}, text: (cause as Error | undefined)?.message ?? message };
+function unanswered(error: Error): Reply {
+  return { status: 0, headers: {}, text: reasonOf(error) };
 }
 
 /** Of a reply, only the server's own explanation is shown. */
@@ -89,7 +102,7 @@ function refusal({ status, text }: Reply): PeppermillError {
       said ?? "it gave no reason"
     }.`,
     status === 401 || status === 403
-      ? "Check the ServiceAccount's token, and its roles against deploy/kubernetes/deliver."
+      ? "Check the ServiceAccount's token, and its roles against those in deploy/kubernetes."
       : "Mend the cause, and run it again.",
   );
 }

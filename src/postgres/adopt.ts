@@ -6,7 +6,7 @@ import { matching, oneOf, parse, record } from "../core/fields.ts";
 import { type Lines, parseJsonLine } from "../core/lines.ts";
 import { applyAll, bestTime, type Caller, type Done } from "../core/mutation.ts";
 import { journal } from "../sql/journal.ts";
-import { type Connection, first, Query, run, sql } from "../sql/query.ts";
+import { type Connection, first, raw, run, sql } from "../sql/query.ts";
 import { LAST_USED, TRANSFER_HEADER, TRANSFERRED } from "../sql/transfer.ts";
 import type { Database } from "./database.ts";
 import { postgresStore } from "./store.ts";
@@ -15,9 +15,6 @@ const Section = record({
   table: oneOf([...TRANSFERRED, LAST_USED.table]),
   columns: v.array(matching(/^[a-z_]+$/, "must be a column")),
 });
-
-/** Only for the names that `Section` allows, and for constants. */
-const raw = (text: string): Query => new Query([text], []);
 
 export function adoptExport(
   database: Database,

@@ -24,7 +24,7 @@ type Pool = postgres.Sql;
 const CONNECT_TIMEOUT = 3 * SECOND;
 
 /** The types of values. With `unknown` the server infers one, and need not be asked first. */
-const [UNKNOWN, TEXT_ARRAY, INT8] = [705, 1009, 20];
+const [UNKNOWN, TEXT_ARRAY, BYTEA, INT8] = [705, 1009, 17, 20];
 
 export class Database implements AsyncDisposable {
   readonly site: ClusterSite;
@@ -81,7 +81,11 @@ export class Database implements AsyncDisposable {
   }
 
   #sender(pool: Pool, through: Pick<Pool, "unsafe">, patience?: number): Send {
-    const typed = (value: Value) => pool.typed(value, Array.isArray(value) ? TEXT_ARRAY : UNKNOWN);
+    const typed = (value: Value) =>
+      pool.typed(
+        value,
+        Array.isArray(value) ? TEXT_ARRAY : value instanceof Uint8Array ? BYTEA : UNKNOWN,
+      );
     return async <Row>(text: string, values: Value[] = []) => {
       const result = await this.#guard(pool, through.unsafe(text, values.map(typed)), patience);
       return (Array.isArray(result[0]) ? result.at(-1) : result) as Row[];

@@ -13,7 +13,7 @@ export async function* checkDurability(database: Database): AsyncGenerator<Findi
       fix: "Set `fsync = on` on the server.",
     };
   }
-  if (!standbys && database.site.postgres.hosts.length > 1) {
+  if (!standbys && database.site.postgres.hosts!.length > 1) {
     yield {
       level: "warning",
       code: "no_synchronous_standby",

@@ -5,17 +5,38 @@ export type Contract = Record<string, string[]>;
 
 const APPEND = ["SELECT", "INSERT"];
 
-/** What every role needs to prove that it is ready. */
-const READY: Contract = { migrations: ["SELECT"], schema_objects: ["SELECT"] };
-
-/** What every mutation needs. */
-const MUTATE: Contract = {
-  ...READY,
-  turn: ["SELECT", "UPDATE"],
+/** What every role needs to prove that it is ready, and to read the time. */
+const READY: Contract = {
+  migrations: ["SELECT"],
+  schema_objects: ["SELECT"],
   clock: ["SELECT"],
-  mutations: APPEND,
-  audit: ["INSERT"],
+  "now_ms()": ["EXECUTE"],
 };
+
+/** What every audited change needs. */
+const WRITE: Contract = { ...READY, turn: ["SELECT", "UPDATE"], audit: ["INSERT"] };
+const MUTATE: Contract = { ...WRITE, mutations: APPEND };
+
+/** `steps` are those of an approval that the role may take. It can read them all. */
+function approvals(of: string, steps: string[]): Contract {
+  const tables = ["plans", "proposals", "decisions", "consumptions"]
+    .map((name) => [`${of}_${name}`, steps.includes(name) ? APPEND : ["SELECT"]]);
+  return {
+    ...WRITE,
+    role_bindings: ["SELECT"],
+    disabled_identities: ["SELECT"],
+    ...Object.fromEntries(tables),
+  };
+}
+
+function manager(of: string): Contract {
+  return {
+    ...approvals(of, ["plans", "proposals", "decisions"]),
+    audiences: APPEND,
+    [`${of}_keysets`]: APPEND,
+    [`${of}_quotas`]: [...APPEND, "UPDATE"],
+  };
+}
 
 export const ROLES = {
   "admin": {
@@ -38,17 +59,14 @@ export const ROLES = {
     last_used: ["SELECT"],
     gates: ["SELECT"],
     "snapshot(text[])": ["EXECUTE"],
-    "now_ms()": ["EXECUTE"],
   },
   "runtime": {
     ...READY,
     keys: ["SELECT (created_at, digest, key_id, state)"],
     last_used: [...APPEND, "UPDATE"],
     gates: [...APPEND, "UPDATE", "DELETE"],
-    clock: ["SELECT"],
     "open_session(text,bigint,text,bigint)": ["EXECUTE"],
     "snapshot(text[])": ["EXECUTE"],
-    "now_ms()": ["EXECUTE"],
   },
   "key-gc": {
     ...MUTATE,
@@ -60,7 +78,38 @@ export const ROLES = {
       "SELECT (acknowledged_at, closed_at, compacted_at, handover_id, key_id, predecessor_key_id, state)",
       "UPDATE (compacted_at)",
     ],
-    "now_ms()": ["EXECUTE"],
+  },
+  "worker-manager": manager("worker"),
+  "worker-executor": {
+    ...approvals("worker", ["consumptions"]),
+    mutations: APPEND,
+    keys: ["SELECT"],
+    identities: APPEND,
+    credential_versions: ["INSERT"],
+    credentials: ["SELECT"],
+    handovers: APPEND,
+    handover_steps: APPEND,
+    discarded_stages: APPEND,
+    deliveries: APPEND,
+  },
+  "package-manager": { ...manager("package"), package_installs: ["SELECT"] },
+  "package-executor": {
+    ...approvals("package", ["consumptions"]),
+    package_installs: [...APPEND, "UPDATE (attempted_at, evidence, reason, state, verified_at)"],
+  },
+  "output-app": {
+    ...READY,
+    outputs: ["SELECT"],
+    output_keys: ["SELECT (key_id, state)"],
+    output_holds: [...APPEND, "DELETE"],
+    "seal_output(text,text,bigint,bigint,text,text,bytea)": ["EXECUTE"],
+  },
+  "output-gc": { ...MUTATE, outputs: ["SELECT (expires_at, holds, output_id)", "DELETE"] },
+  "output-retire": {
+    ...MUTATE,
+    outputs: ["SELECT (key_id)"],
+    output_keys: [...APPEND, "UPDATE (state)"],
+    output_destructions: [...APPEND, "UPDATE (completed_at, proof)"],
   },
 } satisfies Record<string, Contract>;
 

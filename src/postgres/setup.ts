@@ -7,7 +7,7 @@ import type { ClusterSite } from "../core/site.ts";
 import { Database, type Send } from "./database.ts";
 import { checkFormat, DRIFT, OBJECTS, proveServer, readiness } from "./readiness.ts";
 import { type Role, ROLE_NAMES, roleName, ROLES } from "./roles.ts";
-import { MIGRATIONS } from "./schema.ts";
+import { MIGRATIONS } from "./schema/schema.ts";
 import { scramVerifier } from "./scram.ts";
 import { formatUrl, readTarget, type Target, urlPath } from "./url.ts";
 
@@ -131,7 +131,8 @@ function migration(statements: string, index: number): string {
 async function creation({ user, password }: Target): Promise<string> {
   return when(
     `to_regrole('${identifier(user)}') IS NULL`,
-    `CREATE ROLE ${identifier(user)} LOGIN PASSWORD '${await scramVerifier(password)}';`,
+    `CREATE ROLE ${identifier(user)} LOGIN PASSWORD '${await scramVerifier(password)}';
+    ALTER ROLE ${identifier(user)} SET default_transaction_isolation = 'read committed';`,
   );
 }
 

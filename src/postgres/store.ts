@@ -23,7 +23,9 @@ const MODES = {
   read: ["REPEATABLE READ READ ONLY", ""],
   alone: ["SERIALIZABLE", "LOCK turn IN EXCLUSIVE MODE"],
   shared: ["SERIALIZABLE", SHARE_TURN],
-  /** For a function that takes its own locks. */
+  /** Outputs are sealed with no turn, so their upkeep must see past each lock. One runs at a time. */
+  outputs: ["READ COMMITTED", `${SHARE_TURN}, pg_advisory_xact_lock(0, 2)`],
+  /** For work that takes its own locks. */
   call: ["READ COMMITTED", ""],
   /** For what may be lost. It takes no turn, and waits for no disk and no standby. */
   note: ["READ COMMITTED", "SET LOCAL synchronous_commit = off"],
@@ -63,7 +65,11 @@ export function transact<T>(
   });
 }
 
-export function postgresStore<Tx>(database: Database, ports: (db: Connection) => Tx): Store<Tx> {
+export function postgresStore<Tx>(
+  database: Database,
+  ports: (db: Connection) => Tx,
+  only?: "outputs",
+): Store<Tx> {
   let reached = false;
 
   /** Repeats `attempt` through a failover, unless the database was never there. */
@@ -122,6 +128,7 @@ export function postgresStore<Tx>(database: Database, ports: (db: Connection) =>
   return {
     read: (work) => persist(() => transact(database, "read", (db) => work(ports(db)))),
     async write(work, pure = false) {
+      if (only) return write(only, work, true);
       try {
         if (pure) return await write("shared", work, pure);
       } catch (error) {

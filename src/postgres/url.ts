@@ -1,6 +1,6 @@
 /** Connection files: `config/<role>.url` holds one URL, as libpq writes them. @module */
 import { PeppermillError } from "../core/errors.ts";
-import { readHanded } from "../core/files.ts";
+import { readHanded } from "../core/input.ts";
 import { type Address, CA_FILE, type ClusterSite, formatAddress } from "../core/site.ts";
 import type { Login } from "./roles.ts";
 
@@ -50,7 +50,7 @@ export function readTarget(site: ClusterSite, login: Login): Target {
     );
   }
   const target = parseUrl(new TextDecoder().decode(bytes).trim(), path);
-  const listed = site.postgres.hosts.map(formatAddress);
+  const listed = (site.postgres.hosts ?? target.servers).map(formatAddress);
   const unlisted = target.servers.map(formatAddress).find((server) => !listed.includes(server));
   if (!unlisted) return target;
   throw new PeppermillError(

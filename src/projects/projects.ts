@@ -1,6 +1,5 @@
 /** Projects, and who may do what in each. The managers read them; only the owner changes them. @module */
 import { PeppermillError } from "../core/errors.ts";
-import { type Field, matching } from "../core/fields.ts";
 import {
   bestTime,
   type Caller,
@@ -9,14 +8,7 @@ import {
   mutate,
   type Store,
 } from "../core/mutation.ts";
-
-/** Also valid as a Kubernetes name and label value. */
-export const ProjectId: Field<string> = matching(
-  /^[a-z\d]([a-z\d-]{0,38}[a-z\d])?$/,
-  "must be up to 40 lower-case letters, digits and inner hyphens",
-);
-
-export const PROJECT_ROLES = ["worker-admin", "package-admin", "viewer"] as const;
+import type { PROJECT_ROLES } from "./roles.ts";
 
 export interface Binding {
   projectId: string;

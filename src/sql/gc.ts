@@ -1,8 +1,9 @@
 import type { CompactionTx } from "../handover/compact.ts";
 import type { GcTx } from "../keys/destroy.ts";
+import { destructions } from "./destructions.ts";
 import { journal } from "./journal.ts";
 import { catalog, references } from "./keys.ts";
-import { column, type Connection, first, run, sql } from "./query.ts";
+import { column, type Connection, run, sql } from "./query.ts";
 
 export type GcLedger = GcTx & CompactionTx;
 
@@ -12,16 +13,7 @@ export function gcLedger(db: Connection): GcLedger {
     ...journal(db),
     keys: catalog(db),
     references: (keyId, now) => references(db, keyId, now),
-    destructions: {
-      get: (keyId) => first(db, sql`SELECT * FROM destructions WHERE key_id = ${keyId}`),
-      open: () => first(db, sql`SELECT * FROM destructions WHERE completed_at IS NULL`),
-      prepare: (row) => db.insert("destructions", ["keyId", "terms", "preparedAt"], [row]),
-      complete: (keyId, proof, at) =>
-        run(
-          db,
-          sql`UPDATE destructions SET completed_at = ${at}, proof = ${proof} WHERE key_id = ${keyId}`,
-        ),
-    },
+    destructions: destructions(db, "destructions"),
     compaction: {
       closedBefore: (at, limit) =>
         column(

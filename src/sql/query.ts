@@ -2,7 +2,7 @@
 import type { Clock } from "../core/mutation.ts";
 
 /** A list stands for a parenthesized set of texts, as in `id IN ${ids}`. */
-export type Value = string | number | null | readonly string[];
+export type Value = string | number | null | readonly string[] | Uint8Array;
 
 /** Text and values, kept apart until the driver binds them. */
 export class Query {
@@ -21,6 +21,11 @@ export class Query {
 
 export function sql(texts: TemplateStringsArray, ...parts: (Value | Query)[]): Query {
   return new Query(texts, parts);
+}
+
+/** Text that becomes part of the statement. It must never come from outside unchecked. */
+export function raw(text: string): Query {
+  return new Query([text], []);
 }
 
 /** `AND <condition>`, or nothing if a value in the condition was not given. */

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { makeCertificates } from "../../scripts/lib/certificates.ts";
 import { unprivileged } from "../../scripts/lib/process.ts";
 import { findTool } from "../../scripts/lib/tools.ts";
 import { emptyCluster, readyCluster, startPostgres, withPostgres } from "../kit/cluster.ts";
@@ -28,16 +29,7 @@ testWith(
   ["postgres", "openssl"],
   "any host but loopback needs TLS, with a certificate for its name",
   async () => {
-    const cwd = scratch();
-    const make = `${
-      findTool("openssl")
-    } req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2`;
-    await sh(
-      `for ca in ours theirs; do ${make} -subj /CN=$ca -keyout $ca.key -out $ca.pem; done
-    ${make} -subj /CN=db -CA ours.pem -CAkey ours.key -keyout server.key -out server.crt \\
-      -addext subjectAltName=IP:0.0.0.0,DNS:localhost -addext basicConstraints=CA:false`,
-      { cwd },
-    );
+    const cwd = await makeCertificates(scratch(), "IP:0.0.0.0,DNS:localhost");
     await using server = await startPostgres();
     // 0.0.0.0 reaches this machine's own listener, and is no loopback address.
     const hosts = ["0.0.0.0", "localhost", "127.0.0.1"].map((host) => `${host}:${server.port}`);
@@ -53,9 +45,9 @@ testWith(
     await server.server.stop("SIGINT");
     await server.start(["ssl=on"]);
     await refused(/could not be verified.*postgres-ca\.pem/);
-    await home.sh(`cp ${cwd}/theirs.pem config/postgres-ca.pem`);
+    await home.sh(`cp ${await makeCertificates(scratch())}/ca.pem config/postgres-ca.pem`);
     await refused(/could not be verified/);
-    await home.sh(`cp ${cwd}/ours.pem config/postgres-ca.pem`);
+    await home.sh(`cp ${cwd}/ca.pem config/postgres-ca.pem`);
     await home.ok("setup init");
     await home.ok("init");
     await story(home);

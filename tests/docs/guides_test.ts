@@ -1,10 +1,10 @@
 // Each page's `sh` blocks run as one script in an empty folder, with its hidden `test:` lines.
 import assert from "node:assert/strict";
 import { dirname } from "node:path";
-import { openLab } from "../../scripts/lib/lab.ts";
+import { LAB_TOOLS, openLab } from "../../scripts/lib/lab.ts";
 import { regenerate } from "../../scripts/lib/reference.ts";
 import { ROOT } from "../../scripts/lib/task.ts";
-import { findTool, KUBERNETES } from "../../scripts/lib/tools.ts";
+import { findTool } from "../../scripts/lib/tools.ts";
 import { startPostgres } from "../kit/cluster.ts";
 import { build } from "../kit/home.ts";
 import { clockAt, freePort, scratch, sh, testWith } from "../kit/process.ts";
@@ -46,7 +46,7 @@ function emptyFolder(server) {
 const SETTINGS = {
   "on the edge": [[], () => emptyFolder()],
   "on a cluster": [["postgres"], async () => emptyFolder(await startPostgres())],
-  "in the lab": [["postgres", ...KUBERNETES], openLab],
+  "in the lab": [LAB_TOOLS, openLab],
 };
 
 for (const [name, page] of pages) {

@@ -61,12 +61,12 @@ testWith(NEEDS, "the harness fails when a folder's fsync is taken out", async ()
 });
 
 testWith(NEEDS, "the harness fails when deleting is put before preparing", async () => {
-  const prepare = "await tx.destructions.prepare(";
+  const prepare = "const mutation = {";
   const bin = await sabotaged(
     "peppermill-gc",
     "src/core/destruction.ts",
     prepare,
-    `await plan.erase(tx, "keyring"); ${prepare}`,
+    `await plan.erase("keyring"); ${prepare}`,
   );
   await assert.rejects(
     sweep(await setUp("peppermill-gc key", bin), "signal=KILL"),

@@ -11,6 +11,12 @@ export const PROGRAMS = {
   gate: "peppermill-cluster-gate",
   setup: "peppermill-setup",
   deliver: "peppermill-deliver",
+  request: "peppermill-request",
+  execute: "peppermill-worker-executor",
+  package: "peppermill-package",
+  converge: "peppermill-package-executor",
+  collect: "peppermill-output-gc",
+  retire: "peppermill-output-retire",
 };
 
 export const startPostgres = (settings, env) => Postgres.create(scratch(), settings, env);
@@ -41,6 +47,7 @@ async function attach(home, server, place, name = `db${++databases}`) {
     /** As the superuser. */
     sql: (...statements) => server.sql(name, "SET search_path = peppermill", ...statements),
     dump: () => sh(client("pg_dump")),
+    load: (dump) => sh(client("psql"), { stdin: dump }),
     /** Replaces the schema with what a dump of it restores. */
     reload: () =>
       home.sh(`${client("pg_dump")} --clean > dump; ${client("psql")} -v ON_ERROR_STOP=1 < dump`),

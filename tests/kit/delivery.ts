@@ -43,7 +43,7 @@ export function withKubernetes() {
   let started;
   async function start() {
     const kubernetes = await Kubernetes.create(scratch());
-    await kubernetes.kubectl("apply", "-f", `${ROOT}/deploy/kubernetes/deliver/rbac.yaml`);
+    await kubernetes.applyShipped();
     return kubernetes;
   }
   Deno.test.afterAll(async () => await (await started)?.[Symbol.asyncDispose]());
@@ -118,8 +118,8 @@ export function apiProxy(kubernetes, upstream = kubernetes.servers[0]) {
 }
 
 /** A cluster home with the shipped account, and a namespace of its own with the example Worker. */
-export async function withSecret(server, kubernetes, servers) {
-  const site = { kubernetes: { name: "test", servers, account: "account" } };
+export async function withSecret(server, kubernetes, servers, more) {
+  const site = { kubernetes: { name: "test", servers, account: "account" }, ...more };
   const home = await readyCluster(server, { site });
   const kubectl = (...args) => kubernetes.kubectl("-n", home.name, ...args);
   await kubectl("create", "namespace", home.name);

@@ -1,0 +1,42 @@
+import { command, limitOption } from "../src/commands/command.ts";
+import { runProgram } from "../src/commands/program.ts";
+import { adviseForCluster } from "../src/core/advice.ts";
+import { bakedSite } from "../src/core/site.ts";
+import { connect as noKubernetes } from "../src/kubernetes/absent.ts";
+import { kubernetesApi, lazyClient, mountedAccount } from "../src/kubernetes/api.ts";
+import { pointers } from "../src/kubernetes/pointers.ts";
+import { siteResolver } from "../src/oci/resolver.ts";
+import { converge } from "../src/packages/converge.ts";
+import { Database } from "../src/postgres/database.ts";
+import { installLedger } from "../src/postgres/installs.ts";
+import { readiness } from "../src/postgres/readiness.ts";
+import { postgresStore } from "../src/postgres/store.ts";
+
+adviseForCluster();
+const program = "peppermill-package-executor";
+const site = bakedSite();
+const cycle = command({
+  brief: "Take a page of approved installs, one after the other, as far as each will go",
+  details: "It exits with 1 if an install has failed for good. Run it every few minutes.",
+  examples: [program],
+  options: { limit: limitOption(16, 64) },
+  async run({ limit }, out) {
+    const kubernetes = site.kubernetes ?? noKubernetes();
+    const api = kubernetesApi(
+      lazyClient(kubernetes, mountedAccount(kubernetes), { resendCreates: false }),
+    );
+    await using database = new Database(site, "package-executor", {
+      prove: readiness("package-executor"),
+    });
+    const store = postgresStore(database, installLedger);
+    const page = await converge({
+      store,
+      resolver: siteResolver(site),
+      look: pointers(api, kubernetes.packageNamespace),
+    }, limit);
+    if (page.done.some(({ state }) => state === "failed")) Deno.exitCode = 1;
+    out.page("installs", page, ["planId", "projectId", "name", "generation", "state", "reason"]);
+  },
+});
+await runProgram(program, cycle, Deno.args);
+Deno.exit();

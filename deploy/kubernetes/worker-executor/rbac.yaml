@@ -1,0 +1,9 @@
+# The executor's own account, the issuer, has no right here. Each target grants it one: to ask for a
+# token of that target's delivery account. See ../example-worker/approved.yaml.
+
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: peppermill-worker-executor
+  namespace: peppermill
+automountServiceAccountToken: false

@@ -1,0 +1,67 @@
+import type { ApprovalTx } from "../approvals/approval.ts";
+import { AUTHORITIES, type AuthorityName, managerFiles } from "../approvals/authorities.ts";
+import { manage, type Subject } from "../approvals/manage.ts";
+import { readHanded, readPublic, required } from "../core/input.ts";
+import { formatAddress, type Site } from "../core/site.ts";
+import { Monitor } from "../gate/monitor.ts";
+import { LARGEST_KEYSET } from "../identity/keyset.ts";
+import { Manager } from "../manager/manager.ts";
+import { serveManager } from "../manager/serve.ts";
+import { admissions } from "../postgres/admission.ts";
+import { Database } from "../postgres/database.ts";
+import { readiness } from "../postgres/readiness.ts";
+import { postgresStore } from "../postgres/store.ts";
+import type { Connection } from "../sql/query.ts";
+import { type Command, command } from "./command.ts";
+import { logLine } from "./terminal.ts";
+
+const LARGEST_PEM = 1 << 20;
+
+export function managerCommand<Action, Tx extends ApprovalTx<Action>>(
+  site: Site,
+  authority: AuthorityName,
+  ports: (db: Connection) => Tx,
+  subject: Subject<Tx, Action>,
+): Command {
+  const role = `${authority}-manager` as const;
+  return command({
+    brief: "Serve plans and their approval over TLS 1.3, until SIGTERM or SIGINT",
+    details:
+      `It is disabled unless the site has \`managers.${authority}\`, and then opens nothing.`,
+    examples: [`peppermill-${role}`],
+    options: {},
+    async run(_, out) {
+      const settings = site.managers[authority];
+      if (!settings) {
+        return out.record({ status: "disabled" }, `The site has no \`managers.${authority}\`.`);
+      }
+      const files = managerFiles(authority);
+      const read = (name: keyof typeof files, most = LARGEST_PEM) =>
+        required(
+          `${site.folders.config}/${files[name]}`,
+          (path) => (name === "key" ? readHanded : readPublic)(path, most),
+        );
+      const pem = (name: keyof typeof files) => new TextDecoder().decode(read(name));
+      const listener = {
+        address: settings.listen,
+        route: AUTHORITIES[authority].route,
+        certificate: pem("certificate"),
+        key: pem("key"),
+        clients: settings.clientCertificates ? pem("clients") : undefined,
+        onListen: (port: number) =>
+          out.listening(`https://${formatAddress({ ...settings.listen, port })}`),
+      };
+
+      await using database = new Database(site, role, { prove: readiness(role), connections: 4 });
+      const store = postgresStore(database, ports);
+      const manager = new Manager({
+        authority,
+        quota: settings.quota,
+        readKeyset: () => read("keyset", LARGEST_KEYSET),
+        admissions: admissions(database, authority),
+        manage: (user, request) => manage(store, subject, user, request),
+      });
+      await serveManager(manager, listener, new Monitor(logLine));
+    },
+  });
+}

@@ -1,0 +1,25 @@
+/** How a resident process starts and stops. @module */
+import { PeppermillError } from "../core/errors.ts";
+import { type Address, formatAddress } from "../core/site.ts";
+import { SECOND } from "../core/time.ts";
+
+/** How long requests under way get to finish after a signal. */
+export const GRACE = 5 * SECOND;
+
+export function signalled(): Promise<void> {
+  return new Promise((stop) => {
+    for (const signal of ["SIGTERM", "SIGINT"] as const) Deno.addSignalListener(signal, stop);
+  });
+}
+
+export function cannotListen(
+  address: Address,
+  { message }: Error,
+  setting: string,
+): PeppermillError {
+  return new PeppermillError(
+    "io_error",
+    `Cannot listen on ${formatAddress(address)}: ${message}.`,
+    `Stop what listens there, or change \`${setting}\` in the site and build again.`,
+  );
+}

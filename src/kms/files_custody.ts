@@ -1,0 +1,32 @@
+import {
+  lockFolder,
+  lookAtPrivate,
+  publish,
+  removeIfPresent,
+  settleFolder,
+} from "../core/files.ts";
+import { KEY_BYTES } from "../outputs/cipher.ts";
+import type { CustodyAdapter } from "../outputs/material.ts";
+import { SUFFIX } from "./files.ts";
+
+export const custody: CustodyAdapter = ({ folders: { "output-keys": folder } }) => {
+  const locked = <T>(work: () => T): Promise<T> =>
+    Promise.try(() => {
+      using _ = lockFolder(folder);
+      return work();
+    });
+  return {
+    name: "files",
+    create: (keyId) =>
+      locked(() =>
+        publish(folder, keyId + SUFFIX, crypto.getRandomValues(new Uint8Array(KEY_BYTES)))
+      ),
+    inspect: (keyId) =>
+      locked(() => {
+        // An absence counts only once it is durable, and no temporary file is a second name for the key.
+        settleFolder(folder);
+        return lookAtPrivate(`${folder}/${keyId}${SUFFIX}`, "file") ? "present" : "absent";
+      }),
+    destroy: (keyId) => locked(() => removeIfPresent(`${folder}/${keyId}${SUFFIX}`)),
+  };
+};

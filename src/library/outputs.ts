@@ -1,0 +1,143 @@
+/**
+ * Stores and reads a model's outputs, encrypted, in a cluster's database.
+ *
+ * ```ts ignore
+ * await using outputs = openOutputs({ config: "config", material: fileKeyring("output-keys") });
+ * await outputs.seal("run-7", "The answer", { retention: "30d" });
+ * const { content } = await outputs.open("run-7");
+ * ```
+ * @module
+ */
+import * as v from "valibot";
+import { explain, PeppermillError } from "../core/errors.ts";
+import { Duration, MutationId, parse, record } from "../core/fields.ts";
+import { canonical } from "../core/json.ts";
+import { foldersUnder } from "../core/site.ts";
+import { DAY, formatInstant, HOUR, SECOND } from "../core/time.ts";
+import type { Wrapper } from "../outputs/material.ts";
+import { type Sealed, Sealer } from "../outputs/seal.ts";
+import { Database } from "../postgres/database.ts";
+import { outputStore } from "../postgres/outputs.ts";
+import { readiness } from "../postgres/readiness.ts";
+
+export { fileKeyring } from "../kms/files.ts";
+export { type VaultOptions, vaultTransit } from "../kms/vault.ts";
+export type { Custody, CustodyAdapter, Presence } from "../outputs/material.ts";
+export type { Sealed, Wrapper };
+
+export type Metadata = Record<string, string | number | boolean | null>;
+
+export interface Opened {
+  content: Uint8Array;
+  metadata: Metadata;
+  keyId: string;
+  sealedAt: string;
+  expiresAt: string;
+}
+
+/** Each call rejects with a `PeppermillError`, and is safe to repeat. */
+export interface Outputs extends AsyncDisposable {
+  /** `retention` is such as `30d`, and cannot be changed. `metadata` is stored in the clear. */
+  seal(
+    outputId: string,
+    content: string | Uint8Array,
+    options: { retention: string; metadata?: Metadata },
+  ): Promise<Sealed>;
+  /** An expired output is not found, unless `hold` names a hold that it has. */
+  open(outputId: string, options?: { hold?: string }): Promise<Opened>;
+  /** Keeps an output from the GC, and with it its key from retirement, until it is released. */
+  hold(outputId: string, holdId: string): Promise<void>;
+  release(outputId: string, holdId: string): Promise<void>;
+}
+
+export interface OutputsOptions {
+  /** The folder with `output-app.url`, and for a private CA `postgres-ca.pem`. */
+  config: string;
+  material: Wrapper;
+  /** The default is 4. */
+  connections?: number;
+}
+
+const LARGEST_OUTPUT = 1.5 * (1 << 20);
+const LARGEST_METADATA = 4096;
+
+const Content = v.pipe(
+  v.union([
+    v.instance(Uint8Array),
+    v.pipe(v.string(), v.transform((text) => new TextEncoder().encode(text))),
+  ], "must be text or bytes"),
+  v.check(({ length }) => length <= LARGEST_OUTPUT, `must be ${LARGEST_OUTPUT} bytes at most`),
+);
+
+const Text = v.pipe(v.string(), v.check((text) => text.isWellFormed(), "must be well-formed text"));
+
+const SealOptions = record({
+  retention: v.pipe(
+    Duration,
+    v.check((time) => time >= HOUR && time <= 365 * DAY, "must be from 1h to 365d"),
+  ),
+  metadata: v.pipe(
+    v.optional(
+      v.record(
+        Text,
+        v.union(
+          [Text, v.pipe(v.number(), v.finite()), v.boolean(), v.null()],
+          "must be text, a number, a boolean or null",
+        ),
+        "must be an object",
+      ),
+      {},
+    ),
+    v.transform((metadata) => canonical(metadata)),
+    v.maxBytes(LARGEST_METADATA, `must be ${LARGEST_METADATA} bytes of JSON at most`),
+  ),
+});
+
+const OpenOptions = record({ hold: v.optional(MutationId) });
+
+export function openOutputs({ config, material, connections = 4 }: OutputsOptions): Outputs {
+  const site = { folders: { ...foldersUnder("."), config }, postgres: { timeout: 30 * SECOND } };
+  const database = new Database(site, "output-app", {
+    prove: readiness("output-app"),
+    connections,
+  });
+  const store = outputStore(database);
+  const sealer = new Sealer(store, material);
+  const id = (text: string) => parse(MutationId, text, "The ID");
+  const explained = <T>(work: () => Promise<T>) =>
+    Promise.try(work).catch((error) => Promise.reject(explain(error)));
+  return {
+    seal: (outputId, content, options) =>
+      explained(() => {
+        const { retention, metadata } = parse(SealOptions, options, "Options");
+        return sealer.seal(
+          id(outputId),
+          parse(Content, content, "The content"),
+          metadata,
+          retention,
+        );
+      }),
+    open: (outputId, options = {}) =>
+      explained(async () => {
+        const { content, metadata, keyId, sealedAt, expiresAt } = await sealer.open(
+          id(outputId),
+          parse(OpenOptions, options, "Options").hold,
+        );
+        return {
+          content,
+          metadata: JSON.parse(metadata),
+          keyId,
+          sealedAt: formatInstant(sealedAt),
+          expiresAt: formatInstant(expiresAt),
+        };
+      }),
+    hold: (outputId, holdId) =>
+      explained(async () => {
+        if (!await store.hold(id(outputId), id(holdId))) {
+          throw new PeppermillError("not_found", `There is no output ${outputId}.`);
+        }
+      }),
+    release: (outputId, holdId) => explained(() => store.release(id(outputId), id(holdId))),
+    [Symbol.asyncDispose]: () => database[Symbol.asyncDispose](),
+  };
+}

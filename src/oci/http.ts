@@ -1,0 +1,162 @@
+/** Requests to one listed registry: HTTPS, explicit credentials, and no redirect but a blob's. @module */
+import * as v from "valibot";
+import { PeppermillError } from "../core/errors.ts";
+import { record } from "../core/fields.ts";
+import { httpsClient, reasonOf } from "../core/https.ts";
+import { readAll, readHanded } from "../core/input.ts";
+import { parseJson } from "../core/json.ts";
+import { REGISTRY_FILES, type Site } from "../core/site.ts";
+import { SECOND } from "../core/time.ts";
+import { LARGEST_DOCUMENT } from "../packages/formats.ts";
+
+export const TIMEOUT = 15 * SECOND;
+
+/** A blob gets the time-out, and as long again as this rate needs: 256 KiB a second. */
+const SLOWEST = 256 * 1024 / SECOND;
+
+const MOST_REDIRECTS = 3;
+
+const Logins = v.record(
+  v.string(),
+  record({ username: v.string("must be text"), password: v.string("must be text") }),
+  "must be an object",
+);
+const Token = v.object({ token: v.optional(v.string()), access_token: v.optional(v.string()) });
+
+export interface Call {
+  method?: string;
+  headers?: Record<string, string>;
+  /** Called for each attempt. */
+  body?: () => BodyInit;
+  /** The size of the blob that is sent or asked for. Only the answer to a blob's GET may redirect. */
+  blob?: number;
+}
+
+export class RegistryHttp {
+  readonly #allowed: Site["registries"][string];
+  readonly #client: Deno.HttpClient;
+  readonly #basic?: string;
+  #authorization?: string;
+
+  /** `scope` is what a bearer token is asked for. */
+  constructor({ registries, folders }: Site, readonly host: string, readonly scope: string) {
+    if (!Object.hasOwn(registries, host)) throw unlisted(`The registry ${host}`, "registries");
+    this.#allowed = registries[host];
+    this.#client = httpsClient({ ca: `${folders.config}/${REGISTRY_FILES.ca}` });
+    const path = `${folders.config}/${REGISTRY_FILES.logins}`;
+    const file = readHanded(path, LARGEST_DOCUMENT);
+    const login = file && parseJson(Logins, file, path)[host];
+    this.#basic = login &&
+      `Basic ${new TextEncoder().encode(`${login.username}:${login.password}`).toBase64()}`;
+  }
+
+  /** Gives a success or a 404. `path` may also be a URL that the registry gave, of its own host. */
+  async send(path: string, call: Call = {}): Promise<Response> {
+    const url = new URL(path, `https://${this.host}`);
+    if (url.origin !== `https://${this.host}`) throw this.failure(`points to ${url.host}`);
+    let response = await this.#fetch(url, call, this.#authorization);
+    if (response.status === 401) {
+      await response.body?.cancel();
+      this.#authorization = await this.#answer(response.headers.get("www-authenticate") ?? "");
+      response = await this.#fetch(url, call, this.#authorization);
+    }
+    for (let hops = 0; [301, 302, 303, 307, 308].includes(response.status); hops++) {
+      await response.body?.cancel();
+      const next = URL.parse(response.headers.get("location") ?? "", response.url);
+      if (call.blob === undefined || call.method || !next || hops === MOST_REDIRECTS) {
+        throw this.failure("redirects, which is not followed");
+      }
+      this.#requireListed(next, "blobs");
+      // Its URL is signed, and takes the place of our credentials.
+      response = await this.#fetch(next, { blob: call.blob });
+    }
+    if (response.ok || response.status === 404) return response;
+    await response.body?.cancel();
+    const denied = response.status === 401 || response.status === 403;
+    throw this.failure(
+      `answered ${response.status}`,
+      denied ? `Check its entry in ${REGISTRY_FILES.logins} in the config folder.` : undefined,
+    );
+  }
+
+  /** The body, piece by piece. */
+  async *read({ body }: Response): AsyncGenerator<Uint8Array> {
+    try {
+      yield* body ?? [];
+    } catch (error) {
+      throw this.failure(`broke off: ${reasonOf(error as Error)}`);
+    }
+  }
+
+  document(response: Response): Promise<Uint8Array> {
+    return readAll(this.read(response), LARGEST_DOCUMENT, "A document").catch((error) => {
+      throw error.code === "invalid_input"
+        ? new PeppermillError("package_refused", error.message)
+        : error;
+    });
+  }
+
+  failure(problem: string, hint = "Run it again."): PeppermillError {
+    return new PeppermillError(
+      "registry_unavailable",
+      `The registry ${this.host} ${problem}.`,
+      hint,
+    );
+  }
+
+  #fetch(
+    url: URL,
+    { method, headers, body, blob = 0 }: Call,
+    authorization?: string,
+  ): Promise<Response> {
+    return fetch(url, {
+      client: this.#client,
+      method,
+      // A compressed reply could be far larger than it looks.
+      headers: { "accept-encoding": "identity", ...headers, ...authorization && { authorization } },
+      body: body?.(),
+      redirect: "manual",
+      signal: AbortSignal.timeout(Math.ceil(TIMEOUT + blob / SLOWEST)),
+    }).catch((error) => {
+      throw this.failure(
+        `did not answer: ${reasonOf(error)}`,
+        `Run it again. A private CA belongs in ${REGISTRY_FILES.ca} in the config folder.`,
+      );
+    });
+  }
+
+  async #answer(challenge: string): Promise<string | undefined> {
+    if (!/^bearer /i.test(challenge)) return this.#basic;
+    const parameter = (name: string) =>
+      new RegExp(`[ ,]${name}="([^"]*)"`, "i").exec(challenge)?.[1];
+    const realm = URL.parse(parameter("realm") ?? "");
+    if (!realm) throw this.failure("names no place to get a token");
+    if (realm.origin !== `https://${this.host}`) this.#requireListed(realm, "auth");
+    if (parameter("service")) realm.searchParams.set("service", parameter("service")!);
+    realm.searchParams.set("scope", this.scope);
+    const response = await this.#fetch(realm, {}, this.#basic);
+    const bytes = await this.document(response);
+    if (!response.ok) return undefined;
+    const { token, access_token } = await Promise.try(() => parseJson(Token, bytes, "")).catch(
+      () => ({} as never),
+    );
+    if (/^[!-~]+$/.test(token ?? access_token ?? "")) return `Bearer ${token ?? access_token}`;
+    throw this.failure("gave no token");
+  }
+
+  #requireListed({ protocol, host }: URL, use: "auth" | "blobs"): void {
+    if (protocol === "https:" && this.#allowed[use].includes(host)) return;
+    throw unlisted(
+      `${this.host} sends us to ${protocol}//${host}, which`,
+      `registries."${this.host}".${use}`,
+    );
+  }
+}
+
+function unlisted(what: string, setting: string): PeppermillError {
+  return new PeppermillError(
+    "sandbox_refused",
+    `${what} is not listed in the site.`,
+    `If it is trusted and uses HTTPS, add it to \`${setting}\`, and build again.`,
+  );
+}

@@ -1,0 +1,56 @@
+/** An application's side of the outputs. @module */
+import type { OutputStore } from "../outputs/seal.ts";
+import { column, run, sql } from "../sql/query.ts";
+import type { Database } from "./database.ts";
+import { transact } from "./store.ts";
+
+export interface Holds {
+  /** False if there is no such output. */
+  hold(outputId: string, holdId: string): Promise<boolean>;
+  release(outputId: string, holdId: string): Promise<void>;
+}
+
+const CLOCK = "peppermill.now_ms() AS now, (SELECT mark FROM peppermill.clock)";
+
+export function outputStore(database: Database): OutputStore & Holds {
+  const one = async <Row>(...args: Parameters<Database["send"]>) =>
+    (await database.send<Row>(...args))[0];
+  return {
+    present: () =>
+      one(`SELECT ${CLOCK}, (SELECT key_id FROM peppermill.output_keys WHERE state = 'active')`),
+    async offer({ outputId, keyId, sealedAt, expiresAt, metadata, wrappedKey, ciphertext }) {
+      const values = [outputId, keyId, sealedAt, expiresAt, metadata, wrappedKey, ciphertext];
+      return (await one<{ outcome: "stale" }>(
+        "SELECT peppermill.seal_output($1, $2, $3, $4, $5, $6, $7) AS outcome",
+        values,
+      )).outcome;
+    },
+    find: (outputId) =>
+      one(
+        `SELECT *, ${CLOCK}, ARRAY(SELECT hold_id FROM peppermill.output_holds WHERE output_id = $1) AS hold_ids
+        FROM peppermill.outputs WHERE output_id = $1`,
+        [outputId],
+      ),
+    hold: (outputId, holdId) =>
+      transact(database, "call", async (db) => {
+        await run(
+          db,
+          sql`INSERT INTO output_holds SELECT output_id, ${holdId} FROM outputs WHERE output_id = ${outputId} ON CONFLICT DO NOTHING`,
+        );
+        return (await column(
+          db,
+          sql`SELECT 1 FROM output_holds WHERE output_id = ${outputId} AND hold_id = ${holdId}`,
+        )).length > 0;
+      }),
+    release: (outputId, holdId) =>
+      transact(
+        database,
+        "call",
+        (db) =>
+          run(
+            db,
+            sql`DELETE FROM output_holds WHERE output_id = ${outputId} AND hold_id = ${holdId}`,
+          ),
+      ),
+  };
+}

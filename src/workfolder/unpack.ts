@@ -1,0 +1,120 @@
+/** Putting a verified package in a folder. Nothing of it is visible before all of it has been checked. @module */
+import { dirname } from "node:path";
+import { PeppermillError } from "../core/errors.ts";
+import { lookAt, syncFolder, writeAll } from "../core/files.ts";
+import { newId } from "../core/ids.ts";
+import type { Sink } from "../packages/bundle.ts";
+import { bytesOf, MANIFEST_NAME, type Pointer } from "../packages/formats.ts";
+import type { Evidence } from "../packages/resolve.ts";
+
+export type Fill = (sink: Sink) => Promise<Evidence>;
+
+/** `<project>.<name>.<generation>.<ID>` */
+const GENERATION = /^([a-z\d-]+\.[a-z\d-]+)\.(\d+)\.\w{16}$/;
+
+/**
+ * Unpacks into a new folder below `root`, and replaces the file `current`, which names that folder.
+ * The one that it named before is kept, for whoever is still using it.
+ */
+export async function switchTo(
+  root: string,
+  { projectId, lock, generation }: Pointer,
+  fill: Fill,
+): Promise<string> {
+  using _ = await holdFolder(root);
+  const before = lookAt(`${root}/current`) ? Deno.readTextFileSync(`${root}/current`).trim() : "";
+  const [, holder = `${projectId}.${lock.name}`, held = 0] = GENERATION.exec(before) ?? [];
+  if (holder !== `${projectId}.${lock.name}` || +held > generation) {
+    throw new PeppermillError(
+      "conflict",
+      `${root} holds generation ${held} of ${holder}, and the pointer is older or another package's.`,
+      "Use a current pointer, or another folder.",
+    );
+  }
+  const name = `${holder}.${generation}.${newId()}`;
+  await unpack(`${root}/${name}`, fill);
+  writeDurably(`${root}/current.new`, 0o644, new TextEncoder().encode(`${name}\n`), {
+    create: true,
+    truncate: true,
+  });
+  syncFolder(root);
+  Deno.renameSync(`${root}/current.new`, `${root}/current`);
+  syncFolder(root);
+  for (const { name: other } of Deno.readDirSync(root)) {
+    if (GENERATION.test(other) && other !== name && other !== before) {
+      Deno.removeSync(`${root}/${other}`, { recursive: true });
+    }
+  }
+  return `${root}/${name}`;
+}
+
+/** Unpacks to exactly this path. What an earlier run left there is missing for a moment. */
+export async function putAt(path: string, fill: Fill): Promise<string> {
+  using _ = await holdFolder(dirname(path));
+  if (lookAt(path) && !lookAt(`${path}/${MANIFEST_NAME}`)) {
+    throw new PeppermillError(
+      "conflict",
+      `${path} exists, and is no package.`,
+      "Name a folder that does not exist yet.",
+    );
+  }
+  const [fresh, old] = [`${path}.peppermill-new`, `${path}.peppermill-old`];
+  const remove = (folder: string) => lookAt(folder) && Deno.removeSync(folder, { recursive: true });
+  [fresh, old].forEach(remove);
+  await unpack(fresh, fill);
+  if (lookAt(path)) Deno.renameSync(path, old);
+  Deno.renameSync(fresh, path);
+  syncFolder(dirname(path));
+  remove(old);
+  return path;
+}
+
+async function unpack(folder: string, fill: Fill): Promise<void> {
+  Deno.mkdirSync(folder, { mode: 0o700 });
+  const [folders, syncs] = [new Set([folder]), [] as Promise<void>[]];
+  try {
+    const { manifest } = await fill(({ path, executable }) => {
+      for (
+        let parent = dirname(`${folder}/${path}`);
+        !folders.has(parent);
+        parent = dirname(parent)
+      ) folders.add(parent);
+      Deno.mkdirSync(dirname(`${folder}/${path}`), { recursive: true });
+      const file = Deno.openSync(`${folder}/${path}`, { write: true, createNew: true });
+      Deno.chmodSync(`${folder}/${path}`, executable ? 0o755 : 0o644);
+      // The disk works on one file while the next arrives.
+      const end = () =>
+        void (syncs[syncs.length] = file.sync().finally(() => file.close())).catch(() => {});
+      return { write: (piece) => writeAll(file, piece), [Symbol.dispose]: end };
+    });
+    writeDurably(`${folder}/${MANIFEST_NAME}`, 0o644, bytesOf(manifest), { createNew: true });
+    await Promise.all(syncs);
+    for (const one of folders) {
+      Deno.chmodSync(one, 0o755);
+      syncFolder(one);
+    }
+  } catch (error) {
+    Deno.removeSync(folder, { recursive: true });
+    throw error;
+  }
+}
+
+function writeDurably(
+  path: string,
+  mode: number,
+  content: Uint8Array,
+  options: Deno.OpenOptions,
+): void {
+  using file = Deno.openSync(path, { write: true, ...options });
+  Deno.chmodSync(path, mode);
+  writeAll(file, content);
+  file.syncSync();
+}
+
+/** Others may read this folder, so it need not be private. */
+async function holdFolder(folder: string): Promise<Disposable> {
+  Deno.mkdirSync(folder, { recursive: true });
+  const handle = Deno.openSync(folder);
+  await handle.lock(true);
+  return handle;
+}
