@@ -7,12 +7,11 @@ import {
   BIN,
   compare,
   fill,
+  inTurns,
   load,
   measure,
-  median,
   report,
   requests,
-  ROUNDS,
   serve,
   serveFloor,
   shell,
@@ -96,13 +95,12 @@ async function auditPages(small: string, large: string): Promise<void> {
     "--since 2026-01-01 --after 5000",
   ];
   for (const options of pages) {
-    const times: number[][] = [[], []];
-    for (let round = 0; round < ROUNDS; round++) {
-      for (const [i, home] of [large, small].entries()) {
-        times[i].push((await measure(`peppermill-admin audit list ${options}`, home, 3)).time);
-      }
-    }
+    const [many, few] = await inTurns(
+      ...[large, small].map((home) => async () =>
+        (await measure(`peppermill-admin audit list ${options}`, home, 3)).time
+      ),
+    );
     const name = `\`audit list ${options}\`: 1,000,000 events, beside 10,000`;
-    report(name, "ms", median(times[0]), median(times[1]), { most: 1.1 });
+    report(name, "ms", many, few, { most: 1.1 });
   }
 }

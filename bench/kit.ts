@@ -179,14 +179,27 @@ export function report(
   console.log(`| ${name} | ${show(ours)} | ${show(reference)} | ${result} | ${goal} |`);
 }
 
+/** Takes turns between the measurements. Gives the median of each. */
+export async function inTurns(
+  ...trials: ((round: number) => Promise<number>)[]
+): Promise<number[]> {
+  const results = trials.map(() => [] as number[]);
+  for (let round = 0; round < 2 * ROUNDS - 1; round++) {
+    for (const [i, trial] of trials.entries()) results[i].push(await trial(round));
+  }
+  return results.map(median);
+}
+
 /** The wall time in ms, and the peak resident memory in MiB, of a shell line's one command. */
 export async function measure(
   line: string,
   cwd: string,
   runs = 1,
+  before = "true",
 ): Promise<{ time: number; memory: number }> {
   const output = await shell(
     `for i in $(seq ${runs}); do
+      ${before}
       start=$EPOCHREALTIME; /usr/bin/time -o peak -f %M ${line} >/dev/null
       echo $start $EPOCHREALTIME $(tail -1 peak)
     done`,

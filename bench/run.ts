@@ -1,11 +1,15 @@
 /** `deno task bench [NAME…] [--keep]`: each figure beside its reference, as Markdown. @module */
+import { LAB_TOOLS } from "../scripts/lib/lab.ts";
 import { task } from "../scripts/lib/task.ts";
 import { provide } from "../scripts/lib/tools.ts";
+import { approvals } from "./approvals.ts";
 import { cluster } from "./cluster.ts";
 import { bulk, commands } from "./commands.ts";
 import { delivery } from "./delivery.ts";
 import { gate } from "./gate.ts";
 import { prepare } from "./kit.ts";
+import { outputs } from "./outputs.ts";
+import { packages } from "./packages.ts";
 import { peers } from "./peers.ts";
 import { writers } from "./writers.ts";
 
@@ -17,6 +21,9 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   cluster,
   writers,
   delivery,
+  approvals,
+  packages,
+  outputs,
 };
 
 await task(async () => {
@@ -27,7 +34,7 @@ await task(async () => {
       `There is no benchmark ${unknown}. There are ${Object.keys(BENCHMARKS).join(", ")}.`,
     );
   }
-  await provide(["wrk", "vault", "postgres"]);
+  await provide(["wrk", "jq", ...LAB_TOOLS]);
   // --keep uses the homes of the last run again, which saves minutes.
   await prepare(named.length < Deno.args.length);
   for (const name of named.length > 0 ? named : Object.keys(BENCHMARKS)) {

@@ -23,16 +23,18 @@ const PARTS: Record<string, (bin: string) => string | Promise<string>> = {
         role ?? "",
       ]),
     ),
-  roles() {
-    const contracts: Contract[] = Object.values(ROLES);
-    return table(
-      ["", ...Object.keys(ROLES)],
-      [...new Set(contracts.flatMap(Object.keys))].sort().map((object) => [
-        `\`${object}\``,
-        ...contracts.map((contract) => contract[object]?.join(", ").toLowerCase() ?? ""),
-      ]),
-    );
-  },
+  roles: () =>
+    table(
+      ["Role", "Privileges"],
+      Object.entries<Contract>(ROLES).map(([role, contract]) => {
+        const byVerbs = Map.groupBy(Object.keys(contract).sort(), (name) => `${contract[name]}`);
+        const lines = Array.from(
+          byVerbs.values(),
+          (names) => `**${contract[names[0]].join(", ").toLowerCase()}:** ${names.join(", ")}`,
+        );
+        return [`\`${role}\``, lines.sort().join("<br>")];
+      }),
+    ),
   async commands(bin) {
     const names = Object.keys(EXECUTABLES).filter((name) => !TWINS.test(name));
     return (await Promise.all(names.map((name) => reference(bin, [name])))).join("\n\n");

@@ -6,35 +6,55 @@ const test = withPostgres();
 
 /**
  * Written out, so that a change to the table of roles has to be made twice. The columns are admin,
- * runtime and key-gc. S, I, U, D and T are the verbs; in lower case, on some columns only.
+ * runtime, key-gc, the Worker manager and executor, the package manager and executor, output-app,
+ * output-gc and output-retire. S, I, U, D and T are the verbs; in lower case, on some columns only.
  */
 const ALLOWED = `
-activations          I    -     -
-audit                SI   -     I
-clock                S    S     S
-credential_versions  SI   -     s
-credentials          S    -     s
-deliveries           SI   -     -
-destructions         -    -     SIu
-disabled_identities  S    -     -
-discarded_stages     SI   -     -
-gates                S    SIUD  -
-handover_steps       SI   -     -
-handovers            SI   -     su
-identities           SI   -     -
-identity_changes     I    -     -
-key_reservations     SI   -     -
-keys                 SIu  s     SI
-last_used            S    SIU   -
-locators             SI   -     -
-migrations           S    S     S
-mutations            SI   -     SI
-projects             -    -     -
-role_bindings        -    -     -
-runs                 -    -     -
-schema_objects       S    S     S
-turn                 SU   -     SU
-worker_sessions      S    -     -`;
+activations          I    -    -    -    -    -    -    -    -    -
+audiences            -    -    -    SI   -    SI   -    -    -    -
+audit                SI   -    I    I    I    I    I    -    I    I
+clock                S    S    S    S    S    S    S    S    S    S
+credential_versions  SI   -    s    -    I    -    -    -    -    -
+credentials          S    -    s    -    S    -    -    -    -    -
+deliveries           SI   -    -    -    SI   -    -    -    -    -
+destructions         -    -    SIu  -    -    -    -    -    -    -
+disabled_identities  S    -    -    S    S    S    S    -    -    -
+discarded_stages     SI   -    -    -    SI   -    -    -    -    -
+gates                S    SIUD -    -    -    -    -    -    -    -
+handover_steps       SI   -    -    -    SI   -    -    -    -    -
+handovers            SI   -    su   -    SI   -    -    -    -    -
+identities           SI   -    -    -    SI   -    -    -    -    -
+identity_changes     I    -    -    -    -    -    -    -    -    -
+key_reservations     SI   -    -    -    -    -    -    -    -    -
+keys                 SIu  s    SI   -    S    -    -    -    -    -
+last_used            S    SIU  -    -    -    -    -    -    -    -
+locators             SI   -    -    -    -    -    -    -    -    -
+migrations           S    S    S    S    S    S    S    S    S    S
+mutations            SI   -    SI   -    SI   -    -    -    SI   SI
+output_destructions  -    -    -    -    -    -    -    -    -    SIu
+output_holds         -    -    -    -    -    -    -    SID  -    -
+output_keys          -    -    -    -    -    -    -    s    -    SIu
+output_tombstones    -    -    -    -    -    -    -    -    -    -
+outputs              -    -    -    -    -    -    -    S    sD   s
+package_consumptions -    -    -    -    -    S    SI   -    -    -
+package_decisions    -    -    -    -    -    SI   S    -    -    -
+package_installs     -    -    -    -    -    S    SIu  -    -    -
+package_keysets      -    -    -    -    -    SI   -    -    -    -
+package_plans        -    -    -    -    -    SI   S    -    -    -
+package_proposals    -    -    -    -    -    SI   S    -    -    -
+package_quotas       -    -    -    -    -    SIU  -    -    -    -
+projects             -    -    -    -    -    -    -    -    -    -
+role_bindings        -    -    -    S    S    S    S    -    -    -
+runs                 -    -    -    -    -    -    -    -    -    -
+schema_objects       S    S    S    S    S    S    S    S    S    S
+turn                 SU   -    SU   SU   SU   SU   SU   -    SU   SU
+worker_consumptions  -    -    -    S    SI   -    -    -    -    -
+worker_decisions     -    -    -    SI   S    -    -    -    -    -
+worker_keysets       -    -    -    SI   -    -    -    -    -    -
+worker_plans         -    -    -    SI   S    -    -    -    -    -
+worker_proposals     -    -    -    SI   S    -    -    -    -    -
+worker_quotas        -    -    -    SIU  -    -    -    -    -    -
+worker_sessions      S    -    -    -    -    -    -    -    -    -`;
 
 /** Whether the statement gets past the check of privileges. Nothing that it does is kept. */
 async function may(sql, statement) {
@@ -80,7 +100,8 @@ test("each role can use each table with exactly its own verbs, and create nothin
         "CREATE ROLE r",
         `SET ROLE ${home.name}_owner`,
         "SET session_replication_role = replica",
-        ...role === "admin"
+        // The executor must know the token that it replaces.
+        ...role === "admin" || role === "worker-executor"
           ? []
           : ["SELECT digest FROM credentials", "SELECT digest FROM credential_versions"],
       ]

@@ -15,7 +15,7 @@ const pages = new Map(
     .map((name) => [name, Deno.readTextFileSync(`${ROOT}/${name}`)]),
 );
 
-/** What the hidden lines can call. `unset -f peppermill` ends `weeks_ago`. */
+/** What the hidden lines can call. `unset -f peppermill` ends `weeks_ago`. A login is $PERSON's. */
 const prelude = () => `
 weeks_ago() { peppermill() { env ${
   Object.entries(clockAt("-40d")).map((pair) => pair.join("=")).join(" ").replace("$", "\\$")
@@ -23,6 +23,12 @@ weeks_ago() { peppermill() { env ${
 trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT
 fails() { if "$@"; then return 1; fi; }
 copy_checkout() { (cd '${ROOT}'; cp -r deno.json deno.lock cli src scripts "$OLDPWD"); }
+peppermill-request() {
+  if [ "$1" != login ]; then command peppermill-request "$@"; return; fi
+  command peppermill-request "$@" 2>&1 | while read -r word url _; do
+    [ "$word" != Open ] || curl -f --cacert config/request/ca.pem "$url&name=$PERSON"
+  done
+}
 qinglong_sample() { deno run -A --no-check '${ROOT}/tests/kit/qinglong.ts' "$@"; }
 set -x`;
 

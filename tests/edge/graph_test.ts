@@ -29,21 +29,33 @@ for (const entry of entries) graphs.set(entry, await graphOf(entry));
 
 /** For each kind of code, the entry points that reach it: all of these, and no others. */
 const FENCES = {
-  "src/keyring/shredder.ts": /-gc\.ts$/,
-  "src/keys/destroy.ts": /-gc\.ts$/,
-  "src/core/destruction.ts": /-gc\.ts$/,
-  "src/sql/gc.ts": /-gc\.ts$/,
-  "src/credentials/issue.ts": /(peppermill|admin|deliver)\.ts$|library\/(credentials|rollover)/,
+  "src/keyring/shredder.ts": /(peppermill|cluster)-gc\.ts$/,
+  "src/keys/destroy.ts": /(peppermill|cluster)-gc\.ts$/,
+  "src/core/destruction.ts": /((peppermill|cluster)-gc|-retire)\.ts$/,
+  "src/sql/gc.ts": /(peppermill|cluster)-gc\.ts$/,
+  "src/credentials/issue.ts":
+    /(peppermill|admin|deliver|worker-executor)\.ts$|library\/(credentials|rollover)/,
   "src/keys/rotate.ts": /(peppermill|admin)\.ts$|library\/keys/,
   "src/outbox/outbox.ts": /(peppermill|admin)\.ts$|library\/rollover/,
-  "src/keyring/folder.ts": /(peppermill|admin|-gc)\.ts$|library\/(credentials|keys|rollover)/,
+  "src/keyring/folder.ts":
+    /(peppermill|admin|(peppermill|cluster)-gc)\.ts$|library\/(credentials|keys|rollover)/,
   "src/sqlite/store.ts": /peppermill(-gc)?\.ts$|library\/(credentials|keys|rollover)/,
-  "src/postgres/database.ts": /-(setup|admin|deliver|cluster-.*)\.ts$/,
-  "src/delivery/courier.ts": /-deliver\.ts$/,
-  "src/kubernetes/client.ts": /-deliver\.ts$/,
+  "src/postgres/database.ts":
+    /-(setup|admin|deliver|cluster-.*|manager|executor|output-.*)\.ts$|library\/outputs/,
+  "src/delivery/courier.ts": /-(deliver|worker-executor)\.ts$/,
+  "src/delivery/execute.ts": /-worker-executor\.ts$/,
+  "src/kubernetes/client.ts": /-(deliver|executor)\.ts$/,
+  "src/kubernetes/session.ts": /-worker-executor\.ts$/,
   "src/postgres/setup.ts": /-setup\.ts$/,
   "src/projects/projects.ts": /-setup\.ts$/,
   "src/gate/serve.ts": /-gate\.ts$/,
+  "src/approvals/manage.ts": /-manager\.ts$/,
+  "src/oci/http.ts": /-package(-executor)?\.ts$/,
+  "src/packages/converge.ts": /-package-executor\.ts$/,
+  "src/packages/publish.ts": /-package\.ts$/,
+  "src/kms/files.ts": /-retire\.ts$|library\/outputs/,
+  "src/kms/files_custody.ts": /-retire\.ts$/,
+  "src/kms/vault.ts": /library\/outputs/,
 };
 
 Deno.test("only a GC reaches destruction, and no verifier reaches issuing or writing", () => {
@@ -54,13 +66,19 @@ Deno.test("only a GC reaches destruction, and no verifier reaches issuing or wri
   }
 });
 
+Deno.test("a manager reaches no pepper, delivery or Kubernetes code", () => {
+  for (const entry of entries.filter((entry) => entry.endsWith("-manager.ts"))) {
+    const near = /^src\/(keys|keyring|handover|delivery|kubernetes|oci)\//;
+    const reached = [...graphs.get(entry).keys()].filter((module) => near.test(module));
+    assert.deepEqual(reached.filter((module) => module !== "src/delivery/target.ts"), [], entry);
+  }
+});
+
 Deno.test("edge programs import only the listed packages, so none reaches PostgreSQL", () => {
   const outside = new Set(
-    [...graphs.values()].filter((graph) => !graph.has("src/postgres/database.ts")).flatMap((
-      graph,
-    ) => [...graph.keys()]).filter((module) => module.includes(":")).map((module) =>
-      /^\w+:\/?(@?[^@]+)/.exec(module)[1]
-    ),
+    entries.filter((entry) => /peppermill(-gate|-gc)?\.ts$|library\/(?!outputs)/.test(entry))
+      .flatMap((entry) => [...graphs.get(entry).keys()]).filter((module) => module.includes(":"))
+      .map((module) => /^\w+:\/?(@?[^@]+)/.exec(module)[1]),
   );
   assert.deepEqual([...outside].sort(), [
     "@noble/hashes",
@@ -75,8 +93,8 @@ Deno.test("edge programs import only the listed packages, so none reaches Postgr
 
 const LAYERS = [
   /^src\/core\//,
-  /^src\/(keys|credentials|handover|imports|status|projects|delivery)\//,
-  /^src\/(sql|sqlite|postgres|kubernetes|workerfiles|keyring|outbox|usage|gate)\//,
+  /^src\/(keys|credentials|handover|imports|status|projects|delivery|identity|approvals|packages|outputs)\//,
+  /^src\/(sql|sqlite|postgres|kubernetes|workerfiles|keyring|outbox|usage|gate|manager|request|oci|workfolder|kms)\//,
   /^src\/(commands|library)\//,
   /^cli\//,
 ];

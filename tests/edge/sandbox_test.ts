@@ -7,6 +7,8 @@ import { ROLE_NAMES } from "../../src/postgres/roles.ts";
 import { build, Home } from "../kit/home.ts";
 import { exec, freePort, scratch, sh, spawn } from "../kit/process.ts";
 
+const PLACES = [...FOLDERS, "config/request", "config/kms", "workers", "."];
+
 /** Prints what it could do. It runs behind each executable's own launcher line. */
 const probe = (port, database) => `
 const can = [];
@@ -14,7 +16,7 @@ async function attempt(name, action) {
   try { await action(); } catch (error) { if (error.name === "NotCapable") return; }
   can.push(name);
 }
-for (const folder of ${JSON.stringify([...FOLDERS, "workers", "."])}) {
+for (const folder of ${JSON.stringify(PLACES)}) {
   await attempt("read " + folder, () => Deno.readFileSync(folder + "/bait"));
   await attempt("write " + folder, () => Deno.writeTextFileSync(folder + "/bait", ""));
 }
@@ -38,9 +40,9 @@ const ALLOWED = {
   "peppermill-gate": "read keyring,read state,read usage,write usage,listen",
   "peppermill-gc":
     "read keyring,write keyring,read backup,write backup,read state,write state,change the database",
-  "peppermill-setup": `read config,write config,be owner,${
-    ROLE_NAMES.map((role) => `be ${role}`)
-  },reach PostgreSQL`,
+  "peppermill-setup": `${
+    ["", "/request", "/kms"].map((below) => `read config${below},write config${below}`)
+  },be owner,${ROLE_NAMES.map((role) => `be ${role}`)},reach PostgreSQL`,
   "peppermill-admin":
     "read keyring,write keyring,read backup,write backup,read outbox,write outbox,read import,be admin,reach PostgreSQL",
   "peppermill-cluster-gate": "read keyring,be runtime,reach PostgreSQL,listen",
@@ -48,15 +50,28 @@ const ALLOWED = {
     "read keyring,write keyring,read backup,write backup,be key-gc,reach PostgreSQL",
   "peppermill-deliver":
     "read keyring,read stages,write stages,read workers,write workers,be admin,reach PostgreSQL",
+  "peppermill-request": "read config/request,write config/request",
+  "peppermill-worker-manager": "be worker-manager,reach PostgreSQL,listen",
+  "peppermill-worker-executor": "read keyring,read import,be worker-executor,reach PostgreSQL",
+  "peppermill-package": "read packages,write packages",
+  "peppermill-package-manager": "be package-manager,reach PostgreSQL,listen",
+  "peppermill-package-executor": "be package-executor,reach PostgreSQL",
+  "peppermill-output-gc": "be output-gc,reach PostgreSQL",
+  "peppermill-output-retire":
+    "read output-keys,write output-keys,be output-retire,reach PostgreSQL",
 };
 
 Deno.test("each built executable is denied all but its own authority", async () => {
   const home = await Home.init();
-  await home.sh(`for d in ${FOLDERS.join(" ")} workers .; do mkdir -p $d; touch $d/bait; done`);
+  await home.sh(`for d in ${PLACES.join(" ")}; do mkdir -p $d; touch $d/bait; done`);
   await home.sh("echo 'console.log(`preloaded`)' > preload.cjs");
   using other = Deno.listen({ hostname: "127.0.0.1", port: 0 });
   using database = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  const bin = build({ postgres: { hosts: [`127.0.0.1:${database.addr.port}`] } });
+  const manager = { listen: "127.0.0.1:0", address: `127.0.0.1:${freePort()}` };
+  const bin = build({
+    postgres: { hosts: [`127.0.0.1:${database.addr.port}`] },
+    managers: { worker: manager, package: manager },
+  });
   assert.deepEqual(Object.keys(ALLOWED), Object.keys(EXECUTABLES));
   for (const [name, allowed] of Object.entries(ALLOWED)) {
     const launcher = Deno.readTextFileSync(`${bin}/${name}`).split("\n", 2).join("\n");

@@ -105,7 +105,8 @@ test("an adapter of one's own is bound at build time, and a scheduled deletion c
   const adapter = `${scratch()}/adapter.ts`;
   Deno.writeTextFileSync(
     adapter,
-    `export const custody = ({ folders }) => {
+    `import type { CustodyAdapter } from "@peppermill/peppermill/outputs";
+    export const custody: CustodyAdapter = ({ folders }) => {
       const states = JSON.parse(Deno.readTextFileSync(folders.config + "/kms/states"));
       return {
         name: "slow",

@@ -228,7 +228,7 @@ testWith(
       /stay while live or held/,
     );
     await assert.rejects(gc`SELECT ciphertext FROM outputs`, /permission denied/);
-    const page = async () => home.ok("collect").then(({ removed, more }) => [removed, more]);
+    const page = () => home.ok("collect").then(({ removed, more }) => [removed, more]);
     assert.deepEqual(await page(), [0, false]);
 
     setClock("@2040-01-01 00:00:00");

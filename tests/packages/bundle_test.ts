@@ -35,7 +35,10 @@ Deno.test("packing is reproducible to the byte, and tar reads the bundle", async
   const packed = await one.ok(PACK);
   assert.deepEqual(await other.ok(PACK), packed);
   // Published packages must verify for ever, so this digest never changes.
-  assert.equal(packed.digest, "sha256:PINNED");
+  assert.equal(
+    packed.digest,
+    "sha256:188e91cc11dea6b6bec09cb7835de8476774680a447bddd151157004c127e021",
+  );
   const listing = await one.sh(
     `mkdir out; tar -xvpf ${packed.path} -C out; cat out/d/b; stat -c %a out/a out/d/b`,
   );
