@@ -60,6 +60,7 @@ export function keysetCommand(config: string): Command {
       const jwks = parseJson(Jwks, await readInput(1 << 20, "The JWKS"), "The JWKS");
       const { keyset, notes } = nextKeyset(jwks, previous, settings);
       out.text(JSON.stringify(keyset, null, out.json ? 0 : 2));
+      if (previous && assurance) notes.push("--acr and --amr replace every rule of `assurance`.");
       out.note(notes.join("\n"));
     },
   });

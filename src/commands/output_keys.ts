@@ -1,7 +1,7 @@
 import { Id } from "../core/fields.ts";
 import { formatInstant } from "../core/time.ts";
 import { type OutputKeyHome, retireOutputKey, rotateOutputKey } from "../outputs/keys.ts";
-import { argument, command, mutation, required } from "./command.ts";
+import { argument, command, mutation, required, toggle } from "./command.ts";
 import { pageOptions, printList } from "./listing.ts";
 import type { Tree } from "./program.ts";
 
@@ -12,8 +12,9 @@ export function outputKeyCommands(home: OutputKeyHome): Tree {
         brief: "Make a new output key the active one, or the first",
         details: "Outputs stay under the key that sealed them. If it is interrupted, run it again.",
         examples: ["peppermill-output-retire rotate"],
-        options: {},
-        run: async (_, caller, out) => out.record(await rotateOutputKey(home, caller)),
+        options: { activeLost: toggle("Go on although the active key is lost for good") },
+        run: async (options, caller, out) =>
+          out.record(await rotateOutputKey(home, caller, options)),
       }),
     list: () =>
       command({

@@ -6,7 +6,14 @@ import { parse } from "./fields.ts";
 
 /** RFC 8785: the same value always gives the same text. */
 export function canonical(value: object): string {
-  return canonicalize(value)!;
+  try {
+    return canonicalize(value)!;
+  } catch {
+    throw new PeppermillError(
+      "invalid_input",
+      "The JSON is too deep, or holds text that is not Unicode.",
+    );
+  }
 }
 
 export function digestOf(domain: string, value: object): string {

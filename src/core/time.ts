@@ -48,3 +48,11 @@ export function formatOptional(at: number | null | undefined): string | null {
 export function pause(duration: number): Promise<void> {
   return new Promise((done) => setTimeout(done, duration));
 }
+
+/** Settles as `pending` does, or else after `patience` with the error that `late` makes. */
+export function within<T>(patience: number, pending: Promise<T>, late: () => Error): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(late()), patience);
+    pending.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}

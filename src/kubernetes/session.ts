@@ -27,9 +27,11 @@ const [SECRETS, DEPLOYMENTS, TOKEN] = ["secrets", "deployments.apps", "serviceac
 const each = (verbs: string, ...rest: [string, string, string?]) =>
   verbs.split(" ").map((verb): Access => [verb, ...rest]);
 
+const PREFIX = "deliver.";
+
 /** In the stage namespace. */
 export function deliveryAccount({ namespace, secret }: SecretTarget): string {
-  return `deliver.${namespace}.${secret}`;
+  return `${PREFIX}${namespace}.${secret}`;
 }
 
 function issuerMatrix(stages: string, target: SecretTarget): Matrix {
@@ -83,7 +85,14 @@ export async function openRestricted(
   const { stageNamespace: namespace } = site;
   using issuer = await lazyClient(site, mounted, { resendCreates: false })();
   const issuing = issuerMatrix(namespace, target);
-  await prove("The issuer", issuer, issuing);
+  const everywhere = [namespace, target.namespace];
+  // It has this right for each target.
+  const forATarget = ([verb, resource, where, name]: Access) =>
+    verb === "create" && resource === TOKEN && where === namespace && !!name?.startsWith(PREFIX);
+  await Promise.all([
+    prove("The issuer", issuer, issuing),
+    ...everywhere.map((where) => proveNothingElse("The issuer", issuer, where, forATarget)),
+  ]);
 
   const name = deliveryAccount(target);
   const body = { spec: { audiences: [], expirationSeconds: TOKEN_SECONDS } };
@@ -108,11 +117,10 @@ export async function openRestricted(
   const account = { token: status!.token!, ca: mounted().ca };
   const restricted = await lazyClient(site, () => account)();
   const matrix = deliveryMatrix(namespace, target);
+  const inMatrix = (access: Access) => matrix.allowed.map(describe).includes(describe(access));
   await Promise.all([
     prove(name, restricted, matrix),
-    ...[namespace, target.namespace].map((where) =>
-      proveNothingElse(name, restricted, where, matrix.allowed)
-    ),
+    ...everywhere.map((where) => proveNothingElse(name, restricted, where, inMatrix)),
     // The right may have been taken away while it was being used.
     prove("The issuer", issuer, { allowed: issuing.allowed, denied: [] }),
   ]);
@@ -144,7 +152,7 @@ async function proveNothingElse(
   who: string,
   { authorization }: Client,
   namespace: string,
-  allowed: Access[],
+  isDue: (access: Access) => boolean,
 ): Promise<void> {
   const { status } = await authorization.createSelfSubjectRulesReview({
     body: { spec: { namespace } },
@@ -162,8 +170,7 @@ async function proveNothingElse(
         )
       )
   );
-  const due = allowed.map(describe);
-  refuse(who, held.map(describe).filter((one) => !due.includes(one)).map((one) => `can ${one}`));
+  refuse(who, held.filter((one) => !isDue(one)).map((one) => `can ${describe(one)}`));
 }
 
 function describe([verb, resource, namespace, name]: Access): string {

@@ -71,24 +71,24 @@ const Content = v.pipe(
 
 const Text = v.pipe(v.string(), v.check((text) => text.isWellFormed(), "must be well-formed text"));
 
+const Scalar = v.union(
+  [Text, v.pipe(v.number(), v.finite()), v.boolean(), v.null()],
+  "must be text, a number, a boolean or null",
+);
+
+const isPlain = (value: unknown) => Object.prototype.toString.call(value) === "[object Object]";
+
 const SealOptions = record({
   retention: v.pipe(
     Duration,
     v.check((time) => time >= HOUR && time <= 365 * DAY, "must be from 1h to 365d"),
   ),
+  // By its entries, because `v.record` would drop a key such as `constructor` without a word.
   metadata: v.pipe(
-    v.optional(
-      v.record(
-        Text,
-        v.union(
-          [Text, v.pipe(v.number(), v.finite()), v.boolean(), v.null()],
-          "must be text, a number, a boolean or null",
-        ),
-        "must be an object",
-      ),
-      {},
-    ),
-    v.transform((metadata) => canonical(metadata)),
+    v.optional(v.custom<object>(isPlain, "must be an object"), {}),
+    v.transform(Object.entries),
+    v.array(v.tuple([Text, Scalar])),
+    v.transform((entries) => canonical(Object.fromEntries(entries))),
     v.maxBytes(LARGEST_METADATA, `must be ${LARGEST_METADATA} bytes of JSON at most`),
   ),
 });
@@ -134,7 +134,10 @@ export function openOutputs({ config, material, connections = 4 }: OutputsOption
     hold: (outputId, holdId) =>
       explained(async () => {
         if (!await store.hold(id(outputId), id(holdId))) {
-          throw new PeppermillError("not_found", `There is no output ${outputId}.`);
+          throw new PeppermillError(
+            "not_found",
+            `There is no output ${outputId}, or it has expired.`,
+          );
         }
       }),
     release: (outputId, holdId) => explained(() => store.release(id(outputId), id(holdId))),

@@ -6,7 +6,7 @@ import { httpsClient, reasonOf } from "../core/https.ts";
 import { readAll, readHanded } from "../core/input.ts";
 import { parseJson } from "../core/json.ts";
 import { REGISTRY_FILES, type Site } from "../core/site.ts";
-import { SECOND } from "../core/time.ts";
+import { SECOND, within } from "../core/time.ts";
 import { LARGEST_DOCUMENT } from "../packages/formats.ts";
 
 export const TIMEOUT = 15 * SECOND;
@@ -81,10 +81,13 @@ export class RegistryHttp {
 
   /** The body, piece by piece. */
   async *read({ body }: Response): AsyncGenerator<Uint8Array> {
+    const reader = body?.getReader();
     try {
-      yield* body ?? [];
+      for (let next; reader && !(next = await soon(reader.read())).done;) yield next.value;
     } catch (error) {
       throw this.failure(`broke off: ${reasonOf(error as Error)}`);
+    } finally {
+      reader?.cancel().catch(() => {});
     }
   }
 
@@ -109,7 +112,7 @@ export class RegistryHttp {
     { method, headers, body, blob = 0 }: Call,
     authorization?: string,
   ): Promise<Response> {
-    return fetch(url, {
+    const reply = fetch(url, {
       client: this.#client,
       method,
       // A compressed reply could be far larger than it looks.
@@ -117,7 +120,8 @@ export class RegistryHttp {
       body: body?.(),
       redirect: "manual",
       signal: AbortSignal.timeout(Math.ceil(TIMEOUT + blob / SLOWEST)),
-    }).catch((error) => {
+    });
+    return (body ? reply : soon(reply)).catch((error) => {
       throw this.failure(
         `did not answer: ${reasonOf(error)}`,
         `Run it again. A private CA belongs in ${REGISTRY_FILES.ca} in the config folder.`,
@@ -136,7 +140,8 @@ export class RegistryHttp {
     realm.searchParams.set("scope", this.scope);
     const response = await this.#fetch(realm, {}, this.#basic);
     const bytes = await this.document(response);
-    if (!response.ok) return undefined;
+    if (response.status === 401 || response.status === 403) return undefined;
+    if (!response.ok) throw this.failure(`has a token service that answered ${response.status}`);
     const { token, access_token } = await Promise.try(() => parseJson(Token, bytes, "")).catch(
       () => ({} as never),
     );
@@ -151,6 +156,11 @@ export class RegistryHttp {
       `registries."${this.host}".${use}`,
     );
   }
+}
+
+/** However large a blob is, its registry may not fall silent. */
+function soon<T>(pending: Promise<T>): Promise<T> {
+  return within(TIMEOUT, pending, () => new Error("it timed out"));
 }
 
 function unlisted(what: string, setting: string): PeppermillError {

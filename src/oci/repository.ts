@@ -7,12 +7,13 @@ import {
   type Destination,
   Index,
   MEDIA,
-  MOST_REFERRERS,
   ociDigest,
   type Source,
 } from "../packages/artifact.ts";
 import { bytesOf, parsePart, refuse } from "../packages/formats.ts";
 import { RegistryHttp } from "./http.ts";
+
+const MOST_PAGES = 32;
 
 /** Where a registry with no referrers API has their index. */
 const fallbackTag = (digest: string) => digest.replace(":", "-");
@@ -73,14 +74,14 @@ export function source(site: Site, repository: string): Source {
       let next: string | undefined = `${base}/referrers/${digest}?${new URLSearchParams({
         artifactType,
       })}`;
-      for (let pages = 0; next && found.length <= MOST_REFERRERS; pages++) {
+      for (let pages = 0; next; pages++) {
         const page = await document(next, MEDIA.index);
         if (!page) {
           return pages === 0
             ? (await fallbackIndex(digest))?.manifests ?? []
             : Promise.reject(http.failure("lost a page"));
         }
-        if (pages === MOST_REFERRERS) throw http.failure("gives pages without end");
+        if (pages === MOST_PAGES) throw http.failure("gives pages without end");
         found.push(...parsePart(Index, page.bytes, "The list of referrers").manifests);
         next = /<([^>]+)>[^,]*rel="?next/.exec(page.response.headers.get("link") ?? "")?.[1];
       }

@@ -1,5 +1,5 @@
 import { type Caller, type Done, type Journal, mutate, type Store } from "../core/mutation.ts";
-import { formatInstant } from "../core/time.ts";
+import { DAY, formatInstant } from "../core/time.ts";
 
 export interface CollectionTx extends Journal {
   /** Outputs that had expired by then and have no hold, oldest first. Held ones take no room. */
@@ -19,6 +19,8 @@ export function collectOutputs(
     const found = await tx.expired(now, limit + 1);
     const removed = await tx.remove(found.slice(0, limit));
     const result = { removed, more: found.length > limit, at: formatInstant(now) };
-    return { result, events: removed > 0 ? [{ action, detail: { removed } }] : [] };
+    // Seals are not audited. An event now and then keeps the clock believed where nothing else happens.
+    const quiet = now - ((await tx.clock()).mark ?? now) > 30 * DAY;
+    return { result, events: removed > 0 || quiet ? [{ action, detail: { removed } }] : [] };
   });
 }

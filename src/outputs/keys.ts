@@ -38,18 +38,22 @@ export interface OutputKeyHome {
 export async function rotateOutputKey(
   { store, custody }: OutputKeyHome,
   caller: Caller,
+  { activeLost = false } = {},
 ): Promise<Done<{ keyId: string }>> {
+  // A key made in the wrong place would stop every seal, and vouch for that place in a retirement.
+  const current = await store.read((tx) => find(tx, { state: "active" }));
+  requireOwn(current, custody);
+  if (current && !activeLost) {
+    await requirePresent(custody, current.keyId, "If the key is lost for good, add --active-lost.");
+  }
   const reservation = {
     caller: step(caller, "reserve"),
     operation: "output_key.reserve",
     request: {},
   };
   const { keyId } = await mutate(store, reservation, async (tx, createdAt) => {
-    const [unfinished, active] = [
-      await find(tx, { state: "creating" }),
-      await find(tx, { state: "active" }),
-    ];
-    for (const key of [unfinished, active]) requireOwn(key, custody);
+    const unfinished = await find(tx, { state: "creating" });
+    requireOwn(unfinished, custody);
     if (unfinished) return { result: { keyId: unfinished.keyId }, events: [] };
     const keyId = `o${randomText(11).toLowerCase()}`;
     await tx.outputKeys.add({ keyId, authority: custody.name, state: "creating", createdAt });
@@ -151,16 +155,12 @@ function requireOwn(key: OutputKey | undefined, { name }: Custody): void {
   );
 }
 
-async function requirePresent(custody: Custody, keyId: string): Promise<void> {
-  if (await custody.inspect(keyId) !== "present") {
-    throw unavailable(`Output key ${keyId} should be in ${custody.name}, and is not.`);
-  }
+async function requirePresent(custody: Custody, keyId: string, more?: string): Promise<void> {
+  if (await custody.inspect(keyId) === "present") return;
+  throw unavailable(`Output key ${keyId} should be in ${custody.name}, and is not.`, more);
 }
 
-function unavailable(message: string): PeppermillError {
-  return new PeppermillError(
-    "key_unavailable",
-    message,
-    "Check that this is the right keyring or KMS, and whole.",
-  );
+function unavailable(message: string, more = ""): PeppermillError {
+  const hint = `Check that this is the right keyring or KMS, and whole. ${more}`;
+  return new PeppermillError("key_unavailable", message, hint.trim());
 }

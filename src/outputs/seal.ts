@@ -1,6 +1,6 @@
 /** Sealing and opening outputs. Each has a data key of its own, wrapped by the key that was active. @module */
 import { Buffer } from "node:buffer";
-import { clockLost } from "../core/clock.ts";
+import { clockFault, clockLost } from "../core/clock.ts";
 import { PeppermillError } from "../core/errors.ts";
 import type { Clock } from "../core/mutation.ts";
 import { formatInstant } from "../core/time.ts";
@@ -114,6 +114,9 @@ export class Sealer {
 
   async #learn(): Promise<Known> {
     const { keyId, ...clock } = await this.store.present();
+    // Retention counts from this time, and can never be changed.
+    const fault = clockFault(clock.now, clock.mark);
+    if (fault) throw fault;
     if (keyId) return this.#known = { keyId, offset: timeOf(clock) - Date.now() };
     throw new PeppermillError(
       "not_initialized",

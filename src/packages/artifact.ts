@@ -19,8 +19,6 @@ export const MEDIA = {
 /** On a signature's manifest: the digest of the lock that it signs. */
 export const LOCK_ANNOTATION = "peppermill.lock.digest";
 
-export const MOST_REFERRERS = 32;
-
 const Annotations = v.nullish(v.record(v.string(), v.string()));
 
 export const Descriptor = v.looseObject({
@@ -67,7 +65,7 @@ export interface Source {
   manifest(digest: string): Promise<Uint8Array | undefined>;
   /** Throws at its end, or at its first surplus byte, unless it is as described. */
   blob(descriptor: Pick<Descriptor, "digest" | "size">): AsyncIterable<Uint8Array>;
-  /** All of them that may be of this type, or else more than `MOST_REFERRERS`. */
+  /** All of them that are of this type, and perhaps others. */
   referrers(digest: string, artifactType: string): Promise<Descriptor[]>;
 }
 

@@ -8,6 +8,7 @@ import { formatInstant, HOUR } from "../core/time.ts";
 import { lockDigest, type Pointer } from "./formats.ts";
 import { type Install, type InstallTx, lockOf, type PackageAction } from "./install.ts";
 import type { Resolver } from "./resolve.ts";
+import { trustedKey } from "./trust.ts";
 
 /** An install whose registry stays away for this long fails, so that another can be planned. */
 const PATIENCE = HOUR;
@@ -118,7 +119,8 @@ async function enqueue(tx: InstallTx, planId: string): Promise<Install | undefin
   return install;
 }
 
-async function advance({ store, resolver, look }: Converger, planId: string): Promise<Install> {
+async function advance(home: Converger, planId: string): Promise<Install> {
+  const { store, resolver } = home;
   let now = 0;
 
   /** Commits a change unless another process has moved the install on, and gives it as it is then. */
@@ -155,11 +157,14 @@ async function advance({ store, resolver, look }: Converger, planId: string): Pr
   while (install.state === "queued" || install.state === "staged") {
     install = await move(install, await verify(install));
   }
-  return install.state === "activating" ? move(install, await activate(install, look)) : install;
+  return install.state === "activating" ? move(install, await activate(home, install)) : install;
 }
 
 /** Every attempt starts with a look, so a write whose reply was lost is never made twice. */
-async function activate(install: Install, look: Converger["look"]): Promise<Partial<Install>> {
+async function activate(
+  { look, resolver }: Converger,
+  install: Install,
+): Promise<Partial<Install>> {
   const { projectId, name, generation, planId, lock, previous } = install;
   const wanted: Pointer = {
     format: 1,
@@ -185,6 +190,12 @@ async function activate(install: Install, look: Converger["look"]): Promise<Part
         state: "failed",
         reason: "The pointer does not name the expected previous lock, and was left alone.",
       };
+    }
+    try {
+      // An earlier run verified it, perhaps before the key was revoked.
+      trustedKey(resolver.trust, lock, install.verifiedAt!);
+    } catch (refusal) {
+      return { state: "failed", reason: explain(refusal).message };
     }
     if (await replace(wanted).catch((error) => void (trouble = error))) return { state: "active" };
   }

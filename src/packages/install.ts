@@ -91,9 +91,8 @@ export const packageActions: Subject<InstallTx, PackageAction> = {
     const before: Record<string, unknown> | undefined = current && facts(current.lock);
     const changes = Object.entries(facts(lock)).filter(([name, value]) => before?.[name] !== value)
       .map(([name, value]) => [`${name}Change`, `${before?.[name] ?? "none"} → ${value}`]);
-    if (changes.length === 0) {
-      throw new PeppermillError("wrong_state", `That release of ${action.name} is already active.`);
-    }
+    // A pointer that was lost comes back this way.
+    if (changes.length === 0) changes.push(["change", "none: the pointer is written again"]);
     return {
       release: `${lock.name} ${lock.version} by ${lock.publisher}`,
       lockDigest: lockDigest(lock),

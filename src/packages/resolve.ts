@@ -5,7 +5,6 @@ import {
   type Descriptor,
   LOCK_ANNOTATION,
   MEDIA,
-  MOST_REFERRERS,
   ociDigest,
   OciManifest,
   OwnManifest,
@@ -25,6 +24,7 @@ import {
 import { requireSigned, type Trust, trustedKey } from "./trust.ts";
 
 const MOST_CACHED = 64;
+const MOST_REFERRERS = 32;
 
 export interface Evidence {
   /** The same whenever, and from whichever copy, it is resolved. */
@@ -105,14 +105,14 @@ async function readManifest(source: Source, lock: Lock): Promise<Manifest> {
 async function findSignature(source: Source, lock: Lock): Promise<Uint8Array<ArrayBuffer>> {
   const [subject, wanted] = [locate(lock).digest, lockDigest(lock)];
   const referrers = await source.referrers(subject, MEDIA.signature);
-  if (referrers.length > MOST_REFERRERS) {
-    refuse(`The package has over ${MOST_REFERRERS} referrers.`);
-  }
   const candidates = referrers.filter(({ mediaType, digest, artifactType, annotations }) =>
     mediaType === MEDIA.manifest && digest.startsWith("sha256:") &&
     [MEDIA.signature, MEDIA.empty].includes(artifactType || MEDIA.empty) &&
     (annotations?.[LOCK_ANNOTATION] ?? wanted) === wanted
   );
+  if (candidates.length > MOST_REFERRERS) {
+    refuse(`The package has over ${MOST_REFERRERS} referrers that may be its signature.`);
+  }
   const found: Uint8Array[] = [];
   for (const digest of new Set(candidates.map(({ digest }) => digest))) {
     const bytes = await source.manifest(digest);

@@ -2,9 +2,9 @@
 import postgres from "postgres";
 import { lookAt } from "../core/files.ts";
 import { CA_FILE, type ClusterSite, formatAddress } from "../core/site.ts";
-import { SECOND } from "../core/time.ts";
+import { SECOND, within } from "../core/time.ts";
 import { camelCase, type Value } from "../sql/query.ts";
-import { explainPostgres, lost, troubleOf } from "./errors.ts";
+import { busy, explainPostgres, lost, troubleOf } from "./errors.ts";
 import type { Login } from "./roles.ts";
 import { readTarget, type Target } from "./url.ts";
 
@@ -30,6 +30,7 @@ export class Database implements AsyncDisposable {
   readonly site: ClusterSite;
   readonly #login: Login;
   readonly #options: Required<DatabaseOptions>;
+  #sessions = 0;
   #current?: { pool: Pool; proved: Promise<void> };
 
   /** It reads its file and connects only when it is first used. */
@@ -52,11 +53,15 @@ export class Database implements AsyncDisposable {
   /** Keeps one connection for `work`. */
   async session<T>(work: (send: Send) => Promise<T>): Promise<T> {
     const pool = await this.#open();
-    const reserved = await this.#guard(pool, pool.reserve());
+    const { connections, patience } = this.#options;
+    // A long wait behind other sessions says nothing of the server. They have guards of their own.
+    const [reserving, queued] = [pool.reserve(), this.#sessions++ >= connections];
     try {
+      const reserved = await this.#guard(pool, reserving, patience, queued ? busy : undefined);
       return await work(this.#sender(pool, reserved));
     } finally {
-      reserved.release();
+      this.#sessions--;
+      reserving.then((reserved) => reserved.release(), () => {});
     }
   }
 
@@ -96,9 +101,14 @@ export class Database implements AsyncDisposable {
    * A late statement is abandoned with its connection, and never cancelled: a cancelled COMMIT
    * would report success without waiting for the standby.
    */
-  async #guard<T>(pool: Pool, pending: Promise<T>, patience = this.#options.patience): Promise<T> {
+  async #guard<T>(
+    pool: Pool,
+    pending: Promise<T>,
+    patience = this.#options.patience,
+    late: () => Error = () => lost(`no reply in ${patience / SECOND} s`),
+  ): Promise<T> {
     try {
-      return await within(patience, pending);
+      return await within(patience, pending, late);
     } catch (thrown) {
       const error = explainPostgres(thrown);
       if (troubleOf(error) === "lost") this.#drop(pool);
@@ -110,13 +120,6 @@ export class Database implements AsyncDisposable {
     if (this.#current?.pool === pool) this.#current = undefined;
     pool.end({ timeout: 0 });
   }
-}
-
-export function within<T>(patience: number, pending: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(lost(`no reply in ${patience / SECOND} s`)), patience);
-    pending.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
 }
 
 /** Nothing here outlives a transaction, so a pooler may hand each one to another session. */

@@ -28,6 +28,10 @@ export function lost(reason: string): DatabaseError {
 
 const AGAIN = "Run it again.";
 
+export function busy(): DatabaseError {
+  return new DatabaseError("refused", "store_busy", "Every connection is in use.", AGAIN);
+}
+
 /** By SQLSTATE. */
 const KNOWN: [RegExp, Trouble, Code, string][] = [
   [/^(40001|40P01|23505)/, "contended", "store_busy", AGAIN],

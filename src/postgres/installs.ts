@@ -1,4 +1,9 @@
-import type { Install, InstallTx, PackageAction } from "../packages/install.ts";
+import {
+  type Install,
+  type InstallTx,
+  OPEN_INSTALL,
+  type PackageAction,
+} from "../packages/install.ts";
 import { and, type Connection, type Query, run, sql } from "../sql/query.ts";
 import { approvalLedger } from "./approvals.ts";
 
@@ -17,7 +22,7 @@ export function installLedger(db: Connection): InstallTx {
         (await where(sql`state = 'active' AND project_id = ${projectId} AND name = ${name}
           ${and`generation = ${generation}`} ORDER BY generation DESC LIMIT 1`))[0],
       open: ({ projectId, name, limit }) =>
-        where(sql`state IN ('queued', 'staged', 'activating')
+        where(sql`state IN ${[...OPEN_INSTALL]}
           ${and`project_id = ${projectId}`} ${and`name = ${name}`} ORDER BY attempted_at, plan_id LIMIT ${limit}`),
       add: (install) =>
         db.insert("package_installs", Object.keys(install) as (keyof Install)[], [{

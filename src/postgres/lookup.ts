@@ -1,7 +1,8 @@
 /** The verifier's read of PostgreSQL: one round trip for each group. @module */
 import type { Lookup } from "../credentials/verify.ts";
 import { unpackCredentials, unpackKeys } from "../sql/packed.ts";
-import { type Database, within } from "./database.ts";
+import { within } from "../core/time.ts";
+import type { Database } from "./database.ts";
 import { lost } from "./errors.ts";
 import { checkFormat } from "./readiness.ts";
 
@@ -21,7 +22,9 @@ export function postgresLookup(database: Database): Lookup {
   let failure: unknown;
   return async (locators) => {
     try {
-      if (failure) await within(BRIEFLY, database.ready()).catch(() => Promise.reject(failure));
+      if (failure) {
+        await within(BRIEFLY, database.ready(), Error).catch(() => Promise.reject(failure));
+      }
       const [{ standby, format, now, mark, liveKeys, foundRows }] = await database.send<Packed>(
         "SELECT * FROM peppermill.snapshot($1)",
         [locators],

@@ -5,7 +5,7 @@ import type { Database } from "./database.ts";
 import { transact } from "./store.ts";
 
 export interface Holds {
-  /** False if there is no such output. */
+  /** False if there is no such output, or it has expired. */
   hold(outputId: string, holdId: string): Promise<boolean>;
   release(outputId: string, holdId: string): Promise<void>;
 }
@@ -35,7 +35,9 @@ export function outputStore(database: Database): OutputStore & Holds {
       transact(database, "call", async (db) => {
         await run(
           db,
-          sql`INSERT INTO output_holds SELECT output_id, ${holdId} FROM outputs WHERE output_id = ${outputId} ON CONFLICT DO NOTHING`,
+          sql`INSERT INTO output_holds SELECT output_id, ${holdId} FROM outputs
+            WHERE output_id = ${outputId} AND expires_at > greatest(now_ms(), (SELECT mark FROM clock))
+            ON CONFLICT DO NOTHING`,
         );
         return (await column(
           db,

@@ -1,4 +1,5 @@
 /** A publisher's files: the folder that is packed, the bundle, and the signing key. @module */
+import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { dirname } from "node:path";
 import { PeppermillError } from "../core/errors.ts";
@@ -20,6 +21,9 @@ import {
 import type { Packed, Signer } from "../packages/publish.ts";
 import { keyIdOf } from "../packages/trust.ts";
 
+/** How every Ed25519 private key starts in PEM. */
+const SIGNING_KEY = "MC4CAQAwBQYDK2VwBCIEI";
+
 /** Only paths, contents and the owner's execute bit reach the bundle, so it is the same everywhere. */
 export function pack(
   folder: string,
@@ -33,6 +37,13 @@ export function pack(
   const [size, hash] = [bundleSize(manifest), createHash("sha256")];
   const pieces = writeBundle(manifest, ({ path, size }) => {
     const content = Deno.readFileSync(`${folder}/${path}`);
+    if (Buffer.from(content.buffer).includes(SIGNING_KEY)) {
+      throw new PeppermillError(
+        "invalid_input",
+        `${folder}/${path} holds a private signing key, which would be published.`,
+        "Pack a folder that has only the package's own files.",
+      );
+    }
     if (content.length === size) return content;
     throw new PeppermillError(
       "conflict",
@@ -57,10 +68,10 @@ function* walk(root: string, below: string): Generator<Entry> {
     const { isDirectory, isFile, size, mode } = Deno.lstatSync(`${root}/${path}`);
     if (isDirectory) yield* walk(root, `${path}/`);
     else if (isFile && size <= LARGEST_ENTRY) yield { path, size, executable: !!(mode! & 0o100) };
-    else {throw new PeppermillError(
-        "invalid_input",
-        `${root}/${path} is not a regular file of up to ${LARGEST_ENTRY} bytes.`,
-      );}
+    else {
+      const problem = `is not a regular file of up to ${LARGEST_ENTRY} bytes`;
+      throw new PeppermillError("invalid_input", `${root}/${path} ${problem}.`);
+    }
   }
 }
 

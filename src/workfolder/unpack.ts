@@ -2,19 +2,19 @@
 import { dirname } from "node:path";
 import { PeppermillError } from "../core/errors.ts";
 import { lookAt, syncFolder, writeAll } from "../core/files.ts";
-import { newId } from "../core/ids.ts";
 import type { Sink } from "../packages/bundle.ts";
-import { bytesOf, MANIFEST_NAME, type Pointer } from "../packages/formats.ts";
+import { bytesOf, lockDigest, MANIFEST_NAME, type Pointer } from "../packages/formats.ts";
 import type { Evidence } from "../packages/resolve.ts";
 
-export type Fill = (sink: Sink) => Promise<Evidence>;
+export type Fill = (sink?: Sink) => Promise<Evidence>;
 
-/** `<project>.<name>.<generation>.<ID>` */
+/** `<project>.<name>.<generation>.<the start of the lock's digest>` */
 const GENERATION = /^([a-z\d-]+\.[a-z\d-]+)\.(\d+)\.\w{16}$/;
 
 /**
  * Unpacks into a new folder below `root`, and replaces the file `current`, which names that folder.
- * The one that it named before is kept, for whoever is still using it.
+ * The one that it named before is kept, for whoever is still using it. The same pointer
+ * again is verified, and changes nothing.
  */
 export async function switchTo(
   root: string,
@@ -31,7 +31,12 @@ export async function switchTo(
       "Use a current pointer, or another folder.",
     );
   }
-  const name = `${holder}.${generation}.${newId()}`;
+  const name = `${holder}.${generation}.${lockDigest(lock).slice(0, 16)}`;
+  if (name === before && lookAt(`${root}/${name}`)) {
+    await fill();
+    return `${root}/${name}`;
+  }
+  remove(`${root}/${name}`);
   await unpack(`${root}/${name}`, fill);
   writeDurably(`${root}/current.new`, 0o644, new TextEncoder().encode(`${name}\n`), {
     create: true,
@@ -41,9 +46,7 @@ export async function switchTo(
   Deno.renameSync(`${root}/current.new`, `${root}/current`);
   syncFolder(root);
   for (const { name: other } of Deno.readDirSync(root)) {
-    if (GENERATION.test(other) && other !== name && other !== before) {
-      Deno.removeSync(`${root}/${other}`, { recursive: true });
-    }
+    if (GENERATION.test(other) && other !== name && other !== before) remove(`${root}/${other}`);
   }
   return `${root}/${name}`;
 }
@@ -59,9 +62,9 @@ export async function putAt(path: string, fill: Fill): Promise<string> {
     );
   }
   const [fresh, old] = [`${path}.peppermill-new`, `${path}.peppermill-old`];
-  const remove = (folder: string) => lookAt(folder) && Deno.removeSync(folder, { recursive: true });
-  [fresh, old].forEach(remove);
+  remove(fresh);
   await unpack(fresh, fill);
+  remove(old);
   if (lookAt(path)) Deno.renameSync(path, old);
   Deno.renameSync(fresh, path);
   syncFolder(dirname(path));
@@ -94,9 +97,13 @@ async function unpack(folder: string, fill: Fill): Promise<void> {
       syncFolder(one);
     }
   } catch (error) {
-    Deno.removeSync(folder, { recursive: true });
+    remove(folder);
     throw error;
   }
+}
+
+function remove(folder: string): void {
+  if (lookAt(folder)) Deno.removeSync(folder, { recursive: true });
 }
 
 function writeDurably(

@@ -172,6 +172,7 @@ test(
         "--verb=create --resource=serviceaccounts/token",
         /issuer can create serviceaccounts\/token/,
       ],
+      [issuer, home.name, "--verb=list --resource=secrets", /issuer can list secrets/],
       [delivery, home.name, "--verb=create --resource=pods/exec", /can create pods\/exec/],
       [
         delivery,

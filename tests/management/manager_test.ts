@@ -203,6 +203,20 @@ test("once the database has failed a manager stays unready and not live, and onl
   ]]);
 });
 
+test("a database that is only busy does not fail a manager", async (server) => {
+  const site = { ...managerSite("worker"), postgres: { timeout: "1s" } };
+  const home = await equip(await readyCluster(server, { site }), "worker");
+  await using manager = await home.manager();
+  await using owner = home.connect("owner");
+  const answers = await owner.begin(async (tx) => {
+    await tx`LOCK turn IN EXCLUSIVE MODE`;
+    return Promise.all(range(24).map((i) => manager.call("alice", plan(`p${i}`))));
+  });
+  assert.deepEqual(new Set(answers.map(({ http }) => http)), new Set([503]));
+  assert.equal((await manager.call("alice", plan("later"))).http, 200);
+  assert.equal((await manager.call("alice", plan("odd", { action: "\ud800" }))).http, 400);
+});
+
 test("it speaks only TLS 1.3 on one route, and bounds bodies and slow clients", async (server) => {
   const home = await managed(server);
   await using manager = await home.manager();
@@ -259,7 +273,7 @@ test("a client certificate can be required, of all but the probes", async (serve
       findTool("openssl")
     } req -x509 -newkey ed25519 -nodes -subj /CN=client -keyout client.key -out client.crt 2>&1`,
   );
-  assert.notEqual((await home.run("request worker pending shop")).code, 0);
+  await home.fails("request worker pending shop", 1, "unauthenticated");
   await home.sh(`cp ${await certificates()}/client.* config/request`);
   assert.deepEqual((await home.ok("request worker pending shop")).plans, []);
 });

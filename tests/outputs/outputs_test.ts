@@ -35,7 +35,7 @@ const refused = (promise, code) => assert.rejects(promise, { code });
 test("an output opens as it was sealed, is stored encrypted, and a second seal replays", async (home) => {
   await refused(home.seal("a"), "not_initialized");
   const first = await home.rotate();
-  const metadata = { model: "é", tokens: 3 };
+  const metadata = { model: "é", constructor: 3 };
   const sealed = await home.seal("a", "the secret answer", { metadata });
   const large = Uint8Array.from({ length: 1.5 * 2 ** 20 }, (_, i) => i * 7);
   const second = await home.rotate();
@@ -56,7 +56,7 @@ test("an output opens as it was sealed, is stored encrypted, and a second seal r
   );
 
   assert.deepEqual(
-    await home.seal("a", "the secret answer", { metadata: { tokens: 3, model: "é" } }),
+    await home.seal("a", "the secret answer", { metadata: { constructor: 3, model: "é" } }),
     { ...sealed, status: "existing" },
   );
   for (
@@ -164,6 +164,10 @@ test("material that is missing without a prepare is an error, and so is an autho
     await home.fails(`retire key ${rest}`, 4, "key_unavailable");
   }
   assert.equal((await home.keys()).find(({ keyId }) => keyId === old).material, "present");
+  assert.match(await home.fails("retire rotate", 4, "key_unavailable"), /--active-lost/);
+  assert.equal((await home.keys()).length, 4);
+  const { keyId } = await home.ok("retire rotate --active-lost");
+  assert.equal((await home.seal("a")).keyId, keyId);
 });
 
 test("a seal that races a retirement either keeps the key or moves to the next", async (home) => {
@@ -233,9 +237,13 @@ testWith(
 
     setClock("@2040-01-01 00:00:00");
     await home.fails("collect", 1, "clock_suspect");
+    await refused(home.seal("ahead"), "clock_suspect");
     setClock("+2d");
     for (const id of ["o0", "o79"]) await refused(home.text(id), "not_found");
     await refused(home.text("o0", { hold: "another" }), "not_found");
+    await refused(home.outputs.hold("o79", "late"), "not_found");
+    await home.outputs.hold("o0", "case-7");
+    await home.sql("CREATE TABLE public.copy AS SELECT * FROM outputs WHERE output_id = 'o79'");
     assert.deepEqual([await page(), await page(), await page()], [[32, true], [8, false], [
       0,
       false,
@@ -245,7 +253,8 @@ testWith(
       "live",
     ]);
     await refused(home.seal("o79"), "not_found");
-    await refused(home.outputs.hold("o79", "late"), "not_found");
+    await home.sql("INSERT INTO outputs TABLE public.copy");
+    assert.deepEqual(await page(), [1, false]);
     assert.ok(Date.parse((await home.seal("later")).expiresAt) > Date.now() + 2 * 86_400_000);
 
     await home.outputs.release("o0", "case-7");
@@ -254,6 +263,11 @@ testWith(
       await home.sql("SELECT count(*), min(t::text) FROM output_tombstones t"),
       /^41\|\(o0,o\w+,\d+,\d+\)$/,
     );
+    for (const days of [200, 400, 600]) {
+      setClock(`+${days}d`);
+      await page();
+    }
+    assert.equal((await home.seal("after-a-quiet-year")).status, "created");
     setClock("@1970-01-02 00:00:00");
     await refused(home.text("o1"), "clock_suspect");
   },

@@ -56,6 +56,10 @@ Deno.test("pack refuses links, devices and whatever is past a limit, and leaves 
     [`touch ${MANIFEST_NAME}`]: /collide/,
     "truncate -s 4M $(seq 64)": /may have 268435456/,
   };
+  const keeper = newHome();
+  await keeper.sh("peppermill-package keygen acme");
+  assert.match((await keeper.run(PACK.replace("/src", ""))).stderr, /acme.key holds a private/);
+  assert.ok(!keeper.list("packages").some((name) => name.endsWith(".tar")));
   for (const [line, message] of Object.entries(cases)) {
     const home = newHome();
     await home.sh(`mkdir -p packages/src; cd packages/src; ${line}`);

@@ -153,7 +153,7 @@ test("two processes at one resourceVersion give one winner and one conflict", as
 });
 
 test("a failed upgrade leaves the old generation active, and a pointer that names another lock is left alone", async (story) => {
-  const { home, approve, pointer, kubectl } = story;
+  const { home, approve, pointer, kubectl, proxy } = story;
   await approve("install", "1.0.0");
   await home.ok("converge");
   const before = await pointer();
@@ -169,6 +169,17 @@ test("a failed upgrade leaves the old generation active, and a pointer that name
   assert.match((await home.ok(`request package show shop ${planId}`)).outcome, /failed: .*revoked/);
 
   home.trust();
+  await approve("upgrade", "2.0.0");
+  proxy.before = () => "drop";
+  assert.equal((await home.report("converge")).exit, 4);
+  proxy.before = () => {};
+  home.trust({ revoked: true });
+  assert.deepEqual([states(await home.report("converge")), await pointer()], [
+    ["greeter 2 failed"],
+    before,
+  ]);
+
+  home.trust();
   const theirs = before.replace('"version":"1.0.0"', '"version":"9"');
   await kubectl(
     "patch",
@@ -182,6 +193,11 @@ test("a failed upgrade leaves the old generation active, and a pointer that name
     ["greeter 2 failed"],
     theirs,
   ]);
+
+  await kubectl("delete", "configmap", "package-shop.greeter");
+  await approve("upgrade", "1.0.0");
+  assert.deepEqual(states(await home.ok("converge")), ["greeter 2 active"]);
+  assert.deepEqual(JSON.parse(await pointer()).lock, JSON.parse(before).lock);
 });
 
 test("one stuck install does not block the rest, and a staged one is resolved again after a restart", async ({ home, front, approve }) => {
@@ -208,4 +224,13 @@ test("one stuck install does not block the rest, and a staged one is resolved ag
     `UPDATE package_installs SET state = 'staged', evidence = '${evidence}' WHERE name = 'stuck'`,
   );
   assert.deepEqual(states(await home.ok("converge")), ["stuck 1 active"]);
+
+  await approve("upgrade", "2.0.0");
+  front.handle = () => new Response(null, { status: 500 });
+  await home.report("converge");
+  front.handle = () => {};
+  await home.sql(
+    `UPDATE package_installs SET state = 'staged', evidence = '${evidence}' WHERE state = 'queued'`,
+  );
+  assert.match((await home.report("converge")).installs[0].reason, /not what was staged/);
 });

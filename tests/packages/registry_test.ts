@@ -130,9 +130,14 @@ test("exactly one signature is found, among other referrers and through either w
   front.seen.length = 0;
   assert.equal((await passes()).evidence, evidence);
   assert.ok(!front.seen.some(({ path }) => path.includes("sha256-")));
+  on(/referrers/, async (pass) => {
+    const [signature, sbom] = (await listed(pass)).manifests;
+    return Response.json({ manifests: [...range(400).fill(sbom), signature] });
+  });
+  await passes();
   on(
     /referrers/,
-    async (pass) => Response.json({ manifests: range(33).fill((await listed(pass)).manifests[1]) }),
+    async (pass) => Response.json({ manifests: range(33).fill(bare(await listed(pass))[1]) }),
   );
   assert.match(await fails(1, "package_refused"), /over 32/);
   on(
@@ -278,6 +283,8 @@ test("fetch switches a folder from one whole generation to the next, and never b
     await home.sh(`cd ${path}; stat -c %a . bin index.js; './bin/é run'`),
     "755\n755\n644\nhi\n",
   );
+
+  for (const _ of range(2)) assert.equal((await home.ok(fetch, pointer(1, text))).path, path);
 
   const seen = new Set([live()]);
   const reader = setInterval(() => seen.add(live()), 1);

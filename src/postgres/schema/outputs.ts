@@ -81,12 +81,17 @@ const CONTENTS = [
   after(
     "leave_tombstone",
     "DELETE ON outputs",
-    "INSERT INTO output_tombstones VALUES (OLD.output_id, OLD.key_id, OLD.expires_at, now_ms());",
+    "INSERT INTO output_tombstones VALUES (OLD.output_id, OLD.key_id, OLD.expires_at, now_ms()) ON CONFLICT DO NOTHING;",
   ),
 
   table(
     "output_holds",
     "output_id TEXT NOT NULL REFERENCES outputs, hold_id TEXT NOT NULL, PRIMARY KEY (output_id, hold_id)",
+  ),
+  refuse(
+    "holds_revive_nothing",
+    "INSERT ON output_holds",
+    `(SELECT expires_at FROM outputs WHERE output_id = NEW.output_id) <= ${NOW}`,
   ),
   after(
     "count_holds",
