@@ -43,7 +43,10 @@ export function setupCommands(database: Database): Tree {
           printSql: toggle("Write the files, and print the SQL for somebody else to run"),
         },
         async run({ printSql }, out) {
-          if (printSql) return write(Deno.stdout, await setUpScript(database.site));
+          if (printSql) {
+            write(Deno.stdout, await setUpScript(database.site));
+            return out.note("A role that exists keeps its password: keep that role's first file.");
+          }
           const { migrated, roles } = await setUp(database.site);
           const changed = migrated > 0 || roles.some(({ state }) => state === "created");
           const result = { status: changed ? "created" : "existing", migrated, roles };

@@ -184,5 +184,9 @@ export async function successorOf(
       `See \`peppermill rollover show ${open}\`; finish or abort it first.`,
     );
   }
-  return grantOf({ ...current, expires: expires ?? { at: current.expiresAt } }, now);
+  return grantOf(renewal(current, expires), now);
+}
+
+export function renewal(current: Credential, expires: Expiry | undefined): GrantRequest {
+  return { ...current, expires: expires ?? { at: current.expiresAt } };
 }

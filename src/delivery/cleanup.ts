@@ -2,9 +2,9 @@
 import { PeppermillError } from "../core/errors.ts";
 import { idsBefore } from "../core/ids.ts";
 import type { Caller } from "../core/mutation.ts";
-import { fillPage, type Page } from "../core/page.ts";
+import { fillPage, forEachItem, type Page } from "../core/page.ts";
 import { authorizeDiscard } from "../handover/settle.ts";
-import { type DeliveryHome, MOST_STAGES, type Stage, type Transport } from "./delivery.ts";
+import { type DeliveryHome, MOST_STAGES } from "./delivery.ts";
 
 export interface CleanupRequest {
   /** These stages alone, whatever their age, and with no inventory. */
@@ -27,11 +27,14 @@ export async function cleanUp(
   caller: Caller,
   { ids, olderThan, only, limit }: CleanupRequest,
 ): Promise<Page<Cleaned> & { more: boolean }> {
-  const stages: Stage[] = [];
-  for (const transport of home.transports()) {
-    if (ids.length === 0) stages.push(...await inventoryOf(transport));
-    for (const id of ids) stages.push(...[await transport.find(id)].filter((one) => !!one));
-  }
+  const transports = home.transports();
+  const listed = await forEachItem(transports.map(({ name }) => name), async (name) => {
+    const transport = transports.find((one) => one.name === name)!;
+    if (ids.length === 0) return transport.inventory();
+    return (await Array.fromAsync(ids, transport.find)).filter((stage) => !!stage);
+  });
+  if (listed.done.some(({ length }) => length > MOST_STAGES)) throw inventoryFull();
+  const stages = listed.done.flat();
 
   const survey = () =>
     home.store.read(async (tx) => {
@@ -65,17 +68,15 @@ export async function cleanUp(
   });
   return {
     done: [...authorized.done, ...deleted.done],
-    failed: [...authorized.failed, ...deleted.failed],
+    failed: [...listed.failed, ...authorized.failed, ...deleted.failed],
     more: authorized.more || deleted.more,
   };
 }
 
-async function inventoryOf(transport: Transport): Promise<Stage[]> {
-  const stages = await transport.inventory();
-  if (stages.length <= MOST_STAGES) return stages;
-  throw new PeppermillError(
+function inventoryFull(): PeppermillError {
+  return new PeppermillError(
     "inventory_full",
-    `${transport.name} has over ${MOST_STAGES} stages, so nothing was cleaned up.`,
+    `There are over ${MOST_STAGES} stages, so nothing was cleaned up.`,
     "List them yourself, and name them with `peppermill-deliver cleanup --stage ID`. It deletes " +
       "none that a delivery needs.",
   );

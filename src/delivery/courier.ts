@@ -26,6 +26,8 @@ export class TargetCourier implements Courier {
   async stage(handoverId: string, token: string): Promise<void> {
     const sight = this.#sight = await this.transport.look(this.target) ?? this.#missing();
     await this.prepare?.(sight);
+    // This restarts nothing. It finds a Deployment that is out of reach before the target is fixed.
+    if (!this.isRotation) await this.transport.roll?.(this.target, 0);
     // After a restore of the database, the target may be ahead of it.
     this.generation = Math.max(this.generation, Math.floor(sight.generation) + 1);
     this.#stage = await this.transport.stage(handoverId, { token, previous: sight.content });

@@ -1,7 +1,7 @@
 /** A delivery is a handover whose courier puts the token where a Worker reads it. @module */
 import { PeppermillError } from "../core/errors.ts";
 import { shorten } from "../core/fields.ts";
-import type { CredentialHome } from "../credentials/credential.ts";
+import type { Credential, CredentialHome } from "../credentials/credential.ts";
 import type { Handover, HandoverTx } from "../handover/handover.ts";
 import type { Target } from "./target.ts";
 
@@ -19,6 +19,8 @@ export interface Delivery extends Handover {
   generation: number;
   /** Whether its publication was recorded. A Worker can be quicker than that. */
   published: boolean;
+  /** Whether its own credential is. */
+  revoked: boolean;
 }
 
 export interface Deliveries {
@@ -70,7 +72,7 @@ export interface Transport<To = Target> {
   stage(handoverId: string, parcel: Parcel): Promise<Stage>;
   find(handoverId: string): Promise<Stage | undefined>;
   /** All stages, or else more than `MOST_STAGES` of them. */
-  inventory(): Promise<Stage[]>;
+  inventory(): Promise<Omit<Stage, "parcel">[]>;
   /** Undefined if the folder or the Secret does not exist. */
   look(target: To): Promise<Sight | undefined>;
   /** Restarts the Worker for a generation, once, if its target asks for that. */
@@ -97,4 +99,8 @@ export async function requireDelivery(tx: DeliveryTx, deliveryId: string): Promi
 /** The transport that has this delivery's stage, if it is one of this process's. */
 export function ownTransport(home: DeliveryHome, { courier }: Delivery): Transport | undefined {
   return home.transports().find(({ name }) => name === courier);
+}
+
+export function isLive({ state, expiresAt }: Credential, now: number): boolean {
+  return state === "active" && expiresAt > now;
 }

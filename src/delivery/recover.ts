@@ -2,15 +2,16 @@
 import { PeppermillError } from "../core/errors.ts";
 import { bestTime, type Caller, type Done, mutate, step, trustedTime } from "../core/mutation.ts";
 import { fillPage, type Page } from "../core/page.ts";
-import { requireCredential, standing } from "../credentials/credential.ts";
-import { completion } from "../handover/finish.ts";
-import { deliveryDigest, fingerprintOf } from "../handover/handover.ts";
+import { requireCredential } from "../credentials/credential.ts";
+import { completion, requireSuperseded } from "../handover/finish.ts";
+import { deliveryDigest, fingerprintOf, inTransit } from "../handover/handover.ts";
 import { advance, settle, withdraw } from "../handover/settle.ts";
 import { dueAt } from "../handover/view.ts";
 import { TargetCourier } from "./courier.ts";
 import {
   type Delivery,
   type DeliveryHome,
+  isLive,
   MOST_OPEN,
   ownTransport,
   requireDelivery,
@@ -46,7 +47,9 @@ export async function recover(
     const lists = couriers.map((courier) => tx.deliveries.open({ courier, limit: MOST_OPEN }));
     return { open: (await Promise.all(lists)).flat(), now: await trustedTime(tx) };
   });
-  const waits = (one: Delivery) => one.state === "published" || (dueAt(one) ?? 0) > now;
+  // A recall may not have put the old token back yet, so it is never left to wait.
+  const waits = (one: Delivery) =>
+    one.state === "published" || (one.state === "acknowledged" && dueAt(one)! > now);
   const ids = open.filter((one) => !waits(one)).map(({ handoverId }) => handoverId).sort();
   const page = await fillPage(
     limit,
@@ -67,6 +70,10 @@ async function moveOn(
     await settle({ ...home, courier }, caller, deliveryId);
     return view(await home.store.read((tx) => requireDelivery(tx, deliveryId)));
   }
+  // An abort needs the old token in the stage.
+  await home.store.read(async (tx) =>
+    requireSuperseded(tx, home.keyring, delivery, await trustedTime(tx))
+  );
   // One replica can be observed before a crashed delivery has restarted the others.
   if (!delivery.published) await courier.transport.roll?.(target, generation);
   // The stage goes first, because nothing looks at a closed delivery again.
@@ -83,23 +90,25 @@ async function moveOn(
   return done;
 }
 
-/** Puts the old token back, and only then revokes the new one. */
+/** Puts the old token back, and revokes the new one once the overlap has passed. */
 export async function abortDelivery(
   home: DeliveryHome,
   caller: Caller,
   deliveryId: string,
 ): Promise<Done<DeliveryView>> {
-  const [delivery, ended] = await home.store.read(async (tx) => {
+  const [delivery, ended, oldEnded] = await home.store.read(async (tx) => {
     const delivery = await requireDelivery(tx, deliveryId);
-    const credential = await requireCredential(tx, delivery.credentialId);
+    const hasEnded = async (id: string | null) =>
+      !!id && !isLive(await requireCredential(tx, id), await bestTime(tx));
     return [
       delivery,
-      ["revoked", "expired"].includes(standing(credential, await bestTime(tx))),
+      await hasEnded(delivery.credentialId),
+      await hasEnded(delivery.predecessorId),
     ] as const;
   });
   // Once the new credential has ended, nobody can be cut off, so even a lost target can be closed.
   const courier = ended && !ownTransport(home, delivery) ? undefined : courierOf(home, delivery);
-  if (!ended) await requireRestorable(courier!, delivery);
+  if (!ended) await requireRestorable(courier!, delivery, oldEnded);
 
   const mutation = { caller, operation: "delivery.abort", request: { deliveryId }, pure: true };
   const done = await mutate(home.store, mutation, async (tx, now) => {
@@ -124,15 +133,19 @@ export async function abortDelivery(
   return { ...done, ...view(await home.store.read((tx) => requireDelivery(tx, deliveryId))) };
 }
 
-/** Without its stage, a published rotation has no old token to put back. */
-async function requireRestorable(courier: TargetCourier, delivery: Delivery): Promise<void> {
-  const { handoverId, state, predecessorId, credentialId, fingerprint } = delivery;
-  if (!predecessorId || !["committed", "published"].includes(state)) return;
-  if (await courier.hasParcel(handoverId)) return;
+/** A published rotation needs an old token that works, and its stage to put that back from. */
+async function requireRestorable(
+  courier: TargetCourier,
+  delivery: Delivery,
+  oldEnded: boolean,
+): Promise<void> {
+  const { handoverId, predecessorId, credentialId, fingerprint } = delivery;
+  if (!predecessorId || !inTransit(delivery)) return;
+  if (!oldEnded && await courier.hasParcel(handoverId)) return;
   if (fingerprintOf(deliveryDigest(await courier.read(handoverId) ?? "")) !== fingerprint) return;
   throw new PeppermillError(
     "wrong_state",
-    `The target holds the token of delivery ${handoverId}, and there is no old one to put back.`,
+    `The Worker may have the token of delivery ${handoverId}, and there is no old one to put back.`,
     `Restart the Worker, so that it uses the new one. To abort even so, first run ` +
       `\`peppermill credential revoke ${credentialId}\`.`,
   );

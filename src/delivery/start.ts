@@ -6,16 +6,18 @@ import { quote } from "../core/shell.ts";
 import { MINUTE } from "../core/time.ts";
 import { type Credential, requireCredential } from "../credentials/credential.ts";
 import type { GrantRequest } from "../credentials/fields.ts";
-import { grantOf, normalize, successorOf } from "../credentials/issue.ts";
+import { grantOf, normalize, renewal, successorOf } from "../credentials/issue.ts";
 import { parseToken } from "../credentials/token.ts";
 import { choosePage, type DrainRequest } from "../handover/drain.ts";
+import { abortLine } from "../handover/handover.ts";
 import { settle } from "../handover/settle.ts";
-import { commitHandover, type Plan, type RolloverOptions } from "../handover/start.ts";
+import { commitHandover, type Plan, resumable, type RolloverOptions } from "../handover/start.ts";
 import { TargetCourier } from "./courier.ts";
 import {
   type Delivery,
   type DeliveryHome,
   type DeliveryTx,
+  isLive,
   MOST_OPEN,
   requireDelivery,
   type Sight,
@@ -58,8 +60,9 @@ export function issueToWorker<Tx extends DeliveryTx>(
     if (
       latest?.state === "committed" && !latest.predecessorId && sameTarget(latest.target, target)
     ) {
-      return latest.handoverId;
+      return resumable(tx, latest, grant);
     }
+    requireClosed(latest);
     if (!await isInUse(tx, latest, now)) return { grant: grantOf(grant, now), target };
     throw new PeppermillError(
       "conflict",
@@ -83,14 +86,11 @@ export function rotateWorker<Tx extends DeliveryTx>(
     warrant,
     async (tx, now) => {
       const latest = await tx.deliveries.latest({ subject });
-      if (latest?.state === "committed" && latest.predecessorId) return latest.handoverId;
-      if (latest?.closedAt === null) {
-        throw new PeppermillError(
-          "conflict",
-          `Delivery ${latest.handoverId} to ${subject} is open.`,
-          "Run `peppermill-deliver recover`, which says what it waits for.",
-        );
+      if (latest?.state === "committed" && latest.predecessorId) {
+        const old = await requireCredential(tx, latest.predecessorId);
+        return resumable(tx, latest, renewal(old, expires), overlap);
       }
+      requireClosed(latest);
       const predecessor = await holderOf(tx, latest);
       if (!predecessor || predecessor.state === "revoked") {
         throw new PeppermillError(
@@ -234,6 +234,15 @@ async function requireReplaceable(
   );
 }
 
+function requireClosed(latest: Delivery | undefined): void {
+  if (latest?.closedAt !== null) return;
+  throw new PeppermillError(
+    "conflict",
+    `Delivery ${latest.handoverId} to ${latest.subject} is open.`,
+    `Run \`peppermill-deliver recover\`, which says what it waits for, or ${abortLine(latest)}.`,
+  );
+}
+
 /** The credential that a delivery left the Worker with. */
 async function holderOf(tx: DeliveryTx, delivery?: Delivery): Promise<Credential | undefined> {
   const id = delivery?.state === "aborted" ? delivery.predecessorId : delivery?.credentialId;
@@ -247,10 +256,6 @@ async function isInUse(
 ): Promise<boolean> {
   const holder = await holderOf(tx, delivery);
   return delivery?.closedAt === null || (!!holder && isLive(holder, now));
-}
-
-function isLive({ state, expiresAt }: Credential, now: number): boolean {
-  return state === "active" && expiresAt > now;
 }
 
 function sameTarget(one: Target, other: Target): boolean {

@@ -16,7 +16,7 @@ export interface DeliveryView {
   /** What has to happen next. Null once it is closed. */
   waitsFor: string | null;
   createdAt: string;
-  /** When `recover` will revoke the predecessor. */
+  /** When `recover` will revoke the predecessor, or after a recall the new credential. */
   dueAt: string | null;
 }
 
@@ -40,7 +40,8 @@ export function view(delivery: Delivery): DeliveryView {
     credentialId,
     keyId,
     predecessorId,
-    waitsFor: WAITS_FOR[state],
+    waitsFor: WAITS_FOR[state] &&
+      (delivery.revoked && state !== "recalled" ? "abort" : WAITS_FOR[state]),
     createdAt: formatInstant(delivery.createdAt),
     dueAt: formatOptional(dueAt(delivery)),
   };

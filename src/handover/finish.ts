@@ -10,17 +10,17 @@ import {
   trustedTime,
 } from "../core/mutation.ts";
 import { fillPage, type Page } from "../core/page.ts";
-import { requireCredential, standing } from "../credentials/credential.ts";
+import { type Credential, requireCredential, standing } from "../credentials/credential.ts";
 import { revoke } from "../credentials/revoke.ts";
 import { type KeyReader, requireKey } from "../keys/key.ts";
 import { readMaterial } from "../keys/pepper.ts";
 import {
+  abortLine,
   fingerprintOf,
   type Handover,
   type HandoverHome,
   type HandoverTx,
   inTransit,
-  OUTBOX,
   requireCourier,
   requireHandover,
 } from "./handover.ts";
@@ -80,23 +80,31 @@ export async function completion(
     throw wrongState(handover, `Run \`peppermill rollover ack ${handoverId}\` first.`);
   }
   if (step !== "acknowledged") throw wrongState(handover, "Start a new one.");
-  const predecessor = await requireCredential(tx, handover.predecessorId!);
-  if (predecessor.state === "active") {
-    const successor = await requireCredential(tx, handover.credentialId);
-    // Disabling and not-before hold for both alike, so neither makes the old one the better.
-    const state = standing({ ...successor, disabled: false, notBefore: 0 }, now);
-    if (state !== "active") {
-      throw new PeppermillError(
-        "wrong_state",
-        `The new credential ${successor.credentialId} is ${state}, so the old one stays.`,
-        `Run \`${
-          handover.courier === OUTBOX ? "peppermill rollover" : "peppermill-deliver"
-        } abort ${handoverId}\`, and start again.`,
-      );
-    }
-    readMaterial(keyring, await requireKey(tx, successor.keyId)).fill(0);
-  }
+  const predecessor = await requireSuperseded(tx, keyring, handover, now);
   return [...await revoke(tx, [predecessor], now), await advance(tx, handover, "completed", now)];
+}
+
+/** Gives the predecessor, unless it is the better of the two. */
+export async function requireSuperseded(
+  tx: HandoverTx,
+  keyring: KeyReader,
+  handover: Handover,
+  now: number,
+): Promise<Credential> {
+  const predecessor = await requireCredential(tx, handover.predecessorId!);
+  if (predecessor.state !== "active") return predecessor;
+  const successor = await requireCredential(tx, handover.credentialId);
+  // Disabling and not-before hold for both alike, so neither makes the old one the better.
+  const state = standing({ ...successor, disabled: false, notBefore: 0 }, now);
+  if (state !== "active") {
+    throw new PeppermillError(
+      "wrong_state",
+      `The new credential ${successor.credentialId} is ${state}, so the old one stays.`,
+      `Run ${abortLine(handover)}, and start again.`,
+    );
+  }
+  readMaterial(keyring, await requireKey(tx, successor.keyId)).fill(0);
+  return predecessor;
 }
 
 /** Completes a page of the acknowledged rollovers whose overlap has ended. */

@@ -26,10 +26,11 @@ export interface Handover {
   predecessorKeyId: string | null;
   /** A digest of the delivery digest: it checks a proof, and is none. */
   fingerprint: string;
-  /** How long after the acknowledgement the predecessor is due to be revoked. */
+  /** How long both tokens work after the acknowledgement, or after the recall. */
   overlap: number | null;
   createdAt: number;
   acknowledgedAt: number | null;
+  recalledAt: number | null;
   closedAt: number | null;
 }
 
@@ -48,7 +49,7 @@ export interface Handovers {
   list(filter: HandoverFilter): Promise<Handover[]>;
   /** Records it as committed. */
   add(
-    handover: Omit<Handover, "state" | "acknowledgedAt" | "closedAt">,
+    handover: Omit<Handover, "state" | "acknowledgedAt" | "recalledAt" | "closedAt">,
     digest: string,
   ): Promise<void>;
   /** Appends the next step. */
@@ -111,6 +112,11 @@ export function fingerprintOf(deliveryDigest: string): string {
 /** Whether the token should still be with the courier. */
 export function inTransit({ state }: Handover): boolean {
   return state === "committed" || state === "published";
+}
+
+/** For a hint. */
+export function abortLine({ courier, handoverId }: Handover): string {
+  return `\`peppermill${courier === OUTBOX ? " rollover" : "-deliver"} abort ${handoverId}\``;
 }
 
 export function requireCourier({ handoverId, courier }: Handover, { name }: Courier): void {

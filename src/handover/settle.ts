@@ -3,6 +3,7 @@ import { PeppermillError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { auditAs, type AuditEvent, bestTime, type Caller, type Store } from "../core/mutation.ts";
 import { forEachItem, type Page } from "../core/page.ts";
+import { requireCredential } from "../credentials/credential.ts";
 import { revoke } from "../credentials/revoke.ts";
 import {
   type Courier,
@@ -14,6 +15,7 @@ import {
   type HandoverTx,
   requireHandover,
 } from "./handover.ts";
+import { dueAt } from "./view.ts";
 
 export interface Settled {
   rolloverId: string;
@@ -60,11 +62,14 @@ export async function settle(
     await courier.discard(rolloverId);
     return { rolloverId, action: action === "none" ? "cleaned" : action };
   }
-  // The holder has its old token back before the new one stops.
+  // The holder has its old token back, and the overlap to notice that, before the new one stops.
   const from = handover;
   await courier.recall!(rolloverId);
   await courier.discard(rolloverId);
-  await move(from, (tx, at) => withdraw(tx, from, at));
+  await move(from, async (tx, at) => {
+    const { state } = await requireCredential(tx, from.credentialId);
+    return state === "active" && at < (dueAt(from) ?? 0) ? [] : withdraw(tx, from, at);
+  });
   return { rolloverId, action: "aborted" };
 }
 

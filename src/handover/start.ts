@@ -22,12 +22,15 @@ import {
   grantOf,
   mint,
   normalize,
+  renewal,
   successorOf,
 } from "../credentials/issue.ts";
 import {
+  abortLine,
   type Courier,
   deliveryDigest,
   fingerprintOf,
+  type Handover,
   type HandoverHome,
   type HandoverTx,
   requireHandover,
@@ -61,9 +64,11 @@ export async function commitHandover<Tx extends HandoverTx>(
   mutation: Mutation<object>,
   planner: Planner<Tx>,
 ): Promise<Done<{ rolloverId: string }>> {
+  const isReplay = async (tx: Tx) =>
+    (await tx.mutations.find([mutation.caller.mutation ?? ""])).length > 0;
   // A replay draws no secret, and neither does a request that is bound to be refused.
   const plan = await home.store.read(async (tx) => {
-    if ((await tx.mutations.find([mutation.caller.mutation ?? ""])).length > 0) return undefined;
+    if (await isReplay(tx)) return undefined;
     const plan = await planner(tx, await trustedTime(tx));
     if (typeof plan === "string") return undefined;
     await checkIssuable(tx, home.keyring, plan.grant.subject);
@@ -72,7 +77,12 @@ export async function commitHandover<Tx extends HandoverTx>(
   const [handoverId, credentialId] = [newId(), newId()];
   const staged = plan && { ...plan, handoverId, credentialId, token: drawToken(credentialId) };
   // A crash before the commit leaves an orphan: a stage whose token is valid nowhere.
-  await staged?.courier.stage(handoverId, staged.token);
+  try {
+    await staged?.courier.stage(handoverId, staged.token);
+  } catch (error) {
+    // Another run of this mutation may have got ahead, and changed what the courier finds.
+    if (!await home.store.read(isReplay)) throw error;
+  }
 
   const committed = await mutate(home.store, { ...mutation, pure: true }, async (tx, now) => {
     const current = await planner(tx, now);
@@ -129,6 +139,26 @@ async function commit<Tx extends HandoverTx>(
   };
 }
 
+/** The ID of a handover that crashed before it was reported, if it is just what is asked for now. */
+export async function resumable(
+  tx: HandoverTx,
+  open: Handover,
+  request: GrantRequest,
+  overlap?: number,
+): Promise<string> {
+  const made = await requireCredential(tx, open.credentialId);
+  const same = Object.entries(grantOf(request, open.createdAt))
+    .every(([field, value]) =>
+      JSON.stringify(made[field as keyof Grant]) === JSON.stringify(value)
+    );
+  if (same && open.overlap === (overlap ?? null)) return open.handoverId;
+  throw new PeppermillError(
+    "conflict",
+    `${open.handoverId} was started for ${open.subject} on other terms, and is not finished.`,
+    `Repeat that command exactly, or run ${abortLine(open)}.`,
+  );
+}
+
 /** Delivers a first credential through the courier. */
 export function deliverCredential(
   home: HandoverHome,
@@ -155,7 +185,9 @@ export function startRollover(
     const openId = await tx.credentials.openHandover(credentialId);
     const open = openId ? await requireHandover(tx, openId) : undefined;
     const unreported = open?.state === "committed" && open.courier === home.courier.name;
-    if (unreported && open.predecessorId === credentialId) return open.handoverId;
+    if (unreported && open.predecessorId === credentialId) {
+      return resumable(tx, open, renewal(predecessor, expires), overlap);
+    }
     const grant = await successorOf(tx, predecessor, expires, now);
     return { grant, predecessor, overlap, courier: home.courier };
   });

@@ -36,6 +36,7 @@ export function describe(handover: Handover, courier: Outbox): Rollover {
   };
 }
 
-export function dueAt({ state, acknowledgedAt, overlap }: Handover): number | null {
-  return state === "acknowledged" && overlap !== null ? acknowledgedAt! + overlap : null;
+export function dueAt({ state, acknowledgedAt, recalledAt, overlap }: Handover): number | null {
+  const from = state === "acknowledged" ? acknowledgedAt : state === "recalled" ? recalledAt : null;
+  return from !== null && overlap !== null ? from + overlap : null;
 }

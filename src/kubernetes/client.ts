@@ -29,6 +29,8 @@ export function connect(
 ) {
   const client = Deno.createHttpClient({ caCerts: [account().ca] });
   let preferred = 0;
+  /** Once no server has answered, the rest of a page fails at once. A process makes one page. */
+  let silence: Reply | undefined;
 
   async function sendOnce(request: RequestContext, token: string): Promise<Reply> {
     const { pathname, search } = new URL(request.getUrl());
@@ -52,6 +54,7 @@ export function connect(
 
   /** Every call is fenced, so one whose reply was lost can be sent again, to any server. */
   async function send(request: RequestContext): Promise<ResponseContext> {
+    if (silence) throw refusal(silence);
     const { token } = account();
     for (let attempt = 1;; attempt++) {
       const tried = preferred;
@@ -63,7 +66,9 @@ export function connect(
       const passing = status === 0 || status === 429 || status >= 500;
       const once = !resendCreates && request.getHttpMethod() === "POST" && status !== 429;
       if (passing) preferred = (tried + 1) % servers.length;
-      if (!passing || once || attempt === ROUNDS * servers.length) throw refusal(reply);
+      const last = attempt === ROUNDS * servers.length;
+      if (last && status === 0) silence = reply;
+      if (!passing || once || last) throw refusal(reply);
       if (attempt % servers.length === 0) await pause(status === 429 ? SECOND : 100 * attempt);
     }
   }

@@ -36,6 +36,8 @@ export function openWorker(
 ): WorkerCredential {
   const url = `${gate.replace(/\/$/, "")}/session`;
   let current: string | undefined;
+  /** The last that opened a session. */
+  let confirmed: string | undefined;
   /** The last token that was tried, and when to try it again. */
   let tried = { token: "", again: 0 };
   let opening: Promise<void> | undefined;
@@ -47,7 +49,9 @@ export function openWorker(
       redirect: "error",
       signal: AbortSignal.timeout(SESSION_TIMEOUT),
     }).then((response) => response.text().then(() => response.status)).catch(() => 0);
+    if (status === 201) confirmed = token;
     if (!REFUSED.includes(status)) current = token;
+    else if (current === token) current = confirmed ?? token;
     tried = { token, again: status === 201 ? Infinity : performance.now() + RETRY };
     if (status !== 201) throw new Error(`${url} opened no session: ${status || "no answer"}.`);
   }
@@ -55,7 +59,7 @@ export function openWorker(
   async function token(): Promise<string> {
     try {
       const found = (await readFile(tokenFile, "utf8")).trim();
-      if (!found) throw new Error(`${tokenFile} is empty.`);
+      if (!/^[!-~]+$/.test(found)) throw new Error(`${tokenFile} holds no token.`);
       // Requests wait for a new token's session, so that none starts with the old one after it.
       const isNew = found !== tried.token;
       if (isNew || performance.now() > tried.again) {

@@ -1,12 +1,18 @@
+import { newId } from "../core/ids.ts";
 import type { Clock, Recorded } from "../core/mutation.ts";
 import { type Connection, type Query, snakeCase, type Value } from "../sql/query.ts";
 import type { Send } from "./database.ts";
 
+/** A mutation that a transaction recorded, with a mark that no other attempt at it has. */
+export interface Witness {
+  mutationId: string;
+  attempt: string;
+}
+
 /** One open transaction. An insert is not waited for: the next answer, or the commit's, vouches for it. */
 export class PostgresConnection implements Connection {
   wrote = false;
-  /** A mutation that this transaction recorded. */
-  witness?: Recorded;
+  witness?: Witness;
   readonly #send: Send;
   readonly #clock: Clock;
   #earlier: Promise<unknown> = Promise.resolve();
@@ -35,11 +41,15 @@ export class PostgresConnection implements Connection {
   insert<Row>(table: string, columns: readonly (keyof Row & string)[], rows: Row[]): Promise<void> {
     if (rows.length === 0) return Promise.resolve();
     this.wrote = true;
-    if (table === "mutations") this.witness = rows[0] as Recorded;
     const fields = columns.map(snakeCase);
     const records = rows.map((row) =>
       Object.fromEntries(columns.map((name, i) => [fields[i], row[name]]))
     );
+    if (table === "mutations") {
+      this.witness = { mutationId: (rows[0] as Recorded).mutationId, attempt: newId() };
+      fields.push("attempt");
+      Object.assign(records[0], { attempt: this.witness.attempt });
+    }
     this.send(
       `INSERT INTO ${table} (${fields})
       SELECT ${fields} FROM json_populate_recordset(NULL::${table}, $1)`,

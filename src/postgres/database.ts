@@ -138,6 +138,8 @@ function connect(site: ClusterSite, target: Target, max: number): Pool {
     target_session_attrs: "read-write",
     max,
     connect_timeout: CONNECT_TIMEOUT / SECOND,
+    // A replacement would be opened at the next host, which may be a standby that is silent.
+    max_lifetime: null,
     backoff: () => 0,
     prepare: false,
     fetch_types: false,

@@ -11,7 +11,8 @@ export function deliveryLedger(db: Connection): DeliveryTx {
   async function where(rest: Query): Promise<Delivery[]> {
     const rows = await db.all<Omit<Delivery, "target"> & { target: string }>(sql`
       SELECT h.*, d.generation, d.target, (SELECT count(*) > 0 FROM handover_steps s
-        WHERE s.handover_id = h.handover_id AND s.state = 'published') AS published
+        WHERE s.handover_id = h.handover_id AND s.state = 'published') AS published,
+        (SELECT state <> 'active' FROM credentials c WHERE c.credential_id = h.credential_id) AS revoked
       FROM deliveries d JOIN handovers h ON h.handover_id = d.handover_id WHERE ${rest}`);
     return rows.map((row) => ({ ...row, target: JSON.parse(row.target) }));
   }

@@ -45,7 +45,7 @@ export async function lastUsed(db: Connection, credentials: Credential[]) {
 
 export function sessionOpener(database: Database): SessionOpener {
   return ({ credentialId, version }, sessionId) =>
-    transact(database, "call", async (db) => {
+    transact(database, "note", async (db) => {
       const at = await bestTime(db);
       const call = sql`SELECT open_session(${credentialId}, ${version}, ${sessionId}, ${at})`;
       return (await column<Opening>(db, call))[0];

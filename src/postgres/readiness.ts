@@ -21,9 +21,9 @@ export const OBJECTS = `
   FROM tables
   UNION ALL SELECT 'constraint ' || conname, concat_ws(' ', contype, convalidated)
   FROM pg_constraint WHERE connamespace = 'peppermill'::regnamespace AND contype IN ('c', 'f')
-  UNION ALL SELECT 'index ' || indexrelid::regclass, concat_ws(' ', indisunique, indisvalid, indkey)
+  UNION ALL SELECT 'index ' || indexrelid::regclass, concat_ws(' ', indisunique, indisvalid, indkey, indpred IS NULL)
   FROM pg_index JOIN tables ON indrelid = tables.oid
-  UNION ALL SELECT 'trigger ' || tgname, concat_ws(' ', relname, tgenabled, tgtype, tgfoid::regproc)
+  UNION ALL SELECT 'trigger ' || tgname, concat_ws(' ', relname, tgenabled, tgtype, tgattr, tgqual IS NULL, tgfoid::regproc)
   FROM pg_trigger JOIN tables ON tgrelid = tables.oid WHERE NOT tgisinternal
   UNION ALL SELECT 'function ' || proname,
     concat_ws(' ', prosecdef, proconfig, encode(sha256(convert_to(prosrc, 'UTF8')), 'hex'))

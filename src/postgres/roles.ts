@@ -55,7 +55,6 @@ export const ROLES = {
     handover_steps: APPEND,
     discarded_stages: APPEND,
     deliveries: APPEND,
-    worker_sessions: ["SELECT"],
     last_used: ["SELECT"],
     gates: ["SELECT"],
     "snapshot(text[])": ["EXECUTE"],

@@ -5,10 +5,10 @@
  * @module
  */
 import { PeppermillError } from "../core/errors.ts";
-import type { Clock, Recorded, Store } from "../core/mutation.ts";
+import type { Clock, Store } from "../core/mutation.ts";
 import { pause } from "../core/time.ts";
 import { column, type Connection, sql } from "../sql/query.ts";
-import { PostgresConnection } from "./connection.ts";
+import { PostgresConnection, type Witness } from "./connection.ts";
 import type { Database } from "./database.ts";
 import { troubleOf } from "./errors.ts";
 
@@ -27,8 +27,8 @@ const MODES = {
   outputs: ["READ COMMITTED", `${SHARE_TURN}, pg_advisory_xact_lock(0, 2)`],
   /** For work that takes its own locks. */
   call: ["READ COMMITTED", ""],
-  /** For what may be lost. It takes no turn, and waits for no disk and no standby. */
-  note: ["READ COMMITTED", "SET LOCAL synchronous_commit = off"],
+  /** For what may be lost. It waits for no disk or standby, and for no lock as long as a gate waits. */
+  note: ["READ COMMITTED", "SET LOCAL synchronous_commit = off; SET LOCAL lock_timeout = 1500"],
   /** Once it has begun, every earlier write has ended, and it sees them all. */
   settled: ["READ COMMITTED", `SELECT pg_advisory_xact_lock(${SIDE_BY_SIDE})`],
 };
@@ -90,7 +90,7 @@ export function postgresStore<Tx>(
   async function write<T>(mode: Mode, work: (tx: Tx) => Promise<T>, pure: boolean): Promise<T> {
     let begun = false;
     return await persist(async () => {
-      let sent: { result: T; witness?: Recorded } | undefined;
+      let sent: { result: T; witness?: Witness } | undefined;
       try {
         return await transact(database, mode, async (db) => {
           begun = true;
@@ -109,11 +109,11 @@ export function postgresStore<Tx>(
   }
 
   /** It takes the turn, so the transaction in question has ended one way or the other. */
-  function isCommitted({ mutationId, result }: Recorded): Promise<boolean> {
+  function isCommitted({ mutationId, attempt }: Witness): Promise<boolean> {
     const look = async (db: PostgresConnection) => {
       db.countReplay();
-      const query = "SELECT 1 FROM mutations WHERE mutation_id = $1 AND result = $2";
-      return (await db.send(query, [mutationId, result])).length > 0;
+      const query = "SELECT 1 FROM mutations WHERE mutation_id = $1 AND attempt = $2";
+      return (await db.send(query, [mutationId, attempt])).length > 0;
     };
     return persist(() => transact(database, "alone", look)).catch(({ message }) => {
       const id = mutationId.split("/")[0];

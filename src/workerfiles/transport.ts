@@ -76,7 +76,7 @@ export function fileTransport(folder: string, allowed: string[]): Transport<File
         return Iterator.from(Deno.readDirSync(folder)).flatMap(({ name }) =>
           STAGE.exec(name)?.slice(1) ?? []
         )
-          .take(MOST_STAGES + 1).map((handoverId) => find(handoverId)!).toArray();
+          .take(MOST_STAGES + 1).map((handoverId) => stageOf(handoverId, "")).toArray();
       }),
     look(target) {
       const fence = `${digest("target", target.file)}.generation`;

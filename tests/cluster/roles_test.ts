@@ -54,7 +54,7 @@ worker_keysets       -    -    -    SI   -    -    -    -    -    -
 worker_plans         -    -    -    SI   S    -    -    -    -    -
 worker_proposals     -    -    -    SI   S    -    -    -    -    -
 worker_quotas        -    -    -    SIU  -    -    -    -    -    -
-worker_sessions      S    -    -    -    -    -    -    -    -    -`;
+worker_sessions      -    -    -    -    -    -    -    -    -    -`;
 
 /** Whether the statement gets past the check of privileges. Nothing that it does is kept. */
 async function may(sql, statement) {

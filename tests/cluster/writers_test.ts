@@ -1,6 +1,7 @@
 // Many writers at once, and a database that goes away under them.
 import assert from "node:assert/strict";
 import { readyCluster, startPostgres, withPostgres } from "../kit/cluster.ts";
+import { build } from "../kit/home.ts";
 import { jsonLines, range, scratch, sleep, testWith, until } from "../kit/process.ts";
 import { faultyProxy } from "../kit/proxy.ts";
 
@@ -77,7 +78,7 @@ test("a commit that is lost on the wire, or whose reply is, happens exactly once
   using proxy = faultyProxy(server.port);
   const home = await readyCluster(server, {
     hosts: [proxy.address],
-    site: { postgres: { timeout: "1s" } },
+    site: { postgres: { timeout: "3s" } },
   });
   const atCommit = (fault, then = "pass") =>
     proxy.sabotage = (bytes) => {
@@ -107,6 +108,22 @@ test("a commit that is lost on the wire, or whose reply is, happens exactly once
       1,
     ]);
   }
+
+  // Meanwhile somebody else has retried it, and got the token.
+  const direct = Object.assign(home.at(), {
+    dir: scratch(),
+    bin: build({ postgres: { hosts: [server.address] } }),
+  });
+  await direct.sh(
+    `cp -a ${home.dir}/{config,keyring} .; sed -i s/${proxy.address}/${server.address}/ config/*.url`,
+  );
+  const rotate = `credential rotate ${(await home.issue()).credentialId} --mutation shared`;
+  atCommit("request", "refuse");
+  const cutOff = home.ok(rotate);
+  await until(() => proxy.mode === "refuse");
+  const { token } = await direct.ok(rotate);
+  proxy.mode = "pass";
+  assert.deepEqual([(await cutOff).token, await home.verdict(token)], [null, 0]);
 });
 
 /** A primary with a synchronous standby, and a home that knows both. */

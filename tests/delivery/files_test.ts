@@ -75,7 +75,7 @@ test(
     await using gate = await home.gate();
     const old = home.read(FILE);
     await observe(gate, old);
-    const { deliveryId } = await home.ok("deliver rotate worker:a");
+    const { deliveryId } = await home.ok("deliver rotate worker:a --overlap 0s");
     const fresh = home.read(FILE);
 
     // Killed before it has put the old token back: the new one still works, and opens no session.
@@ -122,7 +122,7 @@ test("a slow old delivery never overwrites a newer one", async (server) => {
   for (const newer of [false, true]) {
     // It stops as it takes the lock to write the target, having seen it, staged and committed.
     const [strace, ...options] = striking("/^mkdir", "signal=STOP:when=4", "stages");
-    const slow = home.run("deliver rotate worker:a", undefined, [
+    const slow = home.run("deliver rotate worker:a --overlap 0s", undefined, [
       "sh",
       "-c",
       'echo $$ > pid; exec "$@"',

@@ -44,11 +44,16 @@ test(
     const roll = ["GET deployments 200", "PUT deployments 200"];
     assert.deepEqual(proxy.calls.splice(0), [
       `${GET} 200`,
+      roll[0],
       `${STAGE} 201`,
       `${PUT} 200`,
       ...roll,
       `${UNSTAGE} 200`,
     ]);
+    const mistyped = `deliver issue worker:b ${home.target} --secret-key b --deployment biling`;
+    assert.match(await home.fails(mistyped, 4, "target_unavailable"), /403.*biling/);
+    await home.fails("deliver status worker:b", 1, "not_found");
+    proxy.calls.length = 0;
     const theirs = {
       metadata: { labels: { team: "x" }, annotations: { note: "y" } },
       data: { other: "/wA=" },

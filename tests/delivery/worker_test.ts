@@ -112,6 +112,7 @@ test("a Worker keeps its token through a bad file, takes a new one without a gat
     const damage of [
       `rm ${FILE}`,
       `touch ${FILE}`,
+      `printf 'a\\nb' > ${FILE}`,
       `echo ${old.slice(1)} > ${FILE}`,
       `printf '%s\\r\\n' ${old} > ${FILE}`,
     ]
@@ -121,6 +122,14 @@ test("a Worker keeps its token through a bad file, takes a new one without a gat
   }
   using absent = openWorker({ ...options, tokenFile: home.path("absent") });
   await assert.rejects(absent.token(), /ENOENT/);
+
+  proxy.mode = "refuse";
+  proxy.cutAll();
+  await home.sh(`printf junk > ${FILE}`);
+  await worker.token();
+  proxy.mode = "pass";
+  await until(async () => await worker.token() === old);
+  await home.sh(`printf ${old} > ${FILE}`);
 
   proxy.mode = "refuse";
   proxy.cutAll();

@@ -78,7 +78,7 @@ test(
     ], [9, 28 + 1]);
     assert.equal(
       home.audit().filter(({ objectRef }) => /secrets|deployments/.test(objectRef.resource)).length,
-      6,
+      7,
     );
 
     proxy.calls.length = 0;

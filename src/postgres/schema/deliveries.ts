@@ -51,6 +51,8 @@ export const DELIVERIES = [
     INSERT INTO worker_sessions VALUES (credential, session, moment)
     ON CONFLICT (credential_id) DO UPDATE SET session_id = session, opened_at = moment;
     IF h.state IS NULL OR h.state NOT IN ('committed', 'published') THEN RETURN 'opened'; END IF;
+    -- A session may be lost, and an observation may not.
+    SET LOCAL synchronous_commit = on;
     INSERT INTO handover_steps VALUES (h.handover_id, 'acknowledged', moment);
     -- A first delivery has nothing to revoke.
     INSERT INTO handover_steps SELECT h.handover_id, 'completed', moment WHERE h.predecessor_id IS NULL;

@@ -20,6 +20,9 @@ const WRITERS = [
   table("turn", "replays INTEGER NOT NULL"),
   "INSERT INTO turn VALUES (0);",
 
+  // By which a process whose COMMIT got no reply tells its own mutation from another's retry.
+  "ALTER TABLE mutations ADD attempt text;",
+
   // The last event's time, to the minute. Reading the log's end would put all writers in conflict.
   table("clock", "mark INTEGER"),
   "INSERT INTO clock VALUES (NULL);",

@@ -18,6 +18,7 @@ export function handovers(dialect: Dialect): string[] {
       overlap INTEGER,
       created_at INTEGER NOT NULL,
       acknowledged_at INTEGER,
+      recalled_at INTEGER,
       closed_at INTEGER,
       compacted_at INTEGER CHECK (compacted_at IS NULL OR closed_at IS NOT NULL)`,
     ),
@@ -77,6 +78,7 @@ export function handovers(dialect: Dialect): string[] {
       "INSERT ON handover_steps",
       `UPDATE handovers SET state = NEW.state,
         acknowledged_at = CASE NEW.state WHEN 'acknowledged' THEN NEW.at ELSE acknowledged_at END,
+        recalled_at = CASE NEW.state WHEN 'recalled' THEN NEW.at ELSE recalled_at END,
         closed_at = CASE WHEN NEW.state IN ('completed', 'aborted') THEN NEW.at END
       WHERE handover_id = NEW.handover_id AND NEW.state <> 'committed';`,
     ),
