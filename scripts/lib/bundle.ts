@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import manifest from "../../deno.json" with { type: "json" };
 import { quote } from "../../src/core/shell.ts";
 import type { Site } from "../../src/core/site.ts";
-import { denoFlags, EXECUTABLES } from "./executables.ts";
+import { denoFlags, EXECUTABLES, grantsOf } from "./executables.ts";
 import { ROOT } from "./task.ts";
 
 /** The modules that a site chooses for an executable, in the place of those in deno.json. */
@@ -19,7 +19,7 @@ export function choices(name: string, site: Site): Record<string, string> {
 }
 
 /** The code of one executable, the same for all sites that make the same choices. */
-export function bundle(name: string, site: Site, root: string = ROOT): string {
+export function bundle(name: string, site: Site, { root = ROOT, minify = true } = {}): string {
   const map = Deno.makeTempFileSync({ suffix: ".json" });
   try {
     const imports = Object.fromEntries(
@@ -30,7 +30,14 @@ export function bundle(name: string, site: Site, root: string = ROOT): string {
       ),
     );
     Deno.writeTextFileSync(map, JSON.stringify({ imports }));
-    const args = ["bundle", "--quiet", "--minify", "--import-map", map, `cli/${name}.ts`];
+    const args = [
+      "bundle",
+      "--quiet",
+      ...minify ? ["--minify"] : [],
+      "--import-map",
+      map,
+      `cli/${name}.ts`,
+    ];
     const { success, stdout, stderr } = new Deno.Command(Deno.execPath(), { args, cwd: root })
       .outputSync();
     if (success) return new TextDecoder().decode(stdout);
@@ -40,8 +47,10 @@ export function bundle(name: string, site: Site, root: string = ROOT): string {
   }
 }
 
-export function withSite(code: string, site: Site): string {
-  return `const PEPPERMILL_SITE = ${JSON.stringify(site)};\n${code}`;
+/** The code, with its site and what it says for `--permissions`. */
+export function baked(name: string, code: string, site: Site): string {
+  const [settings, grants] = [site, grantsOf(name, site)].map((value) => JSON.stringify(value));
+  return `const PEPPERMILL_SITE = ${settings}, PEPPERMILL_GRANTS = ${grants};\n${code}`;
 }
 
 /**
@@ -53,7 +62,7 @@ export function script(name: string, code: string, site: Site, runtime = "deno")
   // Deno would load whatever NODE_OPTIONS names, whatever the flags say.
   const launch = `unset NODE_OPTIONS; DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1 ` +
     `exec ${runtime} run ${flags} --ext=js "$0" "$@"`;
-  return `#!/bin/sh\n":" //; ${launch}\n${withSite(code, site)}`;
+  return `#!/bin/sh\n":" //; ${launch}\n${baked(name, code, site)}`;
 }
 
 /** Replaces the file whole, so that nobody ever starts half a script. */
@@ -66,12 +75,24 @@ export function buildScripts(
   folder: string,
   site: Site,
   runtime?: string,
+  names: string[] = Object.keys(EXECUTABLES),
 ): string[] {
   Deno.mkdirSync(folder, { recursive: true });
-  const paths: string[] = [];
-  for (const name of Object.keys(EXECUTABLES)) {
+  return names.map((name) => {
     writeExecutable(`${folder}/${name}`, script(name, bundle(name, site), site, runtime));
-    paths.push(`${folder}/${name}`);
-  }
-  return paths;
+    return `${folder}/${name}`;
+  });
+}
+
+/** Found from the script's own place, so that the prefix can be moved or linked to. */
+const SHARED_RUNTIME = '"$(dirname "$(readlink -f "$0")")/../lib/peppermill/deno"';
+
+/** Puts the scripts and a copy of `deno` under a prefix, and gives their paths, the copy's first. */
+export function install(prefix: string, site: Site, deno: string, names?: string[]): string[] {
+  const runtime = `${prefix}/lib/peppermill/deno`;
+  Deno.mkdirSync(`${prefix}/lib/peppermill`, { recursive: true });
+  // By a rename, because a running gate keeps its runtime from being written to.
+  Deno.copyFileSync(deno, `${runtime}.new`);
+  Deno.renameSync(`${runtime}.new`, runtime);
+  return [runtime, ...buildScripts(`${prefix}/bin`, site, SHARED_RUNTIME, names)];
 }

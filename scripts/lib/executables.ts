@@ -125,6 +125,9 @@ export const EXECUTABLES: Record<string, Executable> = {
   },
 };
 
+/** Those that a router needs. */
+export const EDGE = ["peppermill", "peppermill-gate", "peppermill-gc"];
+
 /** Left alone, V8's helper threads and young generation take tens of MiB, and gain nothing here. */
 const V8_BRIEF = ["--single-threaded", "--max-semi-space-size=4"];
 

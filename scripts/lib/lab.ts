@@ -111,7 +111,7 @@ export async function openLab(): Promise<Lab> {
   await vault?.furnish(`${home}/config/kms`, "output-retire");
   await vault?.furnish(`${home}/config/app-kms`, "output-app");
   await kubernetes?.applyShipped();
-  await kubernetes?.mountAccount("peppermill-stages", "peppermill-deliver", `${home}/account`);
+  await kubernetes?.mountAccount("peppermill", "peppermill-deliver", `${home}/account`);
   await stack.use(spawn([`${bin}/peppermill-cluster-gate`], { cwd: home })).waitFor(/Listening on/);
 
   const running = {

@@ -17,10 +17,22 @@ const PACKAGES = {
   postgres: "postgresql=18",
   pgbouncer: null,
   "docker-registry": null,
+  busybox: null,
+  buildah: null,
+  "qemu-aarch64-static": null,
+  "systemd-nspawn": null,
+  actionlint: "actionlint",
   oras: "oras",
   etcd: "etcd",
   "kube-apiserver": "kubernetes-server=1.34",
   kubectl: "kubernetes-client=1.34",
+};
+
+/** Debian's packages, where they have another name than the program. */
+const DEBIAN: Partial<Record<Tool, string>> = {
+  busybox: "busybox-static",
+  "qemu-aarch64-static": "qemu-user-static libc6-arm64-cross libgcc-s1-arm64-cross",
+  "systemd-nspawn": "systemd-container",
 };
 
 export type Tool = keyof typeof PACKAGES;
@@ -55,7 +67,7 @@ export function requireTool(name: Tool): string {
 }
 
 export function installLine(name: Tool): string {
-  if (!PACKAGES[name]) return `apt-get install ${name}`;
+  if (!PACKAGES[name]) return `apt-get install ${DEBIAN[name] ?? name}`;
   return `micromamba create -qy -p ${quote(`${PREFIX}/${name}`)} -c conda-forge ${PACKAGES[name]}`;
 }
 

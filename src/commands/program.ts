@@ -14,6 +14,9 @@ import { VERSION } from "../core/version.ts";
 import { argument, type Command, command, group, required } from "./command.ts";
 import { printError, usesColour, write } from "./terminal.ts";
 
+/** Declared by the build, in front of each bundle. */
+declare const PEPPERMILL_GRANTS: object;
+
 /** How the completion script asks for the words that can come next. */
 const COMPLETE = "__complete";
 
@@ -30,6 +33,9 @@ export async function runProgram(
   root: Tree | Command,
   args: string[],
 ): Promise<void> {
+  if (args[0] === "--permissions") {
+    return write(Deno.stdout, `${JSON.stringify(PEPPERMILL_GRANTS, null, 2)}\n`);
+  }
   const app = application(name, "routes" in root ? grow(name, root, args[0]) : root);
   let complaints = "";
   const process = {

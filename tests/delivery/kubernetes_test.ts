@@ -93,7 +93,7 @@ test(
   "the shipped account can get, list, create, update and delete, and nothing else",
   async (server, kubernetes) => {
     const home = await withSecret(server, kubernetes, [kubernetes.servers[0].address]);
-    const as = "--as=system:serviceaccount:peppermill-stages:peppermill-deliver";
+    const as = "--as=system:serviceaccount:peppermill:peppermill-deliver";
     async function rules(namespace) {
       const review = {
         apiVersion: "authorization.k8s.io/v1",

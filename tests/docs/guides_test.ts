@@ -6,6 +6,7 @@ import { regenerate } from "../../scripts/lib/reference.ts";
 import { ROOT } from "../../scripts/lib/task.ts";
 import { findTool } from "../../scripts/lib/tools.ts";
 import { startPostgres } from "../kit/cluster.ts";
+import { commandsOf } from "../kit/guides.ts";
 import { build } from "../kit/home.ts";
 import { clockAt, freePort, scratch, sh, testWith } from "../kit/process.ts";
 
@@ -22,7 +23,7 @@ weeks_ago() { peppermill() { env ${
 } peppermill "$@"; }; }
 trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT
 fails() { if "$@"; then return 1; fi; }
-copy_checkout() { (cd '${ROOT}'; cp -r deno.json deno.lock cli src scripts "$OLDPWD"); }
+copy_checkout() { (cd '${ROOT}'; cp -r .deno-version deno.json deno.lock cli src scripts "$OLDPWD"); }
 peppermill-request() {
   if [ "$1" != login ]; then command peppermill-request "$@"; return; fi
   command peppermill-request "$@" 2>&1 | while read -r word url _; do
@@ -56,10 +57,9 @@ const SETTINGS = {
 };
 
 for (const [name, page] of pages) {
-  const steps = [...page.matchAll(/^```sh\n(.*?)^```|^<!-- test: ([^\n]*) -->/gms)];
+  const script = commandsOf(name);
   // The README's commands are the start test and this run itself.
-  if (steps.length === 0 || name === "README.md") continue;
-  const script = steps.map(([, block, hidden]) => block ?? hidden).join("\n");
+  if (!script || name === "README.md" || page.includes("<!-- run by tests/deploy -->")) continue;
   const [, kind = "on the edge"] = /<!-- (on a cluster|in the lab) -->/.exec(page) ?? [];
   const [needs, open] = SETTINGS[kind];
   testWith(["faketime", "jq", ...needs], `the commands of ${name} work`, async () => {

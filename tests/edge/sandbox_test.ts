@@ -5,7 +5,7 @@ import { ROOT, runDeno } from "../../scripts/lib/task.ts";
 import { FOLDERS } from "../../src/core/site.ts";
 import { ROLE_NAMES } from "../../src/postgres/roles.ts";
 import { build, Home } from "../kit/home.ts";
-import { exec, freePort, scratch, sh, spawn } from "../kit/process.ts";
+import { COMPILER, exec, freePort, scratch, sh, spawn, testWith } from "../kit/process.ts";
 
 const PLACES = [...FOLDERS, "config/request", "config/kms", "workers", "."];
 
@@ -135,33 +135,17 @@ function siteFile() {
   return path;
 }
 
-Deno.test("compiled executables work in an empty folder with no Deno on PATH", async (t) => {
-  const out = scratch();
-  const deno = Deno.env.get("COMPILE_TEST_DENO") ?? Deno.execPath();
-  const compile = [
-    "task",
-    "compile",
-    "--site",
-    siteFile(),
-    "--deno",
-    deno,
-    "--out",
-    out,
-    "peppermill",
-    "peppermill-gate",
-  ];
-  const failure = await runDeno(compile, { cwd: ROOT }).then(() => null, (error) => error);
-  const offline = /cannot download.*deno task install/s.test(failure?.message) &&
-    Deno.env.get("CI") !== "true";
-  await t.step({
-    name: offline
-      ? "[needs: Deno's base runtime; go online, or set DENORT_BIN]"
-      : "init, issue, gate",
-    ignore: offline,
-    fn: () => failure ? Promise.reject(failure) : firstSteps(out, scratch()),
-  });
-  Deno.removeSync(out, { recursive: true });
-});
+testWith(
+  ["compile"],
+  "compiled executables work in an empty folder with no Deno on PATH",
+  async () => {
+    const out = scratch();
+    const options = `--site ${siteFile()} --deno ${COMPILER} --out ${out}`;
+    await sh(`deno task compile ${options} peppermill peppermill-gate`, { cwd: ROOT });
+    await firstSteps(out, scratch());
+    Deno.removeSync(out, { recursive: true });
+  },
+);
 
 Deno.test("installed scripts work with no Deno on PATH", async () => {
   const [prefix, path] = [scratch(), scratch()];
@@ -173,7 +157,7 @@ Deno.test("installed scripts work with no Deno on PATH", async () => {
 
 Deno.test("deno task start, in a fresh copy, prints a curl line that works", async () => {
   const copy = scratch();
-  await sh(`cp -r deno.json deno.lock cli src scripts ${copy}`, { cwd: ROOT });
+  await sh(`cp -r .deno-version deno.json deno.lock cli src scripts ${copy}`, { cwd: ROOT });
   for (const _ of ["first", "again"]) {
     await using start = spawn([Deno.execPath(), "task", "start", "--site", siteFile()], {
       cwd: copy,

@@ -125,7 +125,7 @@ export async function withSecret(server, kubernetes, servers, more) {
   await kubectl("create", "namespace", home.name);
   await kubectl("apply", "-f", `${ROOT}/deploy/kubernetes/example-worker/billing.yaml`);
   await kubernetes.kubectl("delete", "secrets", "--all", "-n", "peppermill-stages", "--wait=false");
-  await kubernetes.mountAccount("peppermill-stages", "peppermill-deliver", home.path("account"));
+  await kubernetes.mountAccount("peppermill", "peppermill-deliver", home.path("account"));
   const get = async (...args) => JSON.parse(await kubectl("get", "-o", "json", ...args));
   return Object.assign(home, {
     kubectl,

@@ -11,9 +11,20 @@ export const sleep = (ms) => new Promise((done) => setTimeout(done, ms));
 export const range = (length) => Array.from({ length }, (_, i) => i);
 export const jsonLines = (text) => text.split("\n").filter(Boolean).map((line) => JSON.parse(line));
 
+/** The Deno for `deno compile`, which must match its base runtime. */
+export const COMPILER = Deno.env.get("COMPILE_TEST_DENO") ?? Deno.execPath();
+
 const REQUIREMENTS = {
   mounts: [Deno.env.get("PEPPERMILL_TEST_MOUNTS"), "run as root, with leave to mount"],
   root: [Deno.uid() === 0, "run as root"],
+  get compile() {
+    const cwd = scratch();
+    Deno.writeTextFileSync(`${cwd}/probe.js`, "");
+    const { success } = new Deno.Command(COMPILER, { args: ["compile", "probe.js"], cwd })
+      .outputSync();
+    Deno.removeSync(cwd, { recursive: true });
+    return [success, "go online for Deno's base runtime, or set DENORT_BIN"];
+  },
 };
 
 /** A test that needs outside programs. Without them it is skipped, visibly; in CI it fails. */

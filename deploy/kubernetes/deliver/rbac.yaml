@@ -1,17 +1,10 @@
-# The account of peppermill-deliver, and a namespace for its stages. Keep nothing else in that
-# namespace: the account can read and delete every Secret there.
+# A namespace for the stages of deliveries. Keep nothing else in it: every account that delivers can
+# read and delete every Secret there.
 
 apiVersion: v1
 kind: Namespace
 metadata:
   name: peppermill-stages
----
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: peppermill-deliver
-  namespace: peppermill-stages
-automountServiceAccountToken: false
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -22,6 +15,13 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, create, delete]
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: peppermill-deliver
+  namespace: peppermill
+automountServiceAccountToken: false
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -35,4 +35,4 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: peppermill-deliver
-    namespace: peppermill-stages
+    namespace: peppermill

@@ -31,7 +31,7 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: peppermill-deliver
-    namespace: peppermill-stages
+    namespace: peppermill
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -1,0 +1,18 @@
+# DNS alone. An overlay adds the exact addresses that the executor needs.
+
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: peppermill-worker-executor
+  namespace: peppermill
+spec:
+  podSelector:
+    matchLabels: { app: peppermill-worker-executor }
+  policyTypes: [Ingress, Egress]
+  egress:
+    - to:
+        - namespaceSelector:
+            matchLabels: { kubernetes.io/metadata.name: kube-system }
+          podSelector:
+            matchLabels: { k8s-app: kube-dns }
+      ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]

@@ -1,0 +1,126 @@
+import assert from "node:assert/strict";
+import { EXECUTABLES } from "../../scripts/lib/executables.ts";
+import { ROOT } from "../../scripts/lib/task.ts";
+import { readyCluster, withPostgres } from "../kit/cluster.ts";
+import { freshClone, offline, STORY, STORY_ENDS } from "../kit/deploy.ts";
+import { commandsOf } from "../kit/guides.ts";
+import { equip, keysetOf, managerSite } from "../kit/management.ts";
+import { COMPILER, freePort, scratch, sh, testWith } from "../kit/process.ts";
+
+const NEEDS = ["mounts", "busybox", "buildah", "compile"];
+
+/** buildah with a store of its own, and `deno task compile` with the runtime that can be had here. */
+const prelude = (store) => `
+export BUILDAH_ISOLATION=chroot
+buildah() { command buildah --storage-driver vfs --root ${store}/root --runroot ${store}/run "$@"; }
+deno() { command deno "$@" --deno ${COMPILER}; }`;
+
+testWith(
+  NEEDS,
+  "the guide's images hold one executable and glibc, and run the story on a read-only root",
+  async () => {
+    const [cwd, store] = [await freshClone(), scratch()];
+    const built = await sh(
+      `${prelude(store)}\n${commandsOf("docs/install-images.md")}
+    buildah inspect --format '{{.OCIv1.Config.User}} {{.OCIv1.Config.Entrypoint}}' peppermill-gate
+    for name in peppermill peppermill-gate; do ln -s "$(buildah mount "$(buildah from $name)")" $name; done
+    cd peppermill-gate; find . -type f ! -path './lib*'`,
+      { cwd },
+    );
+    assert.match(
+      built,
+      /status +created.*"keyring".*65532:65532 \[\/peppermill\]\.\/peppermill\n$/s,
+    );
+
+    const script = `for name in peppermill peppermill-gate; do
+      root=$(realpath $name); mkdir -p $root/{proc,dev}; mount --bind $root $root; mount -o remount,bind,ro $root
+      mount -t proc proc $root/proc; mount --rbind /dev $root/dev; mount --bind home $root/var/lib/peppermill
+    done
+    image() { name=$1; shift; env -i $(type -P unshare) -R ${cwd}/$name -w /var/lib/peppermill -S 65532 -G 65532 /peppermill "$@"; }
+    peppermill() { image peppermill "$@"; }
+    image peppermill-gate &
+    cd home; ${STORY}`;
+    assert.match(await offline(script, { cwd }), STORY_ENDS);
+    await sh(`rm -rf ${store} ${cwd}`);
+  },
+);
+
+/** For each other executable, its arguments, and what it then says. */
+const RUNS = {
+  "peppermill-gc": ["acknowledgements", /no database at/],
+  "peppermill-setup": ["project list", /shop/],
+  "peppermill-admin": ["credential issue --subject user:a", /pmill_/],
+  "peppermill-cluster-gate": ["", /Listening on http:/],
+  "peppermill-cluster-gc": ["acknowledgements", /compacted +0/],
+  "peppermill-deliver": ["issue worker:a --file workers/a", /published/],
+  "peppermill-worker-manager": ["", /Listening on https:/],
+  "peppermill-package-manager": ["", /Listening on https:/],
+  "peppermill-request": ["package pending shop", /None/],
+  "peppermill-worker-executor": ["--command import/command", /shop has no plan p/],
+  "peppermill-package": ["keygen acme", /publicKey/],
+  "peppermill-package-executor": ["", /None/],
+  "peppermill-output-gc": ["", /removed +0/],
+  "peppermill-output-retire": ["rotate", /created/],
+};
+
+withPostgres()(
+  "every other executable is compiled, and does its work in its image",
+  async (server) => {
+    assert.equal(Object.keys(RUNS).length + 2, Object.keys(EXECUTABLES).length);
+    const site = {
+      gate: { listen: "127.0.0.1:0" },
+      managers: { ...managerSite("worker").managers, ...managerSite("package").managers },
+      kubernetes: { name: "test", servers: [`127.0.0.1:${freePort()}`] },
+      postgres: { hosts: [server.address] },
+    };
+    const home = await equip(await readyCluster(server, { site }), "package");
+    await home.as("alice");
+    const files = {
+      "site.json": site,
+      "config/worker-manager-keyset.json": keysetOf("worker"),
+      "config/publishers.json": { keys: [] },
+      "import/command": {
+        authority: "worker",
+        projectId: "shop",
+        planId: "p",
+        digest: "0".repeat(64),
+      },
+    };
+    await home.sh(
+      "mkdir import workers; for kind in crt key; do cp config/{package,worker}-manager.$kind; done",
+    );
+    for (const [name, value] of Object.entries(files)) {
+      Deno.writeTextFileSync(
+        home.path(name),
+        JSON.stringify(value),
+      );
+    }
+
+    const cwd = scratch();
+    const steps = Object.entries(RUNS).map(([name, [args, expected]]) =>
+      `(cd ${ROOT}; deno task -q compile --glibc --site ${
+        home.path("site.json")
+      } --out ${cwd}/context ${name})
+    buildah bud -q -f ${ROOT}/deploy/Containerfile --build-arg NAME=${name} -t ${name} context; rm -r context
+    buildah run -v ${home.dir}:/var/lib/peppermill "$(buildah from ${name})" -- /peppermill ${args} &> ${name}.log &
+    ${
+        /Listening/.test(expected)
+          ? `until [ -s ${name}.log ]; do sleep 0.1; done`
+          : "wait $! || true"
+      }`
+    );
+    // A PID namespace ends the servers with the script.
+    await sh(
+      `chown -R 65532:65532 ${home.dir}; exec unshare --mount --pid --fork --mount-proc bash -euc "$STEPS"`,
+      {
+        cwd,
+        env: { STEPS: [prelude(cwd), ...steps].join("\n") },
+      },
+    );
+    for (const [name, [, expected]] of Object.entries(RUNS)) {
+      assert.match(Deno.readTextFileSync(`${cwd}/${name}.log`), expected, name);
+    }
+    await sh(`rm -rf ${cwd}`);
+  },
+  [...NEEDS, "openssl"],
+);
