@@ -112,7 +112,7 @@ test("a silent server, a held lock and a missing server each end in time", async
   proxy.sabotage = (bytes) =>
     void (/INSERT INTO audit/.test(new TextDecoder().decode(bytes)) && (proxy.mode = "silent"));
   assert.match(
-    await home.fails("credential issue --subject user:a", 4, "store_unavailable"),
+    await home.fails("credential issue --subject user:a", 4, "commit_unknown"),
     /No writable/,
   );
   assert.match(await home.fails("key list", 4, "store_unavailable"), /TIMEOUT/);

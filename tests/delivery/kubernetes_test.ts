@@ -148,7 +148,7 @@ test(
     await home.fails(`deliver issue worker:a ${home.target}`, 3, "conflict");
     await home.ok(`deliver issue worker:a ${home.target} --secret-key a_-`);
     await home.sh(`cp ${ROOT}/LICENSE account/ca.crt`);
-    await home.fails("deliver cleanup", 4, "target_unavailable");
+    assert.match((await home.report("deliver cleanup")).failed[0].message, /peer certificate/);
   },
 );
 

@@ -66,7 +66,8 @@ testWith(NEEDS, "the harness fails when deleting is put before preparing", async
     "peppermill-gc",
     "src/core/destruction.ts",
     prepare,
-    `await plan.erase("keyring"); ${prepare}`,
+    `await store.read(async (tx) => await tx.destructions.get(keyId) ?? plan.permit(tx, Date.now()));
+    await plan.erase("keyring"); plan.permit = () => {}; ${prepare}`,
   );
   await assert.rejects(
     sweep(await setUp("peppermill-gc key", bin), "signal=KILL"),

@@ -33,8 +33,11 @@ export function faultyProxy(port) {
       for (let size; (size = await from.read(buffer)) !== null;) {
         if (proxy.mode === "silent") continue;
         if (from === client) fault ??= proxy.sabotage(buffer.subarray(0, size));
-        if (fault === (from === client ? "request" : "reply")) return;
+        if (fault === "request") return;
+        // The server finishes all that it was sent, and then sees the end.
+        if (fault && from === server) continue;
         for (let done = 0; done < size;) done += await to.write(buffer.subarray(done, size));
+        if (fault) await server.closeWrite();
       }
     }
     await Promise.race([pump(client, server), pump(server, client)].map((p) => p.catch(() => {})));
