@@ -73,13 +73,13 @@ export async function approvals(): Promise<void> {
     return +/Requests\/sec: *(\S+)/.exec(output)![1];
   }
   const [probes, calls, refusals, alone, flooded] = await inTurns(
-    () => rate(valid, 16, "/healthz"),
+    () => rate(valid, 16, "/readyz"),
     () => rate(valid, 16),
     () => rate(forged, 16),
     () => rate(valid, 1),
     async () => (await Promise.all([rate(valid, 1), rate(forged, 16)]))[0],
   );
-  report("A manager's replayed decisions, beside its `/healthz`", "/s", calls, probes);
+  report("A manager's replayed decisions, beside its `/readyz`", "/s", calls, probes);
   report("… forged assertions refused", "/s", refusals, probes);
   report("… one caller during that flood, beside alone", "/s", flooded, alone);
 }

@@ -13,4 +13,4 @@ const site = bakedSite();
   const copies = keyFolders(site);
   await runProgram(program, gcCommands(program, { store, ...copies, shredder }), Deno.args);
 }
-Deno.exit();
+// No `Deno.exit()`: Deno caches compiled code only for a program that ends by itself.

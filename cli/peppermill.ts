@@ -39,4 +39,4 @@ const site = bakedSite();
   });
   await runProgram(home.program, adminCommands(home, openQingLong, backups), Deno.args);
 }
-Deno.exit();
+// No `Deno.exit()`: Deno caches compiled code only for a program that ends by itself.

@@ -30,21 +30,23 @@ export function bundle(name: string, site: Site, { root = ROOT, minify = true } 
       ),
     );
     Deno.writeTextFileSync(map, JSON.stringify({ imports }));
-    const args = [
-      "bundle",
-      "--quiet",
-      ...minify ? ["--minify"] : [],
-      "--import-map",
-      map,
-      `cli/${name}.ts`,
-    ];
+    const options = ["--quiet", "--external=undici", ...minify ? ["--minify"] : []];
+    const args = ["bundle", ...options, "--import-map", map, `cli/${name}.ts`];
     const { success, stdout, stderr } = new Deno.Command(Deno.execPath(), { args, cwd: root })
       .outputSync();
-    if (success) return new TextDecoder().decode(stdout);
+    if (success) return withoutUndici(new TextDecoder().decode(stdout));
     throw new Error(`${name} could not be bundled:\n${new TextDecoder().decode(stderr)}`);
   } finally {
     Deno.removeSync(map);
   }
+}
+
+/** The Kubernetes client takes `fetch` and `FormData` from undici. Deno has both, and loads neither. */
+function withoutUndici(code: string): string {
+  return code.replace(
+    /import ?(?:\{([^}]*)\} ?from ?)?"undici";/g,
+    (_, names = "") => `const {${names.replaceAll(" as ", ":")}} = globalThis;`,
+  );
 }
 
 /** The code, with its site and what it says for `--permissions`. */

@@ -52,7 +52,7 @@ export async function readAll(
     if ((size += piece.length) > most) {
       throw new PeppermillError("invalid_input", `${what} is longer than ${most} bytes.`);
     }
-    pieces.push(piece);
+    pieces.push(new Uint8Array(piece));
   }
   const whole = new Uint8Array(size);
   pieces.reduce((at, piece) => (whole.set(piece, at), at + piece.length), 0);

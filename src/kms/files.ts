@@ -8,22 +8,20 @@ export const SUFFIX = ".key";
 
 /** Reads the key for each call, so that none outlives its file. */
 export function fileKeyring(folder: string): Wrapper {
-  function withKey<T>(keyId: string, use: (key: Uint8Array) => T): Promise<T> {
-    return Promise.try(() => {
-      const key = readHanded(`${folder}/${keyId}${SUFFIX}`, KEY_BYTES);
-      if (key?.length !== KEY_BYTES) {
-        throw new PeppermillError("key_unavailable", `${folder} has no output key ${keyId}.`);
-      }
-      try {
-        return use(key);
-      } finally {
-        key.fill(0);
-      }
-    });
+  async function withKey<T>(keyId: string, use: (key: Uint8Array) => T): Promise<Awaited<T>> {
+    const key = readHanded(`${folder}/${keyId}${SUFFIX}`, KEY_BYTES);
+    if (key?.length !== KEY_BYTES) {
+      throw new PeppermillError("key_unavailable", `${folder} has no output key ${keyId}.`);
+    }
+    try {
+      return await use(key);
+    } finally {
+      key.fill(0);
+    }
   }
   return {
     wrap: (keyId, dataKey, context) =>
-      withKey(keyId, (key) => encrypt(key, dataKey, context).toBase64()),
+      withKey(keyId, async (key) => (await encrypt(key, dataKey, context)).toBase64()),
     unwrap: (keyId, wrapped, context) =>
       withKey(
         keyId,

@@ -15,6 +15,7 @@ export const TIMEOUT = 15 * SECOND;
 const SLOWEST = 256 * 1024 / SECOND;
 
 const MOST_REDIRECTS = 3;
+const PIECE = 256 * 1024;
 
 const Logins = v.record(
   v.string(),
@@ -42,7 +43,8 @@ export class RegistryHttp {
   constructor({ registries, folders }: Site, readonly host: string, readonly scope: string) {
     if (!Object.hasOwn(registries, host)) throw unlisted(`The registry ${host}`, "registries");
     this.#allowed = registries[host];
-    this.#client = httpsClient({ ca: `${folders.config}/${REGISTRY_FILES.ca}` });
+    // One large stream is twice as fast over HTTP/1.1.
+    this.#client = httpsClient({ ca: `${folders.config}/${REGISTRY_FILES.ca}` }, { http2: false });
     const path = `${folders.config}/${REGISTRY_FILES.logins}`;
     const file = readHanded(path, LARGEST_DOCUMENT);
     const login = file && parseJson(Logins, file, path)[host];
@@ -79,11 +81,16 @@ export class RegistryHttp {
     );
   }
 
-  /** The body, piece by piece. */
+  /** The body, piece by piece. A piece is valid until the next is asked for. */
   async *read({ body }: Response): AsyncGenerator<Uint8Array> {
-    const reader = body?.getReader();
+    const reader = body?.getReader({ mode: "byob" });
     try {
-      for (let next; reader && !(next = await soon(reader.read())).done;) yield next.value;
+      for (let buffer = new ArrayBuffer(PIECE); reader;) {
+        const { done, value } = await soon(reader.read(new Uint8Array(buffer), { min: PIECE }));
+        if (value?.length) yield value;
+        if (done) return;
+        buffer = value.buffer;
+      }
     } catch (error) {
       throw this.failure(`broke off: ${reasonOf(error as Error)}`);
     } finally {

@@ -105,7 +105,7 @@ export class Sealer {
     try {
       return {
         wrappedKey: await this.material.wrap(terms.keyId, dataKey, associated),
-        ciphertext: encrypt(dataKey, content, associated),
+        ciphertext: await encrypt(dataKey, content, associated),
       };
     } finally {
       dataKey.fill(0);

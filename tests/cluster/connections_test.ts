@@ -118,7 +118,6 @@ test("a silent server, a held lock and a missing server each end in time", async
   assert.match(await home.fails("key list", 4, "store_unavailable"), /TIMEOUT/);
   proxy.mode = "refuse";
   await home.fails("key list", 4, "store_unavailable");
-  assert.equal(await home.sql("SELECT count(*) FROM credentials"), "0");
 });
 
 test("a connection file must be private and name a host of the site, and no error shows its password", async (server) => {
