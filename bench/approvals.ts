@@ -5,19 +5,22 @@ import { requireTool } from "../scripts/lib/tools.ts";
 import { AUTHORITIES } from "../src/approvals/authorities.ts";
 import { inTurns, measure, report, shell, WORK } from "./kit.ts";
 
-const SET_UP =
-  `curl -fs --cacert config/request/ca.pem $ISSUER/jwks | peppermill-setup keyset worker \\
-    --issuer $ISSUER --audience peppermill-worker --amr mfa --allow-missing-typ > next
-  mv next config/worker-manager-keyset.json
-  for kind in crt key; do cp $LAB_CERTIFICATES/server.$kind config/worker-manager.$kind; done
+/** Both managers' files, and the logins of the two admins of the project shop in NAME.MANAGER. */
+export const SET_UP = `curl -fs --cacert config/request/ca.pem $ISSUER/jwks > jwks
   peppermill-setup project create shop
   kubectl create token -n peppermill peppermill-worker-executor > account/token
-  for name in alice bob; do
-    peppermill-setup binding grant shop user:$name worker-admin
-    peppermill-request login 2>&1 | while read -r word url _; do
-      [ $word != Open ] || curl -fs --cacert config/request/ca.pem "$url&name=$name"
+  for manager in worker package; do
+    peppermill-setup keyset $manager --issuer $ISSUER --audience peppermill-$manager --amr mfa \\
+      --allow-missing-typ < jwks > next
+    mv next config/$manager-manager-keyset.json
+    for kind in crt key; do cp $LAB_CERTIFICATES/server.$kind config/$manager-manager.$kind; done
+    for name in alice bob; do
+      peppermill-setup binding grant shop user:$name $manager-admin
+      peppermill-request login $manager 2>&1 | while read -r word url _; do
+        [ $word != Open ] || curl -fs --cacert config/request/ca.pem "$url&name=$name"
+      done
+      cp config/request/$manager.assertion $name.$manager
     done
-    cp config/request/worker.assertion $name
   done`;
 
 /** A target in a namespace of its own, and the command file of an approved delivery to it. */
@@ -25,10 +28,10 @@ const approved = (name: string) =>
   `examples=$CHECKOUT/deploy/kubernetes/example-worker
   kubectl create namespace ${name}; kubectl apply -n ${name} -f $examples/billing.yaml
   sed s/apps/${name}/g $examples/approved.yaml | kubectl apply -f -
-  cp alice config/request/worker.assertion
+  cp alice.worker config/request/worker.assertion
   digest=$(peppermill-request worker issue shop worker:shop/${name} --plan ${name} \\
     --secret ${name}/billing-token --deployment billing | awk '/^digest/ { print $2 }')
-  cp bob config/request/worker.assertion
+  cp bob.worker config/request/worker.assertion
   peppermill-request worker approve shop ${name} --digest $digest
   peppermill-request worker command shop ${name} > command.json`;
 
@@ -60,7 +63,7 @@ export async function approvals(): Promise<void> {
     `${WORK}/post.lua`,
     `wrk.method = "POST"; wrk.body = '${JSON.stringify(body)}'`,
   );
-  const valid = await inLab("cat bob");
+  const valid = await inLab("cat bob.worker");
   const forged = valid.replace(/.{8}(?=.{8}$)/, "AAAAAAAA");
 
   async function rate(assertion: string, connections: number, path?: string): Promise<number> {

@@ -108,11 +108,13 @@ export interface Load {
   seconds?: number;
   /** Every answer must be a refusal. Otherwise none may be. */
   refused?: boolean;
+  /** A form, to be posted. */
+  body?: string;
 }
 
 /** Runs wrk on the second core, with the database beside the tokens read into the page cache. */
 export async function load(
-  { url, tokens, connections = 64, seconds = 2, refused }: Load,
+  { url, tokens, connections = 64, seconds = 2, refused, body }: Load,
 ): Promise<{ rate: number; p99: number }> {
   await shell(`cat state/*.db &>/dev/null || true`, dirname(tokens));
   const wrk = [
@@ -125,7 +127,15 @@ export async function load(
     "-s",
     `${ROOT}/bench/tokens.lua`,
   ];
-  const output = await capture("taskset", ["-c", "1", ...wrk, url, "--", tokens]);
+  const output = await capture("taskset", [
+    "-c",
+    "1",
+    ...wrk,
+    url,
+    "--",
+    tokens,
+    ...body ? [body] : [],
+  ]);
   const result = JSON.parse(output.trim().split("\n").at(-1)!);
   if (result.broken > 0 || result.refused !== (refused ? result.requests : 0)) {
     throw new Error(`Wrong answers from ${url}:\n${output}`);

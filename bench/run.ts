@@ -11,6 +11,10 @@ import { prepare } from "./kit.ts";
 import { outputs } from "./outputs.ts";
 import { packages } from "./packages.ts";
 import { peers } from "./peers.ts";
+import { soak } from "./soak.ts";
+import { sweepCommands, sweepServices } from "./sweep/commands.ts";
+import { sweepEndpoints } from "./sweep/endpoints.ts";
+import { sweepLibrary } from "./sweep/library.ts";
 import { writers } from "./writers.ts";
 
 const BENCHMARKS: Record<string, () => Promise<void>> = {
@@ -26,21 +30,31 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   outputs,
 };
 
+/** These print tables of their own. */
+const SWEEPS: typeof BENCHMARKS = {
+  "sweep-commands": sweepCommands,
+  "sweep-services": sweepServices,
+  "sweep-endpoints": sweepEndpoints,
+  "sweep-library": sweepLibrary,
+  soak,
+};
+
+const ALL = { ...BENCHMARKS, ...SWEEPS };
+
 await task(async () => {
   const named = Deno.args.filter((arg) => arg !== "--keep");
-  const unknown = named.find((name) => !Object.hasOwn(BENCHMARKS, name));
+  const unknown = named.find((name) => !Object.hasOwn(ALL, name));
   if (unknown) {
-    throw new Error(
-      `There is no benchmark ${unknown}. There are ${Object.keys(BENCHMARKS).join(", ")}.`,
-    );
+    throw new Error(`There is no benchmark ${unknown}. There are ${Object.keys(ALL).join(", ")}.`);
   }
-  await provide(["wrk", "jq", ...LAB_TOOLS]);
+  await provide(["wrk", "jq", "faketime", ...LAB_TOOLS]);
   // --keep uses the homes of the last run again, which saves minutes.
   await prepare(named.length < Deno.args.length);
-  for (const name of named.length > 0 ? named : Object.keys(BENCHMARKS)) {
-    console.log(
-      `\n## ${name}\n\n| | Peppermill | Reference | Result | Target |\n|---|--:|--:|--:|---|`,
-    );
-    await BENCHMARKS[name]();
+  for (const name of named.length > 0 ? named : Object.keys(ALL)) {
+    console.log(`\n## ${name}`);
+    if (name in BENCHMARKS) {
+      console.log("\n| | Peppermill | Reference | Result | Target |\n|---|--:|--:|--:|---|");
+    }
+    await ALL[name]();
   }
 });

@@ -1,9 +1,13 @@
 -- For wrk: sends the tokens of a file in turn, as bearer tokens. The file is already shuffled.
+-- A second argument is a form to post.
 local requests, position = {}, 0
 
 function init(args)
   for token in io.lines(args[1]) do
-    requests[#requests + 1] = wrk.format(nil, nil, { Authorization = "Bearer " .. token })
+    requests[#requests + 1] = wrk.format(args[2] and "POST", nil, {
+      Authorization = "Bearer " .. token,
+      ["Content-Type"] = args[2] and "application/x-www-form-urlencoded",
+    }, args[2])
   end
   math.randomseed(os.time())
   position = math.random(#requests)

@@ -6,7 +6,6 @@ import type { Site } from "../src/core/site.ts";
 import { issueCredentials, type Shown } from "../src/credentials/issue.ts";
 import { keyFolder } from "../src/keyring/folder.ts";
 import { Database, type Send } from "../src/postgres/database.ts";
-import { readiness } from "../src/postgres/readiness.ts";
 import { postgresStore } from "../src/postgres/store.ts";
 import { ledger } from "../src/sql/ledger.ts";
 import type { Value } from "../src/sql/query.ts";
@@ -35,7 +34,6 @@ export async function writers(): Promise<void> {
   await using postgres = await startCluster();
   const site = siteOf(postgres, await clusterHome(postgres, "writers"));
   await using database = new Recorded(site, "admin", {
-    prove: readiness("admin"),
     connections: WRITERS,
   });
   const home = { store: postgresStore(database, ledger), keyring: keyFolder(site.folders.keyring) };

@@ -10,7 +10,6 @@ import { Database } from "../src/postgres/database.ts";
 import { checkDurability } from "../src/postgres/durability.ts";
 import { gateReports, lastUsed } from "../src/postgres/gates.ts";
 import { postgresLookup } from "../src/postgres/lookup.ts";
-import { readiness } from "../src/postgres/readiness.ts";
 import { lastSettledEvent, postgresStore, transact } from "../src/postgres/store.ts";
 import { ledger } from "../src/sql/ledger.ts";
 import { openQingLong } from "../src/sqlite/qinglong.ts";
@@ -18,7 +17,7 @@ import { openQingLong } from "../src/sqlite/qinglong.ts";
 adviseForCluster();
 const site = bakedSite();
 {
-  await using database = new Database(site, "admin", { prove: readiness("admin") });
+  await using database = new Database(site, "admin");
   const copies = keyFolders(site);
   const home: Authority = {
     program: "peppermill-admin",

@@ -5,7 +5,6 @@ import { bakedSite } from "../src/core/site.ts";
 import { keyFolders } from "../src/keyring/folder.ts";
 import { shredder } from "../src/keyring/shredder.ts";
 import { Database } from "../src/postgres/database.ts";
-import { readiness } from "../src/postgres/readiness.ts";
 import { postgresStore } from "../src/postgres/store.ts";
 import { gcLedger } from "../src/sql/gc.ts";
 
@@ -13,7 +12,7 @@ adviseForCluster();
 const program = "peppermill-cluster-gc";
 const site = bakedSite();
 {
-  await using database = new Database(site, "key-gc", { prove: readiness("key-gc") });
+  await using database = new Database(site, "key-gc");
   const home = { store: postgresStore(database, gcLedger), ...keyFolders(site), shredder };
   await runProgram(program, gcCommands(program, home), Deno.args);
 }

@@ -9,7 +9,6 @@ import { kubernetesApi, lazyClient, mountedAccount } from "../src/kubernetes/api
 import { secretTransport } from "../src/kubernetes/transport.ts";
 import { Database } from "../src/postgres/database.ts";
 import { deliveryLedger } from "../src/postgres/deliveries.ts";
-import { readiness } from "../src/postgres/readiness.ts";
 import { postgresStore } from "../src/postgres/store.ts";
 import { resolveFile } from "../src/workerfiles/token_file.ts";
 import { fileTransport, hasFileTransport } from "../src/workerfiles/transport.ts";
@@ -24,7 +23,7 @@ const secrets = kubernetes &&
     kubernetesApi(lazyClient(kubernetes, mountedAccount(kubernetes))),
   ) as Transport;
 {
-  await using database = new Database(site, "admin", { prove: readiness("admin") });
+  await using database = new Database(site, "admin");
   const home: DeliveryHome = {
     store: postgresStore(database, deliveryLedger),
     keyring: handedKeyReader(folders.keyring),

@@ -5,7 +5,6 @@ import { bakedSite } from "../src/core/site.ts";
 import { collectOutputs } from "../src/outputs/collect.ts";
 import { Database } from "../src/postgres/database.ts";
 import { collectionLedger } from "../src/postgres/output_gc.ts";
-import { readiness } from "../src/postgres/readiness.ts";
 import { postgresStore } from "../src/postgres/store.ts";
 
 adviseForCluster();
@@ -15,9 +14,7 @@ const page = mutation({
   examples: [program, `${program} --limit 128 --json`],
   options: { limit: limitOption(32, 128) },
   async run({ limit }, caller, out) {
-    await using database = new Database(bakedSite(), "output-gc", {
-      prove: readiness("output-gc"),
-    });
+    await using database = new Database(bakedSite(), "output-gc");
     out.record(
       await collectOutputs(postgresStore(database, collectionLedger, "outputs"), caller, limit),
     );

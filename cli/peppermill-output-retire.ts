@@ -6,13 +6,12 @@ import { adviseForCluster } from "../src/core/advice.ts";
 import { bakedSite } from "../src/core/site.ts";
 import { Database } from "../src/postgres/database.ts";
 import { outputKeyLedger } from "../src/postgres/output_keys.ts";
-import { readiness } from "../src/postgres/readiness.ts";
 import { postgresStore } from "../src/postgres/store.ts";
 
 adviseForCluster();
 const site = bakedSite();
 {
-  await using database = new Database(site, "output-retire", { prove: readiness("output-retire") });
+  await using database = new Database(site, "output-retire");
   const home = {
     store: postgresStore(database, outputKeyLedger, "outputs"),
     custody: custody(site),

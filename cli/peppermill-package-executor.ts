@@ -9,7 +9,6 @@ import { siteResolver } from "../src/oci/resolver.ts";
 import { converge } from "../src/packages/converge.ts";
 import { Database } from "../src/postgres/database.ts";
 import { installLedger } from "../src/postgres/installs.ts";
-import { readiness } from "../src/postgres/readiness.ts";
 import { postgresStore } from "../src/postgres/store.ts";
 
 adviseForCluster();
@@ -25,9 +24,7 @@ const cycle = command({
     const api = kubernetesApi(
       lazyClient(kubernetes, mountedAccount(kubernetes), { resendCreates: false }),
     );
-    await using database = new Database(site, "package-executor", {
-      prove: readiness("package-executor"),
-    });
+    await using database = new Database(site, "package-executor");
     const store = postgresStore(database, installLedger);
     const page = await converge({
       store,

@@ -3,11 +3,10 @@ import { setupCommands } from "../src/commands/setup.ts";
 import { adviseForCluster } from "../src/core/advice.ts";
 import { bakedSite } from "../src/core/site.ts";
 import { Database } from "../src/postgres/database.ts";
-import { readiness } from "../src/postgres/readiness.ts";
 
 adviseForCluster();
 {
-  await using database = new Database(bakedSite(), "owner", { prove: readiness("owner") });
+  await using database = new Database(bakedSite(), "owner");
   await runProgram("peppermill-setup", setupCommands(database), Deno.args);
 }
 Deno.exit();

@@ -13,15 +13,12 @@ import { secretTransport } from "../src/kubernetes/transport.ts";
 import { approvalLedger } from "../src/postgres/approvals.ts";
 import { Database } from "../src/postgres/database.ts";
 import { deliveryLedger } from "../src/postgres/deliveries.ts";
-import { readiness } from "../src/postgres/readiness.ts";
 import { postgresStore } from "../src/postgres/store.ts";
 
 adviseForCluster();
 const site = bakedSite();
 {
-  await using database = new Database(site, "worker-executor", {
-    prove: readiness("worker-executor"),
-  });
+  await using database = new Database(site, "worker-executor");
   const executor: Executor = {
     store: postgresStore(
       database,

@@ -13,6 +13,7 @@ import {
   record,
   wholeNumber,
 } from "../../src/core/fields.ts";
+import { parseJson } from "../../src/core/json.ts";
 import { FOLDERS, foldersUnder, type Site } from "../../src/core/site.ts";
 import { HOUR, SECOND } from "../../src/core/time.ts";
 import { Issuer } from "../../src/identity/keyset.ts";
@@ -33,7 +34,7 @@ const Address = readBy((text) => {
 }, "must be host:port, such as 127.0.0.1:7480");
 
 const Socket = readBy((text) => {
-  const [, host, port] = /^(\/[^,:\p{Cc}]+)\/\.s\.PGSQL\.(\d{1,5})$/u.exec(text) ?? [];
+  const [, host, port] = /^(\/[^,\p{Cc}]+)\/\.s\.PGSQL\.(\d{1,5})$/u.exec(text) ?? [];
   return host ? { host, port: +port } : undefined;
 }, "must be a socket");
 
@@ -77,6 +78,11 @@ const Host = v.pipe(
 );
 const OtherHosts = v.optional(v.array(Host, "must be a list"), []);
 
+const AddOnGroup = matching(
+  /^(?!.*\.k8s\.io$)[a-z\d-]+(\.[a-z\d-]+)+$/,
+  "must be an add-on's API group, such as projectcalico.org",
+);
+
 const Adapter = v.pipe(
   matching(/^(files|vault|.+\.ts)$/, "must be files, vault or the path of a module"),
   v.transform((adapter) => adapter.endsWith(".ts") ? userPath(adapter) : adapter),
@@ -100,6 +106,7 @@ const SiteFile = record({
     account: v.optional(Path, "/var/run/secrets/kubernetes.io/serviceaccount"),
     stageNamespace: v.optional(DnsLabel, "peppermill-stages"),
     packageNamespace: v.optional(DnsLabel, "peppermill-packages"),
+    openGroups: v.optional(v.array(AddOnGroup, "must be a list"), []),
   })),
   managers: v.optional(record({ worker: Manager, package: Manager }), {}),
   registries: v.optional(
@@ -148,11 +155,5 @@ export function parseSite(input: unknown, place = "The site"): Site {
 
 export function readSite(path: string | undefined): Site {
   if (path === undefined) return parseSite({});
-  const bytes = Deno.readFileSync(userPath(path));
-  try {
-    return parseSite(JSON.parse(new TextDecoder().decode(bytes)), path);
-  } catch (error) {
-    if (!(error instanceof SyntaxError)) throw error;
-    throw new PeppermillError("invalid_input", `${path} is not JSON: ${error.message}.`);
-  }
+  return parseSite(parseJson(v.unknown(), Deno.readFileSync(userPath(path)), path), path);
 }

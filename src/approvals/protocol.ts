@@ -4,7 +4,6 @@ import { Digest, Id, Label, oneOf, record, wholeNumber } from "../core/fields.ts
 import { SECOND } from "../core/time.ts";
 import { ProjectId } from "../projects/roles.ts";
 import { type Approval, LONGEST_PLAN, type Standing } from "./approval.ts";
-import { AUTHORITY_NAMES } from "./authorities.ts";
 
 export const LARGEST_BODY = 64 * 1024;
 export const PENDING_PAGE = 32;
@@ -37,5 +36,5 @@ export type Changed = Shown & { status: "created" | "existing" };
 export type Pending = { plans: Shown[]; next: string | null };
 
 /** An executor's command file. It holds no secret, and gives no right that the database does not. */
-export const CommandFile = record({ authority: oneOf(AUTHORITY_NAMES), ...plan, digest: Digest });
+export const CommandFile = record({ authority: oneOf(["worker"]), ...plan, digest: Digest });
 export type CommandFile = v.InferOutput<typeof CommandFile>;

@@ -1,16 +1,12 @@
 import type { Credential } from "../credentials/credential.ts";
 import type { Verifier } from "../credentials/verify.ts";
-import type { AuditLog } from "../core/audit.ts";
 import type { HandoverHome } from "../handover/handover.ts";
-import type { ImportTx } from "../imports/ports.ts";
 import type { Copies } from "../keys/key.ts";
-import type { Check, StatusTx } from "../status/status.ts";
-
-/** Every port that a transaction of the issuing authority offers. */
-export type AuthorityTx = ImportTx & StatusTx & AuditLog;
+import type { Ledger } from "../sql/ledger.ts";
+import type { Check } from "../status/status.ts";
 
 /** What the commands of the issuing authority work on, on the edge or on a cluster. */
-export interface Authority extends Omit<HandoverHome<AuthorityTx>, "keyring">, Copies {
+export interface Authority extends Omit<HandoverHome<Ledger>, "keyring">, Copies {
   /** The executable's name, for examples. */
   program: string;
   verifier: Verifier;

@@ -144,6 +144,8 @@ const CALLER = {
   requestId: optional(Label, "ID", "The request in a calling system, for the audit log"),
 };
 
+export const usualActor = (): string => `uid:${Deno.uid()}`;
+
 /** A command that changes something. */
 export function mutation<Options extends Record<string, Option<unknown>>>(
   spec: Spec<Options> & { run(input: Input<Options>, caller: Caller, out: Output): Promise<void> },
@@ -153,7 +155,7 @@ export function mutation<Options extends Record<string, Option<unknown>>>(
     options: { ...spec.options, ...CALLER },
     run(input, out) {
       const { mutation, actor, authenticationId, requestId } = input as Input<typeof CALLER>;
-      const caller = { actor: actor ?? `uid:${Deno.uid()}`, mutation, authenticationId, requestId };
+      const caller = { actor: actor ?? usualActor(), mutation, authenticationId, requestId };
       return spec.run(input as Input<Options>, caller, out);
     },
   });

@@ -1,4 +1,5 @@
 /** The commands that read credentials. @module */
+import { timeOf } from "../core/clock.ts";
 import { PeppermillError } from "../core/errors.ts";
 import { Duration, Id, oneOf } from "../core/fields.ts";
 import { formatInstant, formatOptional } from "../core/time.ts";
@@ -32,11 +33,7 @@ const DENIALS: Record<Denial, string> = {
 
 export function credentialQueries(home: Authority): Record<string, Command> {
   const credential = `${home.program} credential`;
-  const now = () =>
-    home.store.read(async (tx) => {
-      const { now, mark } = await tx.clock();
-      return Math.max(now, mark ?? now);
-    });
+  const now = () => home.store.read(async (tx) => timeOf(await tx.clock()));
 
   async function describe(credentials: Credential[], at: number) {
     const lastUsed = await home.lastUsed(credentials);
@@ -122,7 +119,7 @@ export function credentialQueries(home: Authority): Record<string, Command> {
           subject,
           key,
           liveAt: live ? at : undefined,
-          revoked: state === "revoked" || undefined,
+          only: state,
           expiresBefore: state === "expired"
             ? at + 1
             : expiring === undefined

@@ -52,9 +52,9 @@ export function keysetCommand(config: string): Command {
         assurance,
         allowMissingTyp: allowMissingTyp || undefined,
       };
-      // A provider's tokens often last an hour. The age of the login is what bounds their use.
+      // A provider's tokens often last for hours. The age of the login is what bounds their use.
       const settings = {
-        ...!previous && { purpose: "audience", lifetime: "1h" },
+        ...!previous && { purpose: "audience", lifetime: "24h" },
         ...JSON.parse(JSON.stringify(given)),
       };
       const jwks = parseJson(Jwks, await readInput(1 << 20, "The JWKS"), "The JWKS");

@@ -1,8 +1,11 @@
 /** Paged lists: one page with a cursor, or with `--all` a stream of every row. @module */
 import type { Field } from "../core/fields.ts";
 import { quote } from "../core/shell.ts";
-import { LARGEST_PAGE, limitOption, type Option, optional, toggle } from "./command.ts";
+import { limitOption, type Option, optional, toggle } from "./command.ts";
 import type { Output } from "./terminal.ts";
+
+/** Rows at a time. Many more would outlive the young generation, and pile up as garbage. */
+const STREAMED = 200;
 
 export function pageOptions<Cursor>(cursor: Field<Cursor>): {
   limit: Option<number>;
@@ -32,7 +35,7 @@ export async function printList<Row extends object, Cursor>(
 ): Promise<void> {
   let rows: Row[] = [];
   let printed = false;
-  for (let size = all ? LARGEST_PAGE : limit + 1;; size = LARGEST_PAGE) {
+  for (let size = all ? STREAMED : limit + 1;; size = STREAMED) {
     const fetched = await listing.fetch(after, size);
     rows.push(...fetched.filter(listing.keep ?? (() => true)));
     const last = fetched.length < size;

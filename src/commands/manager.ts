@@ -9,7 +9,6 @@ import { Manager } from "../manager/manager.ts";
 import { serveManager } from "../manager/serve.ts";
 import { admissions } from "../postgres/admission.ts";
 import { Database } from "../postgres/database.ts";
-import { readiness } from "../postgres/readiness.ts";
 import { postgresStore } from "../postgres/store.ts";
 import type { Connection } from "../sql/query.ts";
 import { type Command, command } from "./command.ts";
@@ -52,7 +51,7 @@ export function managerCommand<Action, Tx extends ApprovalTx<Action>>(
           out.listening(`https://${formatAddress({ ...settings.listen, port })}`),
       };
 
-      await using database = new Database(site, role, { prove: readiness(role), connections: 4 });
+      await using database = new Database(site, role, { connections: 4 });
       const store = postgresStore(database, ports);
       const manager = new Manager({
         authority,

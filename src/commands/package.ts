@@ -15,7 +15,8 @@ import {
   Version,
 } from "../packages/formats.ts";
 import { publish } from "../packages/publish.ts";
-import { makeSigner, pack, readPacked, readSigner } from "../workfolder/pack.ts";
+import { pack, readPacked } from "../workfolder/pack.ts";
+import { makeSigner, readSigner } from "../workfolder/signer.ts";
 import { type Fill, putAt, switchTo } from "../workfolder/unpack.ts";
 import { argument, command, misuse, optional, required, withDefault } from "./command.ts";
 import type { Tree } from "./program.ts";
@@ -36,7 +37,6 @@ export function packageCommands(site: Site): Tree {
           validFor: withDefault(Duration, "D", "The entry's period of validity", "2y"),
         },
         async run({ publisher, validFor }, out) {
-          Deno.mkdirSync(work, { recursive: true });
           const made = await makeSigner(keyPath(publisher));
           const { keyId, publicKey } = await readSigner(keyPath(publisher));
           // From an hour ago, for clocks that differ.
@@ -63,9 +63,9 @@ export function packageCommands(site: Site): Tree {
           release: required(Version, "VERSION", "Its version"),
           publisher,
         },
-        run({ folder, name, release: version, publisher }, out) {
+        async run({ folder, name, release: version, publisher }, out) {
           const path = `${work}/${name}-${version}.tar`;
-          const { manifest, bundle } = pack(folder, { name, version, publisher }, path);
+          const { manifest, bundle } = await pack(folder, { name, version, publisher }, path);
           out.record({ path, files: manifest.files.length, ...bundle });
         },
       }),

@@ -21,6 +21,7 @@ import {
   mutation,
   required,
   toggle,
+  usualActor,
 } from "./command.ts";
 import { keysetCommand } from "./keyset.ts";
 import { pageOptions, printList } from "./listing.ts";
@@ -65,7 +66,11 @@ export function setupCommands(database: Database): Tree {
         examples: ["peppermill-setup password runtime"],
         options: { role: argument(required(oneOf(ROLE_NAMES), "ROLE", ROLE_NAMES.join(", "))) },
         run: async ({ role }, out) =>
-          out.record({ status: "created", role, file: await resetPassword(database.site, role) }),
+          out.record({
+            status: "created",
+            role,
+            file: await resetPassword(database.site, usualActor(), role),
+          }),
       }),
     import: () =>
       mutation({

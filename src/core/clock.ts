@@ -13,6 +13,11 @@ export const EARLIEST = Date.UTC(2026, 0, 1);
 const LONGEST_GAP = 300 * DAY;
 const LONGEST_FIRST_GAP = 10 * 365 * DAY;
 
+/** The time by which things expire. It never goes back before the mark. */
+export function timeOf({ now, mark }: { now: number; mark: number | null }): number {
+  return Math.max(now, mark ?? now);
+}
+
 /** Why `now` cannot date a change, if it cannot. */
 export function clockFault(now: number, mark: number | null): PeppermillError | undefined {
   const reference = mark ?? EARLIEST;

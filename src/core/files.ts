@@ -62,6 +62,22 @@ export function lockFolder(path: string): Deno.FsFile {
   }
 }
 
+/** The lock is never held across an await, so one process cannot block itself. */
+export function underLock<T>(folder: string, work: () => T): Promise<T> {
+  return Promise.try(() => {
+    using _ = lockFolder(folder);
+    return work();
+  });
+}
+
+/** As `lockFolder`, for a folder that others may read. */
+export async function holdFolder(folder: string): Promise<Disposable> {
+  Deno.mkdirSync(folder, { recursive: true });
+  const handle = Deno.openSync(folder);
+  await handle.lock(true);
+  return handle;
+}
+
 /** The names in a private folder that end in `suffix`, without it. */
 export function namesIn(folder: string, suffix: string): string[] {
   if (!lookAtPrivate(folder, "folder")) return [];

@@ -3,7 +3,7 @@
  * and can be replayed by its ID.
  * @module
  */
-import { clockFault, EARLIEST } from "./clock.ts";
+import { clockFault, EARLIEST, timeOf } from "./clock.ts";
 import { PeppermillError } from "./errors.ts";
 import { newId } from "./ids.ts";
 
@@ -85,13 +85,17 @@ export async function trustedTime(tx: Journal): Promise<number> {
   const { now, mark } = await tx.clock();
   const fault = clockFault(now, mark);
   if (fault) throw fault;
-  return Math.max(now, mark ?? now);
+  return timeOf({ now, mark });
 }
 
 /** The time for a change that must not wait for the clock, such as a revocation. */
 export async function bestTime(tx: Pick<Journal, "clock">): Promise<number> {
   const { now, mark } = await tx.clock();
-  return clockFault(now, mark) ? mark ?? EARLIEST : Math.max(now, mark ?? now);
+  return clockFault(now, mark) ? mark ?? EARLIEST : timeOf({ now, mark });
+}
+
+export async function isReplay(tx: Journal, { mutation }: Caller): Promise<boolean> {
+  return !!mutation && (await tx.mutations.find([mutation])).length > 0;
 }
 
 /** A caller for one step of a larger mutation. The slash keeps it apart from users' own IDs. */

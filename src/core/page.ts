@@ -49,3 +49,17 @@ export async function fillPage<Result>(
     after = ids.at(-1);
   }
 }
+
+/** As `fillPage`, for items that are already listed. */
+export function fillFrom<Result>(
+  limit: number,
+  ids: string[],
+  work: (id: string) => Promise<Result>,
+): Promise<Page<Result> & { more: boolean }> {
+  const list = (after: string | undefined, size: number) =>
+    Promise.resolve(ids.slice(ids.indexOf(after!) + 1).slice(0, size));
+  return fillPage(limit, list, work);
+}
+
+/** How many failures a page can pass over, where its items must be listed beforehand. */
+export const SPARE = 100;

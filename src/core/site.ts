@@ -83,6 +83,8 @@ export interface KubernetesSite {
   account: string;
   stageNamespace: string;
   packageNamespace: string;
+  /** API groups of add-ons that give every account rights, which the executor is to overlook. */
+  openGroups: string[];
 }
 
 /** The part of a site that an edge home needs. */

@@ -53,7 +53,8 @@ export interface CredentialFilter {
   key?: string;
   /** Only those that are not revoked and expire after this. */
   liveAt?: number;
-  revoked?: true;
+  /** Leaves out most of those that have another standing. */
+  only?: Standing;
   expiresBefore?: number;
   /** The last credential ID already seen. */
   after?: string;
@@ -92,6 +93,11 @@ export interface CredentialTx extends KeyTx {
 export interface CredentialHome<Tx = CredentialTx> {
   store: Store<Tx>;
   keyring: KeyReader;
+}
+
+/** Neither revoked nor expired. */
+export function isLive({ state, expiresAt }: Credential, now: number): boolean {
+  return state === "active" && expiresAt > now;
 }
 
 export async function requireCredential(

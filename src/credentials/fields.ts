@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { type Field, Instant, Label, matching, notSecret, readBy } from "../core/fields.ts";
 import { DAY, NEVER, parseDuration, parseInstant } from "../core/time.ts";
 
-export const MOST_SCOPES = 64;
+const MOST_SCOPES = 64;
 export const DEFAULT_LIFETIME = 365 * DAY;
 
 /** A relative expiry stays relative until the commit, so that its replay is equal. */
@@ -22,7 +22,7 @@ export const Subject: Field<string> = v.pipe(
 );
 
 /** RFC 6749's scope-token, less the two characters that people separate lists with. */
-export const Scope: Field<string> = notSecret(matching(
+const Scope: Field<string> = notSecret(matching(
   /^(?:(?![",;\\])[!-~]){1,128}$/,
   'must be one scope: 1 to 128 ASCII characters without a space or any of " , ; \\',
 ));

@@ -1,10 +1,10 @@
 /**
  * Group verification. Requests that arrive in one turn of the event loop share one snapshot and one
  * read of each key file. Both are taken after the last of them arrived, so no answer is stale, and
- * nothing is kept for the next group.
+ * no key is kept for the next group.
  * @module
  */
-import { clockLost } from "../core/clock.ts";
+import { clockLost, timeOf } from "../core/clock.ts";
 import { explain, PeppermillError } from "../core/errors.ts";
 import { formatInstant, formatOptional, NEVER } from "../core/time.ts";
 import type { Key, KeyReader } from "../keys/key.ts";
@@ -53,6 +53,9 @@ export const GROUPS_AT_ONCE = 3;
 /** Behind a store that is slow to answer, more than this many are refused at once. */
 const MOST_WAITING = 4096;
 
+/** After a request has waited for others in vain, this many do not wait. */
+const ALONE = 15;
+
 const OVERRUN: Verdict = {
   outcome: "unavailable",
   error: new PeppermillError("store_busy", `${MOST_WAITING} requests are waiting for the store.`),
@@ -63,6 +66,7 @@ export class Verifier {
   readonly #keyring: KeyReader;
   #waiting: Waiting[] = [];
   #underWay = 0;
+  #alone = 0;
 
   constructor(lookup: Lookup, keyring: KeyReader) {
     this.#lookup = lookup;
@@ -75,7 +79,9 @@ export class Verifier {
     const claim = parseToken(token);
     if (!claim) return answer({ outcome: "malformed" });
     if (this.#underWay > 0 && this.#waiting.length >= MOST_WAITING) return answer(OVERRUN);
-    if (this.#waiting.push({ claim, answer }) === 1) setImmediate(this.#flush);
+    if (this.#waiting.push({ claim, answer }) > 1) return;
+    if (this.#alone-- > 0) this.#flush();
+    else setImmediate(this.#flush);
   }
 
   verify(token: string | undefined): Promise<Verdict> {
@@ -97,6 +103,8 @@ export class Verifier {
     if (this.#underWay === GROUPS_AT_ONCE || this.#waiting.length === 0) return;
     this.#underWay++;
     const group = this.#waiting.splice(0, LARGEST_GROUP);
+    if (group.length > 1) this.#alone = 0;
+    else if (this.#alone < 0) this.#alone = ALONE;
     if (this.#waiting.length > 0) setImmediate(this.#flush);
     let verdicts: Verdict[];
     try {
@@ -129,7 +137,7 @@ function judge(
   if (!pepper.matches(claim.message, credential.digest)) {
     return { outcome: "wrong_secret", credential };
   }
-  const state = standing(credential, Math.max(snapshot.now, snapshot.mark));
+  const state = standing(credential, timeOf(snapshot));
   if (state !== "active") return { outcome: state, credential };
   if (credential.expiresAt !== NEVER && clockLost(snapshot.now, snapshot.mark)) {
     return { outcome: "unavailable", credential, error: lostClock(snapshot) };

@@ -2,7 +2,7 @@
 import { PeppermillError } from "../core/errors.ts";
 import { idsBefore } from "../core/ids.ts";
 import type { Caller } from "../core/mutation.ts";
-import { fillPage, forEachItem, type Page } from "../core/page.ts";
+import { fillFrom, forEachItem, type Page } from "../core/page.ts";
 import { authorizeDiscard } from "../handover/settle.ts";
 import { type DeliveryHome, MOST_STAGES } from "./delivery.ts";
 
@@ -51,10 +51,9 @@ export async function cleanUp(
       return { orphans, spent };
     });
   const pageOf = (ids: string[], work: (id: string) => Promise<Cleaned["action"]>) =>
-    fillPage(
+    fillFrom(
       limit,
-      (after = "", limit) =>
-        Promise.resolve(ids.toSorted().filter((id) => id > after).slice(0, limit)),
+      [...new Set(ids)].sort(),
       async (stageId) => ({ stageId, action: await work(stageId) }),
     );
 

@@ -1,7 +1,7 @@
 /** A delivery is a handover whose courier puts the token where a Worker reads it. @module */
 import { PeppermillError } from "../core/errors.ts";
 import { shorten } from "../core/fields.ts";
-import type { Credential, CredentialHome } from "../credentials/credential.ts";
+import type { CredentialHome } from "../credentials/credential.ts";
 import type { Handover, HandoverTx } from "../handover/handover.ts";
 import type { Target } from "./target.ts";
 
@@ -99,8 +99,4 @@ export async function requireDelivery(tx: DeliveryTx, deliveryId: string): Promi
 /** The transport that has this delivery's stage, if it is one of this process's. */
 export function ownTransport(home: DeliveryHome, { courier }: Delivery): Transport | undefined {
   return home.transports().find(({ name }) => name === courier);
-}
-
-export function isLive({ state, expiresAt }: Credential, now: number): boolean {
-  return state === "active" && expiresAt > now;
 }

@@ -2,7 +2,6 @@
 import { type ApprovalTx, requireApproval, requireExecutable } from "../approvals/approval.ts";
 import type { CommandFile } from "../approvals/protocol.ts";
 import type { WorkerAction } from "../approvals/worker.ts";
-import { PeppermillError } from "../core/errors.ts";
 import { Duration, parse } from "../core/fields.ts";
 import { auditAs, type Store, trustedTime } from "../core/mutation.ts";
 import { Expires } from "../credentials/fields.ts";
@@ -25,9 +24,6 @@ export async function execute(
   { store, keyring, open }: Executor,
   command: CommandFile,
 ): Promise<Delivered> {
-  if (command.authority !== "worker") {
-    throw new PeppermillError("invalid_input", "That command is not for a Worker.");
-  }
   const { projectId, planId } = command;
   // The slash keeps it apart from the IDs that users give.
   const caller = { actor: "worker-executor", mutation: `plan/${planId}` };

@@ -1,8 +1,8 @@
 /** Finishing deliveries: publish what a crash left, revoke what was replaced, or abort. @module */
 import { PeppermillError } from "../core/errors.ts";
 import { bestTime, type Caller, type Done, mutate, step, trustedTime } from "../core/mutation.ts";
-import { fillPage, type Page } from "../core/page.ts";
-import { requireCredential } from "../credentials/credential.ts";
+import { fillFrom, type Page } from "../core/page.ts";
+import { isLive, requireCredential } from "../credentials/credential.ts";
 import { completion, requireSuperseded } from "../handover/finish.ts";
 import { deliveryDigest, fingerprintOf, inTransit } from "../handover/handover.ts";
 import { advance, settle, withdraw } from "../handover/settle.ts";
@@ -11,7 +11,6 @@ import { TargetCourier } from "./courier.ts";
 import {
   type Delivery,
   type DeliveryHome,
-  isLive,
   MOST_OPEN,
   ownTransport,
   requireDelivery,
@@ -51,9 +50,9 @@ export async function recover(
   const waits = (one: Delivery) =>
     one.state === "published" || (one.state === "acknowledged" && dueAt(one)! > now);
   const ids = open.filter((one) => !waits(one)).map(({ handoverId }) => handoverId).sort();
-  const page = await fillPage(
+  const page = await fillFrom(
     limit,
-    (after = "", limit) => Promise.resolve(ids.filter((id) => id > after).slice(0, limit)),
+    ids,
     (id) => moveOn(home, step(caller, id), open.find(({ handoverId }) => handoverId === id)!),
   );
   return { ...page, waiting: open.filter(waits).map(view) };

@@ -1,10 +1,10 @@
 /** Starting a delivery: a Worker's first credential, or its replacement. @module */
 import { PeppermillError } from "../core/errors.ts";
-import { type Caller, type Done, type Mutation, step } from "../core/mutation.ts";
-import { forEachItem, type Page } from "../core/page.ts";
+import { bestTime, type Caller, type Done, type Mutation, step } from "../core/mutation.ts";
+import { fillFrom, type Page } from "../core/page.ts";
 import { quote } from "../core/shell.ts";
 import { MINUTE } from "../core/time.ts";
-import { type Credential, requireCredential } from "../credentials/credential.ts";
+import { type Credential, isLive, requireCredential } from "../credentials/credential.ts";
 import type { GrantRequest } from "../credentials/fields.ts";
 import { grantOf, normalize, renewal, successorOf } from "../credentials/issue.ts";
 import { parseToken } from "../credentials/token.ts";
@@ -17,7 +17,6 @@ import {
   type Delivery,
   type DeliveryHome,
   type DeliveryTx,
-  isLive,
   MOST_OPEN,
   requireDelivery,
   type Sight,
@@ -118,16 +117,16 @@ export async function drainWorkers(
   caller: Caller,
   request: DrainRequest,
 ): Promise<Page<Delivered> & { more: boolean }> {
-  const { keyId, limit: _, ...options } = request;
+  const { keyId, limit, ...options } = request;
   const couriers = home.transports().map(({ name }) => name);
-  const { ids, more } = await choosePage(
+  const { ids } = await choosePage(
     home.store,
     { caller, operation: "delivery.drain", request },
     (tx, now, limit) => tx.deliveries.undrained(keyId, couriers, now, limit),
   );
   const rotate = (subject: string) =>
     rotateWorker(home, step(caller, subject), { subject, ...options });
-  return { ...await forEachItem(ids, rotate), more };
+  return fillFrom(limit, ids, rotate);
 }
 
 async function deliver<Tx extends DeliveryTx>(
@@ -224,7 +223,7 @@ async function requireReplaceable(
   if (content === undefined || (id && id === predecessor?.credentialId)) return;
   const ended = id && await store.read(async (tx) => {
     const [credential] = await tx.credentials.get([id]);
-    return credential && !isLive(credential, (await tx.clock()).now);
+    return credential && !isLive(credential, await bestTime(tx));
   });
   if (ended) return;
   throw new PeppermillError(

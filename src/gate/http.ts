@@ -33,7 +33,7 @@ export function statusOf(reason: Reason): number {
 export function refusal(reason: Reason, retryAfter?: number): Response {
   const status = statusOf(reason);
   const headers: Record<string, string> = {};
-  if (status === 401) headers["www-authenticate"] = "Bearer";
+  if (status === 401) headers["www-authenticate"] = 'Bearer error="invalid_token"';
   if (status === 403) headers["www-authenticate"] = 'Bearer error="insufficient_scope"';
   if (status === 429) headers["retry-after"] = `${retryAfter}`;
   return new Response(null, { status, headers });

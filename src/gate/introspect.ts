@@ -2,9 +2,9 @@
 import { NEVER, SECOND } from "../core/time.ts";
 import type { Found } from "../credentials/verify.ts";
 import type { Decision, Guard } from "./guard.ts";
-import { respond, tokenOf } from "./http.ts";
+import { refusal, respond, statusOf, tokenOf } from "./http.ts";
 
-export const INTROSPECTION_SCOPE = "peppermill:introspect";
+const INTROSPECTION_SCOPE = "peppermill:introspect";
 
 const BASIC = /^basic +((?:[a-z\d+/]{4})*(?:[a-z\d+/]{2}==|[a-z\d+/]{3}=)?)$/i;
 const LARGEST_BODY = 8 * 1024;
@@ -20,8 +20,13 @@ export async function introspect(
   }
   const caller = await guard.decide(callerToken(request), [INTROSPECTION_SCOPE], observe);
   // The RFC answers 401, not 403, to a caller without the privilege.
-  if (caller.outcome === "insufficient_scope") return respond({ outcome: "unknown" });
-  if (caller.outcome !== "valid") return respond(caller);
+  if (caller.outcome !== "valid") {
+    if (statusOf(caller.outcome) > 403) return respond(caller);
+    if (!BASIC.test(request.headers.get("authorization") ?? "")) return refusal("unknown");
+    return json({ error: "invalid_client" }, 401, {
+      "www-authenticate": 'Basic realm="peppermill"',
+    });
+  }
 
   const body = await readBody(request);
   const tokens = new URLSearchParams(body).getAll("token");
@@ -74,6 +79,6 @@ function claims(credential: Found): object {
   };
 }
 
-function json(body: object, status = 200): Response {
-  return Response.json(body, { status, headers: { "cache-control": "no-store" } });
+function json(body: object, status = 200, headers?: object): Response {
+  return Response.json(body, { status, headers: { "cache-control": "no-store", ...headers } });
 }

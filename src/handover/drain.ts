@@ -1,7 +1,7 @@
 /** Replacing the credentials on a key that is no longer active, a page at a time. @module */
 import { PeppermillError } from "../core/errors.ts";
 import { type Caller, mutate, step, type Store } from "../core/mutation.ts";
-import { forEachItem, type Page } from "../core/page.ts";
+import { fillFrom, type Page, SPARE } from "../core/page.ts";
 import { type KeyTx, requireKey } from "../keys/key.ts";
 import type { HandoverHome } from "./handover.ts";
 import { type RolloverOptions, type Started, startRollover } from "./start.ts";
@@ -13,17 +13,17 @@ export async function drainKey(
   caller: Caller,
   request: DrainRequest,
 ): Promise<Page<Started> & { more: boolean }> {
-  const { keyId, limit: _, ...options } = request;
-  const { ids, more } = await choosePage(
+  const { keyId, limit, ...options } = request;
+  const { ids } = await choosePage(
     home.store,
     { caller, operation: "rollover.drain", request },
     (tx, now, limit) => tx.handovers.undrained(keyId, home.courier.name, now, limit),
   );
-  const page = await forEachItem(
+  return fillFrom(
+    limit,
     ids,
     (credentialId) => startRollover(home, step(caller, credentialId), { credentialId, ...options }),
   );
-  return { ...page, more };
 }
 
 /** The choice is a mutation too, so that a replay does not move on to the next page. */
@@ -31,7 +31,7 @@ export function choosePage<Tx extends KeyTx>(
   store: Store<Tx>,
   mutation: { caller: Caller; operation: string; request: DrainRequest },
   find: (tx: Tx, now: number, limit: number) => Promise<string[]>,
-): Promise<{ ids: string[]; more: boolean }> {
+): Promise<{ ids: string[] }> {
   const { keyId, limit } = mutation.request;
   return mutate(store, mutation, async (tx, now) => {
     if ((await requireKey(tx, keyId)).state === "active") {
@@ -41,7 +41,6 @@ export function choosePage<Tx extends KeyTx>(
         "Run `peppermill key rotate` first.",
       );
     }
-    const ids = await find(tx, now, limit + 1);
-    return { result: { ids: ids.slice(0, limit), more: ids.length > limit }, events: [] };
+    return { result: { ids: await find(tx, now, limit + SPARE) }, events: [] };
   });
 }

@@ -10,7 +10,7 @@ import {
   trustedTime,
 } from "../core/mutation.ts";
 import { fillPage, type Page } from "../core/page.ts";
-import { type Credential, requireCredential, standing } from "../credentials/credential.ts";
+import { type Credential, isLive, requireCredential, standing } from "../credentials/credential.ts";
 import { revoke } from "../credentials/revoke.ts";
 import { type KeyReader, requireKey } from "../keys/key.ts";
 import { readMaterial } from "../keys/pepper.ts";
@@ -136,7 +136,7 @@ export function abort(
     if (handover.state === "completed") throw wrongState(handover, `Use ${revokeIt}.`);
     if (handover.state === "acknowledged") {
       const predecessor = await requireCredential(tx, handover.predecessorId!);
-      if (predecessor.state === "revoked" || predecessor.expiresAt <= now) {
+      if (!isLive(predecessor, now)) {
         throw new PeppermillError(
           "wrong_state",
           `The old credential has ended, so aborting rollover ${rolloverId} would leave none.`,

@@ -2,7 +2,7 @@
 import { PeppermillError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { auditAs, type AuditEvent, bestTime, type Caller, type Store } from "../core/mutation.ts";
-import { forEachItem, type Page } from "../core/page.ts";
+import { fillFrom, type Page, SPARE } from "../core/page.ts";
 import { requireCredential } from "../credentials/credential.ts";
 import { revoke } from "../credentials/revoke.ts";
 import {
@@ -96,8 +96,8 @@ export async function resume(
   caller: Caller,
   limit: number,
 ): Promise<Page<Settled> & { more: boolean }> {
-  const { ids, foreign } = await unsettled(home, limit + 1);
-  const page = await forEachItem([...ids.slice(0, limit), ...foreign], (id) => {
+  const { ids, foreign } = await unsettled(home, limit + SPARE);
+  return fillFrom(limit, [...foreign, ...ids], (id) => {
     if (!foreign.includes(id)) return settle(home, caller, id);
     throw new PeppermillError(
       "conflict",
@@ -105,7 +105,6 @@ export async function resume(
       "If the database was restored from before then, the token is not valid: delete the file.",
     );
   });
-  return { ...page, more: ids.length > limit };
 }
 
 /** What `resume` has to do, and the published tokens that the ledger knows nothing of. */
@@ -158,7 +157,7 @@ export async function advance(
 }
 
 /** Aborts, or if the courier has something to undo first, decides to. */
-export async function giveUp(
+async function giveUp(
   tx: HandoverTx,
   handover: Handover,
   courier: Courier,

@@ -4,6 +4,7 @@ import { newId } from "../core/ids.ts";
 import {
   type Caller,
   type Done,
+  isReplay,
   mutate,
   type Mutation,
   type Outcome,
@@ -64,11 +65,9 @@ export async function commitHandover<Tx extends HandoverTx>(
   mutation: Mutation<object>,
   planner: Planner<Tx>,
 ): Promise<Done<{ rolloverId: string }>> {
-  const isReplay = async (tx: Tx) =>
-    (await tx.mutations.find([mutation.caller.mutation ?? ""])).length > 0;
   // A replay draws no secret, and neither does a request that is bound to be refused.
   const plan = await home.store.read(async (tx) => {
-    if (await isReplay(tx)) return undefined;
+    if (await isReplay(tx, mutation.caller)) return undefined;
     const plan = await planner(tx, await trustedTime(tx));
     if (typeof plan === "string") return undefined;
     await checkIssuable(tx, home.keyring, plan.grant.subject);
@@ -81,7 +80,7 @@ export async function commitHandover<Tx extends HandoverTx>(
     await staged?.courier.stage(handoverId, staged.token);
   } catch (error) {
     // Another run of this mutation may have got ahead, and changed what the courier finds.
-    if (!await home.store.read(isReplay)) throw error;
+    if (!await home.store.read((tx) => isReplay(tx, mutation.caller))) throw error;
   }
 
   const committed = await mutate(home.store, { ...mutation, pure: true }, async (tx, now) => {

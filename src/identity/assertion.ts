@@ -7,7 +7,7 @@ import { parseDuration, SECOND } from "../core/time.ts";
 import { Subject } from "../credentials/fields.ts";
 import type { Keyset } from "./keyset.ts";
 
-export const LARGEST_ASSERTION = 8 * 1024;
+const LARGEST_ASSERTION = 8 * 1024;
 const SKEW = 5;
 
 const COMPACT = /^[\w-]+\.[\w-]+\.[\w-]+$/;
@@ -59,8 +59,9 @@ export async function assertionVerifier(keyset: Keyset): Promise<AssertionVerifi
     );
     check("purpose", (payload.purpose ?? purpose) === purpose);
     check("exp", exp! - iat! <= seconds(keyset.lifetime));
-    check("auth_time", typeof authenticated === "number" && authenticated <= iat! + SKEW);
-    check("auth_time", now / SECOND - authenticated <= seconds(keyset.authenticationAge) + SKEW);
+    // Not against `iat`, which some providers set five minutes back.
+    const age = typeof authenticated === "number" ? now / SECOND - authenticated : NaN;
+    check("auth_time", age >= -SKEW && age <= seconds(keyset.authenticationAge) + SKEW);
     const subject = `user:${sub}`;
     check("sub", typeof sub === "string" && v.is(Subject, subject));
 

@@ -4,7 +4,7 @@ import { AUTHORITY_NAMES } from "../approvals/authorities.ts";
 import { PeppermillError } from "../core/errors.ts";
 import { Label, matching, oneOf, record, wholeNumber } from "../core/fields.ts";
 import { canonical } from "../core/json.ts";
-import { HOUR, parseDuration } from "../core/time.ts";
+import { parseDuration } from "../core/time.ts";
 
 export const MOST_KEYS = 8;
 export const LARGEST_KEYSET = 64 * 1024;
@@ -20,7 +20,7 @@ const Modulus = v.pipe(
   v.check((n) => !/^A[A-P]/.test(n), "must not start with a zero byte"),
 );
 
-export const KeyId = matching(/^[!-~]{1,128}$/, "must be 1 to 128 ASCII characters");
+const KeyId = matching(/^[!-~]{1,128}$/, "must be 1 to 128 ASCII characters");
 
 /** Public parts only, and each key with the one algorithm that it may be used with. */
 export const PublicKey = v.variant("kty", [
@@ -57,10 +57,14 @@ export const Issuer = v.pipe(
   ),
 );
 
-const Period = v.pipe(
-  v.string("must be a duration"),
-  v.check((text) => (parseDuration(text) || Infinity) <= HOUR, "must be a duration of up to 1h"),
-);
+const period = (most: string) =>
+  v.pipe(
+    v.string("must be a duration"),
+    v.check(
+      (text) => (parseDuration(text) || Infinity) <= parseDuration(most)!,
+      `must be a duration of up to ${most}`,
+    ),
+  );
 
 const list = <T>(item: v.GenericSchema<unknown, T>, most: number) =>
   v.pipe(v.array(item, "must be a list"), v.maxLength(most, `must have ${most} entries at most`));
@@ -85,8 +89,8 @@ export const Keyset = v.pipe(
     purpose: oneOf(["typ", "audience"]),
     otherAudiences: v.optional(list(Label, 8), []),
     allowMissingTyp: v.optional(v.boolean("must be true or false"), false),
-    lifetime: v.optional(Period, "5m"),
-    authenticationAge: v.optional(Period, "5m"),
+    lifetime: v.optional(period("24h"), "5m"),
+    authenticationAge: v.optional(period("1h"), "5m"),
     assurance: v.pipe(list(Assurance, 16), v.nonEmpty("must not be empty")),
     keys: v.pipe(list(PublicKey, MOST_KEYS), v.nonEmpty("must not be empty")),
     revoked: v.optional(list(KeyId, 400), []),

@@ -19,7 +19,7 @@ import type { ImportTx } from "./ports.ts";
 import { Row } from "./row.ts";
 import type { Entry } from "./table.ts";
 
-export const MOST_ROWS = 10_000_000;
+const MOST_ROWS = 10_000_000;
 const MOST_PROBLEMS = 100;
 
 export interface Tally {

@@ -8,7 +8,7 @@ export const REPORT_EVERY = SECOND;
 /** A gate that has been silent for this long counts as gone. */
 export const SILENCE = 30 * SECOND;
 
-export async function gatesLacking(tx: KeyTx, keyId: string): Promise<string[]> {
+async function gatesLacking(tx: KeyTx, keyId: string): Promise<string[]> {
   const reports = await tx.gates?.() ?? [];
   return reports.filter(({ keyIds }) => !keyIds.includes(keyId)).map(({ name }) => name);
 }

@@ -60,6 +60,7 @@ export class Pepper implements Disposable {
 
   /** Whether `digest` is that of `message`, in a time that does not depend on where they differ. */
   matches(message: string, digest: string): boolean {
+    // By hand, because node:crypto would add 6 MiB to a gate.
     const actual = this.#sign(message);
     let difference = expected.setFromHex(digest).written ^ actual.length;
     for (let i = 0; i < actual.length; i++) difference |= actual[i] ^ expected[i];

@@ -1,7 +1,14 @@
 /** Rotation: reserve an ID → publish → back up → register as staged → activate. @module */
 import { PeppermillError } from "../core/errors.ts";
 import { randomText } from "../core/ids.ts";
-import { type Caller, type Done, mutate, type Outcome, trustedTime } from "../core/mutation.ts";
+import {
+  type Caller,
+  type Done,
+  isReplay,
+  mutate,
+  type Outcome,
+  trustedTime,
+} from "../core/mutation.ts";
 import { proveBackup, putCopies, requireSlot } from "./copies.ts";
 import { awaitReports, requireDistributed } from "./distribution.ts";
 import { type Copies, findKey, type Key, type KeyHome, type KeyTx, requireKey } from "./key.ts";
@@ -93,7 +100,7 @@ function reserve(
   wanted: (tx: KeyTx) => Promise<boolean> = () => Promise.resolve(true),
 ): Promise<boolean> {
   return home.store.write(async (tx) => {
-    if (caller.mutation && (await tx.mutations.find([caller.mutation])).length > 0) return false;
+    if (await isReplay(tx, caller)) return false;
     if (await wanted(tx) && !await findKey(tx, "staged") && !await tx.keys.reserved()) {
       await trustedTime(tx);
       requireSlot(home, undefined);

@@ -1,20 +1,10 @@
-import {
-  lockFolder,
-  lookAtPrivate,
-  publish,
-  removeIfPresent,
-  settleFolder,
-} from "../core/files.ts";
+import { lookAtPrivate, publish, removeIfPresent, settleFolder, underLock } from "../core/files.ts";
 import { KEY_BYTES } from "../outputs/cipher.ts";
 import type { CustodyAdapter } from "../outputs/material.ts";
 import { SUFFIX } from "./files.ts";
 
 export const custody: CustodyAdapter = ({ folders: { "output-keys": folder } }) => {
-  const locked = <T>(work: () => T): Promise<T> =>
-    Promise.try(() => {
-      using _ = lockFolder(folder);
-      return work();
-    });
+  const locked = <T>(work: () => T) => underLock(folder, work);
   return {
     name: "files",
     create: (keyId) =>

@@ -4,7 +4,7 @@ import { PeppermillError } from "../core/errors.ts";
 import { httpsClient, reasonOf } from "../core/https.ts";
 import { readAll, readHanded, required } from "../core/input.ts";
 import { parseJson } from "../core/json.ts";
-import { SECOND } from "../core/time.ts";
+import { pause, SECOND } from "../core/time.ts";
 import type { Wrapper } from "../outputs/material.ts";
 
 export interface VaultOptions {
@@ -30,7 +30,7 @@ export const nameOf = (keyId: string): string => `peppermill-${encodeURIComponen
 
 export function transit({ address, folder, mount = "transit", namespace }: VaultOptions): Transit {
   const client = httpsClient({ ca: `${folder}/ca.pem` });
-  return async (method, path, body) => {
+  const once: Transit = async (method, path, body) => {
     const token = new TextDecoder().decode(
       required(`${folder}/token`, (path) => readHanded(path, 4096)),
     ).trim();
@@ -39,12 +39,19 @@ export function transit({ address, folder, mount = "transit", namespace }: Vault
       const response = await fetch(`https://${address}/v1/${mount}/${path}`, {
         client,
         method,
-        headers: { "x-vault-token": token, ...namespace && { "x-vault-namespace": namespace } },
+        headers: {
+          "x-vault-request": "true",
+          "x-vault-token": token,
+          ...namespace && { "x-vault-namespace": namespace },
+        },
         body: JSON.stringify(body),
-        redirect: "error",
+        redirect: "manual",
         signal: AbortSignal.timeout(TIMEOUT),
       });
       const bytes = await readAll(response.body, 1 << 20, "The reply");
+      if (response.status === 307) {
+        throw new Error("it is a standby that does not forward requests");
+      }
       return {
         status: response.status,
         ...bytes.length > 0 ? parseJson(Reply, bytes, "The reply") : { data: {} },
@@ -55,6 +62,14 @@ export function transit({ address, folder, mount = "transit", namespace }: Vault
         `Vault did not answer: ${reasonOf(error as Error).replace(/\.$/, "")}.`,
         "Try again.",
       );
+    }
+  };
+  // A replica that is behind answers 412, and a rate limit 429.
+  return async (...call) => {
+    for (let wait = 100;; wait *= 3) {
+      const reply = await once(...call);
+      if (![412, 429].includes(reply.status) || wait > SECOND) return reply;
+      await pause(wait);
     }
   };
 }

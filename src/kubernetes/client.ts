@@ -21,6 +21,7 @@ export interface Account {
 
 const TIMEOUT = 5 * SECOND;
 const ROUNDS = 3;
+const LONGEST_WAIT = 30 * SECOND;
 
 export function connect(
   { servers }: KubernetesSite,
@@ -69,7 +70,8 @@ export function connect(
       const last = attempt === ROUNDS * servers.length;
       if (last && status === 0) silence = reply;
       if (!passing || once || last) throw refusal(reply);
-      if (attempt % servers.length === 0) await pause(status === 429 ? SECOND : 100 * attempt);
+      const asked = Math.min(Number(headers["retry-after"]) * SECOND, LONGEST_WAIT);
+      if (attempt % servers.length === 0) await pause(asked || 100 * attempt);
     }
   }
 

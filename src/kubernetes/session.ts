@@ -30,7 +30,7 @@ const each = (verbs: string, ...rest: [string, string, string?]) =>
 const PREFIX = "deliver.";
 
 /** In the stage namespace. */
-export function deliveryAccount({ namespace, secret }: SecretTarget): string {
+function deliveryAccount({ namespace, secret }: SecretTarget): string {
   return `${PREFIX}${namespace}.${secret}`;
 }
 
@@ -85,13 +85,17 @@ export async function openRestricted(
   const { stageNamespace: namespace } = site;
   using issuer = await lazyClient(site, mounted, { resendCreates: false })();
   const issuing = issuerMatrix(namespace, target);
-  const everywhere = [namespace, target.namespace];
   // It has this right for each target.
   const forATarget = ([verb, resource, where, name]: Access) =>
     verb === "create" && resource === TOKEN && where === namespace && !!name?.startsWith(PREFIX);
+  const onlyHas = (who: string, client: Client, isDue: (access: Access) => boolean) =>
+    [namespace, target.namespace].map(async (where) => {
+      const surplus = (await rulesOf(client, where, site.openGroups)).filter((one) => !isDue(one));
+      refuse(who, surplus.map((one) => `can ${describe(one)}`));
+    });
   await Promise.all([
     prove("The issuer", issuer, issuing),
-    ...everywhere.map((where) => proveNothingElse("The issuer", issuer, where, forATarget)),
+    ...onlyHas("The issuer", issuer, forATarget),
   ]);
 
   const name = deliveryAccount(target);
@@ -120,14 +124,16 @@ export async function openRestricted(
   const inMatrix = (access: Access) => matrix.allowed.map(describe).includes(describe(access));
   await Promise.all([
     prove(name, restricted, matrix),
-    ...everywhere.map((where) => proveNothingElse(name, restricted, where, inMatrix)),
+    ...onlyHas(name, restricted, inMatrix),
     // The right may have been taken away while it was being used.
     prove("The issuer", issuer, { allowed: issuing.allowed, denied: [] }),
   ]);
   return kubernetesApi(() => Promise.resolve(restricted));
 }
 
-const HINT = "Compare its roles with deploy/kubernetes/worker-executor.";
+const HINT =
+  "Compare its roles with deploy/kubernetes/example-worker/approved.yaml. If an add-on " +
+  "gives every account that right, list its API group under `kubernetes.openGroups` in the site.";
 
 async function prove(
   who: string,
@@ -148,21 +154,19 @@ async function prove(
 }
 
 /** The matrix cannot ask about every name, so the server lists the rules too. */
-async function proveNothingElse(
-  who: string,
+async function rulesOf(
   { authorization }: Client,
   namespace: string,
-  isDue: (access: Access) => boolean,
-): Promise<void> {
+  openGroups: string[],
+): Promise<Access[]> {
   const { status } = await authorization.createSelfSubjectRulesReview({
     body: { spec: { namespace } },
   });
-  const held = status!.resourceRules.flatMap((
+  return status!.resourceRules.flatMap((
     { verbs, resources = [], apiGroups = [""], resourceNames },
   ) =>
-    apiGroups.flatMap((group) =>
-      resources.map((resource) => group ? `${resource}.${group}` : resource)
-    )
+    apiGroups.filter((group) => !openGroups.includes(group))
+      .flatMap((group) => resources.map((resource) => group ? `${resource}.${group}` : resource))
       .filter((resource) => !/^(selfsubject|clustertrustbundles)/.test(resource))
       .flatMap((resource) =>
         (resourceNames ?? [undefined]).flatMap((name) =>
@@ -170,7 +174,6 @@ async function proveNothingElse(
         )
       )
   );
-  refuse(who, held.filter((one) => !isDue(one)).map((one) => `can ${describe(one)}`));
 }
 
 function describe([verb, resource, namespace, name]: Access): string {

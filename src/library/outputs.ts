@@ -18,7 +18,6 @@ import type { Wrapper } from "../outputs/material.ts";
 import { type Sealed, Sealer } from "../outputs/seal.ts";
 import { Database } from "../postgres/database.ts";
 import { outputStore } from "../postgres/outputs.ts";
-import { readiness } from "../postgres/readiness.ts";
 
 export { fileKeyring } from "../kms/files.ts";
 export { type VaultOptions, vaultTransit } from "../kms/vault.ts";
@@ -98,7 +97,6 @@ const OpenOptions = record({ hold: v.optional(MutationId) });
 export function openOutputs({ config, material, connections = 4 }: OutputsOptions): Outputs {
   const site = { folders: { ...foldersUnder("."), config }, postgres: { timeout: 30 * SECOND } };
   const database = new Database(site, "output-app", {
-    prove: readiness("output-app"),
     connections,
   });
   const store = outputStore(database);

@@ -1,6 +1,6 @@
 /**
  * A Worker's side of a delivery: it reads the token file, notices a replacement, and opens a session
- * with the new token, after which the old one can be revoked. It also runs on Node.js.
+ * with the new token, after which the old one can be revoked.
  *
  * ```ts ignore
  * using worker = openWorker({ tokenFile: "/run/crawler/token", gate: "http://gate:7480" });

@@ -6,10 +6,11 @@ import { charge, type Window } from "../approvals/quota.ts";
 import { explain, PeppermillError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { canonical, digestOf, parseJson } from "../core/json.ts";
+import { auditAs, bestTime } from "../core/mutation.ts";
 import { type AssertionVerifier, assertionVerifier, type User } from "../identity/assertion.ts";
 import { Keyset, requireSuccession } from "../identity/keyset.ts";
 
-export interface AdmissionTx extends Pick<ApprovalTx, "authority" | "rolesOf" | "clock"> {
+export interface AdmissionTx extends Omit<ApprovalTx, "approvals"> {
   lockKeysets(): Promise<void>;
   /** The latest keyset, in canonical form. */
   pinned(): Promise<string | undefined>;
@@ -114,6 +115,7 @@ export class Manager {
     }
     const keyset = canonical(next);
     await admissions(async (tx) => {
+      if (await tx.pinned() === keyset) return;
       await tx.lockKeysets();
       const pinned = await tx.pinned();
       if (pinned) requireSuccession(JSON.parse(pinned), next);
@@ -122,6 +124,9 @@ export class Manager {
         throw refuse("Another manager has this audience. Each needs one of its own.");
       }
       await tx.pin(next.generation, keyset);
+      const detail = { generation: next.generation, keys: next.keys.map(({ kid }) => kid) };
+      const audit = auditAs(tx, { actor: `${authority}-manager` }, await bestTime(tx), newId());
+      await audit([{ action: `${authority}.keyset`, detail }]);
     });
     return { keyset, verify };
   }

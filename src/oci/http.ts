@@ -14,6 +14,7 @@ export const TIMEOUT = 15 * SECOND;
 /** A blob gets the time-out, and as long again as this rate needs: 256 KiB a second. */
 const SLOWEST = 256 * 1024 / SECOND;
 
+const REDIRECTS = [301, 302, 303, 307, 308];
 const MOST_REDIRECTS = 3;
 const PIECE = 256 * 1024;
 
@@ -31,6 +32,12 @@ export interface Call {
   body?: () => BodyInit;
   /** The size of the blob that is sent or asked for. Only the answer to a blob's GET may redirect. */
   blob?: number;
+  /** Of an API that a registry may lack. They say so in many ways. */
+  optional?: boolean;
+}
+
+function isAbsence({ status }: Response, { optional }: Call): boolean {
+  return status === 404 || (!!optional && [...REDIRECTS, 400, 405, 406].includes(status));
 }
 
 export class RegistryHttp {
@@ -52,33 +59,43 @@ export class RegistryHttp {
       `Basic ${new TextEncoder().encode(`${login.username}:${login.password}`).toBase64()}`;
   }
 
-  /** Gives a success or a 404. `path` may also be a URL that the registry gave, of its own host. */
+  /** Gives a success, or a reply that means "not there". `path` may be a URL that the registry gave. */
   async send(path: string, call: Call = {}): Promise<Response> {
-    const url = new URL(path, `https://${this.host}`);
-    if (url.origin !== `https://${this.host}`) throw this.failure(`points to ${url.host}`);
-    let response = await this.#fetch(url, call, this.#authorization);
-    if (response.status === 401) {
-      await response.body?.cancel();
-      this.#authorization = await this.#answer(response.headers.get("www-authenticate") ?? "");
-      response = await this.#fetch(url, call, this.#authorization);
-    }
-    for (let hops = 0; [301, 302, 303, 307, 308].includes(response.status); hops++) {
+    let response = await this.#call(new URL(path, this.#origin), call);
+    for (let hops = 0; !isAbsence(response, call) && REDIRECTS.includes(response.status); hops++) {
       await response.body?.cancel();
       const next = URL.parse(response.headers.get("location") ?? "", response.url);
       if (call.blob === undefined || call.method || !next || hops === MOST_REDIRECTS) {
         throw this.failure("redirects, which is not followed");
       }
-      this.#requireListed(next, "blobs");
-      // Its URL is signed, and takes the place of our credentials.
-      response = await this.#fetch(next, { blob: call.blob });
+      response = await this.#call(next, call);
     }
-    if (response.ok || response.status === 404) return response;
-    await response.body?.cancel();
+    if (response.ok || isAbsence(response, call)) return response;
+    const said = new TextDecoder().decode(await this.document(response).catch(() => undefined));
+    const reason = /"code": ?"([A-Z_]{1,40})"/.exec(said)?.[1];
     const denied = response.status === 401 || response.status === 403;
     throw this.failure(
-      `answered ${response.status}`,
+      `answered ${response.status}${reason ? `, ${reason}` : ""}`,
       denied ? `Check its entry in ${REGISTRY_FILES.logins} in the config folder.` : undefined,
     );
+  }
+
+  /** Only a blob may lie on another host. Its URL is signed, and takes the place of our credentials. */
+  async #call(url: URL, call: Call): Promise<Response> {
+    if (url.origin !== this.#origin) {
+      if (call.blob === undefined) throw this.failure(`points to ${url.host}`);
+      this.#requireListed(url, "blobs");
+      return this.#fetch(url, call);
+    }
+    const response = await this.#fetch(url, call, this.#authorization);
+    if (response.status !== 401) return response;
+    await response.body?.cancel();
+    this.#authorization = await this.#answer(response.headers.get("www-authenticate") ?? "");
+    return this.#fetch(url, call, this.#authorization);
+  }
+
+  get #origin(): string {
+    return `https://${this.host}`;
   }
 
   /** The body, piece by piece. A piece is valid until the next is asked for. */
@@ -142,7 +159,7 @@ export class RegistryHttp {
       new RegExp(`[ ,]${name}="([^"]*)"`, "i").exec(challenge)?.[1];
     const realm = URL.parse(parameter("realm") ?? "");
     if (!realm) throw this.failure("names no place to get a token");
-    if (realm.origin !== `https://${this.host}`) this.#requireListed(realm, "auth");
+    if (realm.origin !== this.#origin) this.#requireListed(realm, "auth");
     if (parameter("service")) realm.searchParams.set("service", parameter("service")!);
     realm.searchParams.set("scope", this.scope);
     const response = await this.#fetch(realm, {}, this.#basic);

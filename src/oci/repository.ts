@@ -25,8 +25,9 @@ function connect(site: Site, repository: string, actions: string) {
   async function document(
     path: string,
     accept: string,
+    optional?: boolean,
   ): Promise<{ bytes: Uint8Array; response: Response } | undefined> {
-    const response = await http.send(path, { headers: { accept } });
+    const response = await http.send(path, { headers: { accept }, optional });
     const bytes = await http.document(response);
     return response.ok ? { bytes, response } : undefined;
   }
@@ -75,7 +76,7 @@ export function source(site: Site, repository: string): Source {
         artifactType,
       })}`;
       for (let pages = 0; next; pages++) {
-        const page = await document(next, MEDIA.index);
+        const page = await document(next, MEDIA.index, true);
         if (!page) {
           return pages === 0
             ? (await fallbackIndex(digest))?.manifests ?? []
@@ -83,7 +84,8 @@ export function source(site: Site, repository: string): Source {
         }
         if (pages === MOST_PAGES) throw http.failure("gives pages without end");
         found.push(...parsePart(Index, page.bytes, "The list of referrers").manifests);
-        next = /<([^>]+)>[^,]*rel="?next/.exec(page.response.headers.get("link") ?? "")?.[1];
+        const link = /<([^>]+)>[^,]*rel="?next/.exec(page.response.headers.get("link") ?? "")?.[1];
+        next = link && URL.parse(link, page.response.url)?.href;
       }
       return found;
     },
@@ -114,9 +116,10 @@ export function destination(site: Site, repository: string): Destination {
   return {
     resolveTag: (tag) => manifest(tag).then((bytes) => bytes && ociDigest(bytes)),
     async putBlob({ digest, size }, open) {
-      const location = (await call(`${base}/blobs/uploads/`, { method: "POST" }))?.get("location");
+      const uploads = `https://${http.host}${base}/blobs/uploads/`;
+      const location = (await call(uploads, { method: "POST" }))?.get("location");
       if (!location) throw http.failure("has no such repository");
-      const url = new URL(location, `https://${http.host}`);
+      const url = new URL(location, uploads);
       url.search += `${url.search ? "&" : ""}digest=${digest}`;
       await put(url.href, "application/octet-stream", open, size);
     },
@@ -130,11 +133,11 @@ export function destination(site: Site, repository: string): Destination {
         bytes.length,
       );
       const { subject, artifactType, annotations } = value;
-      if (!subject || reply.has("oci-subject")) return descriptor;
+      if (!subject || reply.has("oci-subject")) return;
 
       const index = await fallbackIndex(subject.digest) ??
         { schemaVersion: 2, mediaType: MEDIA.index, manifests: [] };
-      if (index.manifests.some(({ digest }) => digest === descriptor.digest)) return descriptor;
+      if (index.manifests.some(({ digest }) => digest === descriptor.digest)) return;
       const longer = bytesOf({
         ...index,
         manifests: [...index.manifests, { ...descriptor, artifactType, annotations }],
@@ -145,7 +148,6 @@ export function destination(site: Site, repository: string): Destination {
         () => longer,
         longer.length,
       );
-      return descriptor;
     },
   };
 }

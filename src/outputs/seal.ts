@@ -1,6 +1,6 @@
 /** Sealing and opening outputs. Each has a data key of its own, wrapped by the key that was active. @module */
 import { Buffer } from "node:buffer";
-import { clockFault, clockLost } from "../core/clock.ts";
+import { clockFault, clockLost, timeOf } from "../core/clock.ts";
 import { PeppermillError } from "../core/errors.ts";
 import type { Clock } from "../core/mutation.ts";
 import { formatInstant } from "../core/time.ts";
@@ -83,7 +83,7 @@ export class Sealer {
   /** An expired output opens only under a hold that it has. */
   async open(outputId: string, holdId?: string): Promise<Terms & { content: Uint8Array }> {
     const found = await this.store.find(outputId);
-    if (!found || (timeOf(found) >= found.expiresAt && !found.holdIds.includes(holdId!))) {
+    if (!found || (believedTime(found) >= found.expiresAt && !found.holdIds.includes(holdId!))) {
       throw gone(outputId);
     }
     const associated = associatedData(found);
@@ -117,7 +117,7 @@ export class Sealer {
     // Retention counts from this time, and can never be changed.
     const fault = clockFault(clock.now, clock.mark);
     if (fault) throw fault;
-    if (keyId) return this.#known = { keyId, offset: timeOf(clock) - Date.now() };
+    if (keyId) return this.#known = { keyId, offset: believedTime(clock) - Date.now() };
     throw new PeppermillError(
       "not_initialized",
       "No output key is active.",
@@ -145,8 +145,8 @@ function associatedData({ outputId, keyId, sealedAt, expiresAt, metadata }: Term
   );
 }
 
-function timeOf({ now, mark }: Clock): number {
-  if (!clockLost(now, mark ?? 0)) return Math.max(now, mark ?? now);
+function believedTime({ now, mark }: Clock): number {
+  if (!clockLost(now, mark ?? 0)) return timeOf({ now, mark });
   throw new PeppermillError(
     "clock_suspect",
     `The database's clock reads ${formatInstant(now)}, too far back to tell what has expired.`,

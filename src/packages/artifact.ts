@@ -49,6 +49,7 @@ export const OwnManifest = v.object({
 });
 
 export const Index = v.looseObject({
+  mediaType: v.nullish(v.literal(MEDIA.index, "must be that of an index")),
   manifests: v.nullish(v.array(Descriptor, "must be a list"), []),
 });
 
@@ -72,7 +73,7 @@ export interface Source {
 export interface Destination {
   putBlob(descriptor: Descriptor, open: () => BodyInit): Promise<void>;
   /** Under a tag, or else under its digest. One with a `subject` is listed among that one's referrers. */
-  putManifest(manifest: v.InferOutput<typeof OciManifest>, tag?: string): Promise<Descriptor>;
+  putManifest(manifest: v.InferOutput<typeof OciManifest>, tag?: string): Promise<void>;
   /** The digest that a tag names, if it is taken. */
   resolveTag(tag: string): Promise<string | undefined>;
 }

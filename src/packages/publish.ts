@@ -1,13 +1,6 @@
 /** Pushing a bundle, and signing its lock. Nothing here depends on the time, so it can be repeated. @module */
 import { PeppermillError } from "../core/errors.ts";
-import {
-  describe,
-  type Descriptor,
-  type Destination,
-  LOCK_ANNOTATION,
-  MEDIA,
-  ociDigest,
-} from "./artifact.ts";
+import { describe, type Descriptor, type Destination, LOCK_ANNOTATION, MEDIA } from "./artifact.ts";
 import { bytesOf, type Lock, lockDigest, type Manifest, signedBytes } from "./formats.ts";
 
 export interface Packed {
@@ -43,18 +36,23 @@ export async function publish(
     layers: [layer],
   };
 
-  const digest = ociDigest(bytesOf(image));
-  if ((await to.resolveTag(version) ?? digest) !== digest) {
+  const subject = describe(MEDIA.manifest, bytesOf(image));
+  const { digest } = subject;
+  const tagged = await to.resolveTag(version);
+  if (tagged && tagged !== digest) {
     throw new PeppermillError(
       "conflict",
       `${repository} already has another version ${version}.`,
       "Pack it with a new version.",
     );
   }
-  await put(MEDIA.config, bytesOf(manifest));
-  await to.putBlob(layer, open);
-  // The tag keeps the registry from collecting it. Nothing ever resolves a package by its tag.
-  const subject = await to.putManifest(image, version);
+  // Where tags are immutable, not even the same content can be put twice.
+  if (!tagged) {
+    await put(MEDIA.config, bytesOf(manifest));
+    await to.putBlob(layer, open);
+    // The tag keeps the registry from collecting it. Nothing ever resolves a package by its tag.
+    await to.putManifest(image, version);
+  }
 
   const lock: Lock = {
     format: 1,

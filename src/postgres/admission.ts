@@ -5,7 +5,7 @@ import type { Admissions } from "../manager/manager.ts";
 import { column, first, raw, run, sql } from "../sql/query.ts";
 import { approvalLedger } from "./approvals.ts";
 import type { Database } from "./database.ts";
-import { transact } from "./store.ts";
+import { SHARE_TURN, transact } from "./store.ts";
 
 export function admissions(database: Database, authority: AuthorityName): Admissions {
   const [keysets, quotas] = [raw(`${authority}_keysets`), raw(`${authority}_quotas`)];
@@ -13,7 +13,10 @@ export function admissions(database: Database, authority: AuthorityName): Admiss
     transact(database, "call", (db) =>
       work({
         ...approvalLedger(db, authority),
-        lockKeysets: () => run(db, sql`SELECT pg_advisory_xact_lock(hashtext(${authority}), 0)`),
+        async lockKeysets() {
+          await db.send(SHARE_TURN);
+          await run(db, sql`SELECT pg_advisory_xact_lock(hashtext(${authority}), 0)`);
+        },
         pinned: async () =>
           (await column(db, sql`SELECT keyset FROM ${keysets} ORDER BY generation DESC LIMIT 1`))[
             0

@@ -4,7 +4,7 @@ import * as v from "valibot";
 import { PeppermillError } from "../core/errors.ts";
 import { matching, oneOf, parse, record } from "../core/fields.ts";
 import { type Lines, parseJsonLine } from "../core/lines.ts";
-import { applyAll, bestTime, type Caller, type Done } from "../core/mutation.ts";
+import { applyAll, bestTime, type Caller, type Done, isReplay } from "../core/mutation.ts";
 import { journal } from "../sql/journal.ts";
 import { type Connection, first, raw, run, sql } from "../sql/query.ts";
 import { LAST_USED, TRANSFER_HEADER, TRANSFERRED } from "../sql/transfer.ts";
@@ -24,7 +24,7 @@ export function adoptExport(
   const action = "edge.import";
   return postgresStore(database, (db) => db).write(async (db) => {
     const tx = journal(db);
-    const replayed = (await tx.mutations.find([caller.mutation ?? ""])).length > 0;
+    const replayed = await isReplay(tx, caller);
     if (!replayed) await requireEmpty(db);
     // The triggers would judge each old fact by today's state, and derive what is copied anyway.
     await setTriggers(db, "DISABLE");

@@ -5,6 +5,7 @@ import { CA_FILE, type ClusterSite, formatAddress } from "../core/site.ts";
 import { SECOND, within } from "../core/time.ts";
 import { camelCase, type Value } from "../sql/query.ts";
 import { busy, explainPostgres, lost, troubleOf } from "./errors.ts";
+import { readiness } from "./readiness.ts";
 import type { Login } from "./roles.ts";
 import { readTarget, type Target } from "./url.ts";
 
@@ -15,8 +16,8 @@ export interface DatabaseOptions {
   connections?: number;
   /** How long a statement may go unanswered before the connection counts as lost. */
   patience?: number;
-  /** Throws unless this database may be used. */
-  prove(send: Send): Promise<void>;
+  /** Throws unless this database may be used. The default is the login's whole readiness. */
+  prove?(send: Send): Promise<void>;
 }
 
 type Pool = postgres.Sql;
@@ -34,9 +35,10 @@ export class Database implements AsyncDisposable {
   #current?: { pool: Pool; proved: Promise<void> };
 
   /** It reads its file and connects only when it is first used. */
-  constructor(site: ClusterSite, login: Login, options: DatabaseOptions) {
+  constructor(site: ClusterSite, login: Login, options: DatabaseOptions = {}) {
     [this.site, this.#login] = [site, login];
-    this.#options = { connections: 1, patience: site.postgres.timeout + 2 * SECOND, ...options };
+    const patience = site.postgres.timeout + 2 * SECOND;
+    this.#options = { connections: 1, patience, prove: readiness(login), ...options };
   }
 
   /** Resolves once readiness is proved. */
@@ -124,7 +126,7 @@ export class Database implements AsyncDisposable {
 
 /** Nothing here outlives a transaction, so a pooler may hand each one to another session. */
 function connect(site: ClusterSite, target: Target, max: number): Pool {
-  const { user, password, database, servers, tls } = target;
+  const { user, password, database, servers, tls, binding } = target;
   const caPath = `${site.folders.config}/${CA_FILE}`;
   const ca = tls && lookAt(caPath) ? Deno.readTextFileSync(caPath) : undefined;
   return postgres({
@@ -135,6 +137,7 @@ function connect(site: ClusterSite, target: Target, max: number): Pool {
     pass: () => password,
     database,
     ssl: tls && { ca, rejectUnauthorized: true },
+    ...binding && { channel_binding: binding },
     target_session_attrs: "read-write",
     max,
     connect_timeout: CONNECT_TIMEOUT / SECOND,

@@ -2,5 +2,5 @@ export const OLDEST_SERVER = 18;
 
 /** The checksum of each migration. A test holds them to the SQL, so none changes unnoticed. */
 export const HISTORY = [
-  "01fbea9070399a5f42cf6a71dca1731a73543b3a35e1f9e18eece400c7d7111b",
+  "fc94964956c814b9ba1b50a98a883afd0aadcb7c995327874af4b9524f2fc4d4",
 ];

@@ -2,13 +2,16 @@
 import { digest } from "../core/digest.ts";
 import { PeppermillError } from "../core/errors.ts";
 import { lockFolder, lookAt, publish, replace } from "../core/files.ts";
-import { randomText } from "../core/ids.ts";
+import { newId, randomText } from "../core/ids.ts";
+import { auditAs, bestTime } from "../core/mutation.ts";
 import type { ClusterSite } from "../core/site.ts";
+import { journal } from "../sql/journal.ts";
 import { Database, type Send } from "./database.ts";
 import { checkFormat, DRIFT, OBJECTS, proveServer, readiness } from "./readiness.ts";
 import { type Role, ROLE_NAMES, roleName, ROLES } from "./roles.ts";
 import { MIGRATIONS } from "./schema/schema.ts";
 import { scramVerifier } from "./scram.ts";
+import { transact } from "./store.ts";
 import { formatUrl, readTarget, type Target, urlPath } from "./url.ts";
 
 /** Keeps other runs of the script out. It spells "pmis". */
@@ -57,12 +60,16 @@ export async function setUpScript(site: ClusterSite): Promise<string> {
 }
 
 /** Gives a role a new password. Connections that are open stay so. */
-export async function resetPassword(site: ClusterSite, role: Role): Promise<string> {
+export async function resetPassword(site: ClusterSite, actor: string, role: Role): Promise<string> {
   const login = newLogin(role, readTarget(site, "owner"));
-  await using database = new Database(site, "owner", { prove: readiness("owner") });
+  await using database = new Database(site, "owner");
   using _ = lockFolder(site.folders.config);
   const verifier = await scramVerifier(login.password);
-  await database.send(`ALTER ROLE ${identifier(login.user)} PASSWORD '${verifier}'`);
+  await transact(database, "shared", async (db) => {
+    await db.send(`ALTER ROLE ${identifier(login.user)} PASSWORD '${verifier}'`);
+    const audit = auditAs(journal(db), { actor }, await bestTime(db), newId());
+    await audit([{ action: "role.password", detail: { role } }]);
+  });
   // A crash here leaves a password that nobody has. Running it again makes another.
   replace(site.folders.config, `${role}.url`, fileOf(login));
   return urlPath(site, role);

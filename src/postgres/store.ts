@@ -1,5 +1,5 @@
 /**
- * Transactions on PostgreSQL. Every write is serializable. One that also touches files runs alone,
+ * Transactions on PostgreSQL. Every write of authority is serializable. One that also touches files runs alone,
  * under a lock on the table `turn`. Pure ones share that lock, and one that loses to the others
  * runs again alone, so no serialization failure reaches a caller.
  * @module

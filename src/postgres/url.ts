@@ -12,6 +12,8 @@ export interface Target {
   servers: Address[];
   /** Always with the certificate and the host name verified. */
   tls: boolean;
+  /** SCRAM's channel binding. */
+  binding?: "require";
   /** The URL from its hosts on, which is the same for every role. */
   place: string;
 }
@@ -80,23 +82,32 @@ export function parseUrl(url: string, path: string): Target {
 
   const [, user, password = "", place, hosts, database, query] = URL_FORM.exec(url) ??
     refuse("is not a PostgreSQL URL on one line");
-  const { host, port = "5432", sslmode = "prefer", ...others } = Object.fromEntries(
-    new URLSearchParams(query),
-  );
+  const { host, port = "5432", sslmode = "prefer", channel_binding: binding, ...others } = Object
+    .fromEntries(
+      new URLSearchParams(query),
+    );
   if (Object.keys(others).some((name) => !PASSED_OVER.includes(name))) {
-    refuse(`has a parameter other than sslmode, host and port. A CA belongs in ${CA_FILE}`);
+    refuse(
+      `has a parameter other than sslmode, channel_binding, host and port. A CA belongs in ${CA_FILE}`,
+    );
   }
   if (!SSL_MODES.has(sslmode)) refuse("has an unknown sslmode");
-  const servers = (host?.split(",") ?? hosts.split(",").map(decode)).map((text) => {
-    const [, v6, name, own = port] = HOST_FORM.exec(text) ?? refuse("has a malformed host");
-    return { host: v6 ?? name.replace(/(?<=.)\/$/, ""), port: +own };
+  const ports = port.split(",");
+  const given = host?.split(",").map((name) => [name]) ?? hosts.split(",").map((text) => {
+    const [, v6, name, own] = HOST_FORM.exec(decode(text)) ?? refuse("has a malformed host");
+    return [v6 ?? name, own];
+  });
+  const servers = given.map(([name, own], i) => {
+    const number = own ?? ports[ports.length > 1 ? i : 0];
+    if (!name || !/^\d{1,5}$/.test(number)) refuse("has a malformed host or port");
+    return { host: name.replace(/(?<=.)\/$/, ""), port: +number };
   });
   if (servers.length > 1 && servers.some(({ host }) => host.startsWith("/"))) {
     refuse("has a Unix socket among several hosts");
   }
   const tls = SSL_MODES.get(sslmode) ?? !servers.every(({ host }) => LOCAL.test(host));
   const names = { user: decode(user), password: decode(password), database: decode(database) };
-  return { ...names, servers, tls, place };
+  return { ...names, servers, tls, place, ...binding === "require" && { binding } };
 }
 
 export function formatUrl({ user, password, place }: Target): string {

@@ -82,7 +82,7 @@ export class ManagerClient {
       code,
       message,
       code === "unauthenticated"
-        ? `${login} If that does not help, the manager's log says why.`
+        ? `${login} If that does not help, log out at the provider first. The manager's log says what it refused.`
         : hint,
     );
   }

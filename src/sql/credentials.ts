@@ -18,6 +18,8 @@ const VERSION_COLUMNS = [
   "createdAt",
 ] as const;
 
+const FEW = 5000;
+
 type Stored<T> = Omit<T, "scopes"> & { scopes: string };
 
 export function credentials(db: Connection): Credentials {
@@ -33,12 +35,21 @@ export function credentials(db: Connection): Credentials {
   }
   return {
     get: (ids) => latest(sql`credential_id IN ${ids}`),
-    list: ({ subject, key, liveAt, revoked, expiresBefore, after, limit }) =>
-      latest(sql`true
+    async list({ subject, key, liveAt, only, expiresBefore, after, limit }) {
+      // Where few expire, their index finds them. Where many do, a scan soon fills a page.
+      const few = liveAt !== undefined && expiresBefore !== undefined &&
+        await countExpiring(db, liveAt, expiresBefore, FEW) < FEW;
+      return latest(sql`true
+        ${few ? sql`AND credential_id IN (${expiring(liveAt, expiresBefore)})` : sql``}
         ${and`subject = ${subject}`} ${and`key_id = ${key}`}
         ${and`state = 'active' AND expires_at > ${liveAt}`} ${and`expires_at < ${expiresBefore}`}
-        ${and`state = ${revoked && "revoked"}`} ${and`credential_id > ${after}`}
-        ORDER BY credential_id LIMIT ${limit}`),
+        ${only === "revoked" ? sql`AND state = 'revoked'` : sql``}
+        ${only === "pending" ? sql`AND not_before > ${liveAt!}` : sql``}
+        ${
+        only === "disabled" ? sql`AND subject IN (SELECT subject FROM disabled_identities)` : sql``
+      }
+        ${and`credential_id > ${after}`} ORDER BY credential_id LIMIT ${limit}`);
+    },
     async history(credentialId, limit) {
       const rows = await db.all<Stored<Version>>(sql`
         SELECT * FROM credential_versions WHERE credential_id = ${credentialId}
@@ -61,6 +72,11 @@ export function credentials(db: Connection): Credentials {
   };
 }
 
+function expiring(from: number, to: number): Query {
+  return sql`SELECT credential_id FROM credentials WHERE key_id IN (SELECT key_id FROM keys)
+    AND state = 'active' AND expires_at > ${from} AND expires_at < ${to}`;
+}
+
 /** How many credentials that are valid at `from` expire before `to`, counting up to `limit`. */
 export async function countExpiring(
   db: Connection,
@@ -70,11 +86,7 @@ export async function countExpiring(
 ): Promise<number> {
   const [count] = await column<number>(
     db,
-    sql`SELECT count(*) FROM (
-      SELECT 1 FROM credentials
-      WHERE key_id IN (SELECT key_id FROM keys) AND state = 'active'
-        AND expires_at > ${from} AND expires_at < ${to}
-      LIMIT ${limit}) n`,
+    sql`SELECT count(*) FROM (${expiring(from, to)} LIMIT ${limit}) n`,
   );
   return count;
 }

@@ -5,7 +5,7 @@ import { WRITE_TIMEOUT } from "./store.ts";
 
 type Used = { slot: number; createdAt: number };
 
-/** The lines of one snapshot of the whole database, some hundreds at a time. */
+/** The lines of one snapshot of the whole database, a hundred at a time. */
 export function* exportDatabase(
   site: EdgeSite,
   lastUsed: (credentials: Used[]) => (number | null)[],
@@ -37,6 +37,6 @@ export function* exportDatabase(
 
 function* pages<Row>(statement: { iterate(): Iterable<Row> }): Generator<Row[]> {
   const page: Row[] = [];
-  for (const row of statement.iterate()) if (page.push(row) === 500) yield page.splice(0);
+  for (const row of statement.iterate()) if (page.push(row) === 100) yield page.splice(0);
   yield page;
 }

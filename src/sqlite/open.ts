@@ -5,7 +5,7 @@ import { lookAtPrivate } from "../core/files.ts";
 import type { EdgeSite } from "../core/site.ts";
 import { APPLICATION_ID, SCHEMA_VERSION } from "./version.ts";
 
-export const FILE_NAME = "peppermill.db";
+const FILE_NAME = "peppermill.db";
 
 export function databasePath(site: EdgeSite): string {
   return `${site.folders.state}/${FILE_NAME}`;
@@ -52,7 +52,7 @@ export function schemaVersion(db: DatabaseSync): number {
   );
 }
 
-export function notInitialized(site: EdgeSite): PeppermillError {
+function notInitialized(site: EdgeSite): PeppermillError {
   return new PeppermillError(
     "not_initialized",
     `There is no database at ${databasePath(site)}.`,

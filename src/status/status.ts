@@ -12,7 +12,7 @@ import type { ReferenceTx } from "../keys/references.ts";
 import { adviceForLost, hasMaterial } from "../keys/restore.ts";
 
 /** `critical`: tokens fail now. `warning`: they will, or one more fault would do it. */
-export const LEVELS = ["critical", "warning", "note"] as const;
+const LEVELS = ["critical", "warning", "note"] as const;
 
 export interface Finding {
   level: typeof LEVELS[number];

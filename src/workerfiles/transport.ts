@@ -12,6 +12,7 @@ import {
   removeIfPresent,
   replace,
   settleFolder,
+  underLock,
 } from "../core/files.ts";
 import { newId } from "../core/ids.ts";
 import { MOST_STAGES, type Stage, type Transport } from "../delivery/delivery.ts";
@@ -30,12 +31,7 @@ export function fileTransport(folder: string, allowed: string[]): Transport<File
   const read = (name: string) =>
     lookAtPrivate(`${folder}/${name}`, "file") && Deno.readTextFileSync(`${folder}/${name}`);
 
-  /** The lock is never held across an await, so one process cannot block itself. */
-  const locked = <T>(work: () => T): Promise<T> =>
-    Promise.try(() => {
-      using _ = lockFolder(folder);
-      return work();
-    });
+  const locked = <T>(work: () => T) => underLock(folder, work);
 
   /** A stage is the new token, and on a second line the one that it replaces. */
   function stageOf(handoverId: string, text: string): Stage {

@@ -1,11 +1,10 @@
-/** A publisher's files: the folder that is packed, the bundle, and the signing key. @module */
+/** From a folder to a bundle's file, and reading that back. @module */
 import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { dirname } from "node:path";
 import { PeppermillError } from "../core/errors.ts";
 import { parse } from "../core/fields.ts";
-import { lookAt, readPieces, syncFolder, writeAll, writeIncoming } from "../core/files.ts";
-import { readHanded, required } from "../core/input.ts";
+import { holdFolder, lookAt, readPieces, syncFolder, writeIncoming } from "../core/files.ts";
 import { bundleSize, type Entry, inspectBundle, writeBundle } from "../packages/bundle.ts";
 import {
   bytesOf,
@@ -18,18 +17,17 @@ import {
   parsePart,
   refuse,
 } from "../packages/formats.ts";
-import type { Packed, Signer } from "../packages/publish.ts";
-import { keyIdOf } from "../packages/trust.ts";
+import type { Packed } from "../packages/publish.ts";
 
 /** How every Ed25519 private key starts in PEM. */
 const SIGNING_KEY = "MC4CAQAwBQYDK2VwBCIEI";
 
 /** Only paths, contents and the owner's execute bit reach the bundle, so it is the same everywhere. */
-export function pack(
+export async function pack(
   folder: string,
   release: Pick<Manifest, "name" | "version" | "publisher">,
   out: string,
-): { manifest: Manifest; bundle: Lock["bundle"] } {
+): Promise<{ manifest: Manifest; bundle: Lock["bundle"] }> {
   const files = walk(folder, "").take(MOST_FILES + 1).toArray().sort((a, b) =>
     a.path < b.path ? -1 : 1
   );
@@ -51,6 +49,7 @@ export function pack(
       "Run it again.",
     );
   });
+  using _ = await holdFolder(dirname(out));
   Deno.renameSync(
     writeIncoming(dirname(out), pieces.map((piece) => (hash.update(piece), piece))),
     out,
@@ -95,42 +94,4 @@ export async function readPacked(path: string): Promise<Packed> {
   );
   const bundle = { digest: `sha256:${hash.digest("hex")}`, size: bundleSize(manifest) };
   return { manifest, bundle, open: () => Deno.openSync(path).readable };
-}
-
-/** Makes the key unless its file is there. The file is PKCS #8 in PEM, which OpenSSL reads too. */
-export async function makeSigner(path: string): Promise<boolean> {
-  if (lookAt(path)) return false;
-  const { privateKey } = await crypto.subtle.generateKey("Ed25519", true, [
-    "sign",
-  ]) as CryptoKeyPair;
-  const der = new Uint8Array(await crypto.subtle.exportKey("pkcs8", privateKey));
-  using file = Deno.openSync(path, { write: true, createNew: true, mode: 0o600 });
-  writeAll(
-    file,
-    new TextEncoder().encode(
-      `-----BEGIN PRIVATE KEY-----\n${der.toBase64()}\n-----END PRIVATE KEY-----\n`,
-    ),
-  );
-  file.syncSync();
-  syncFolder(dirname(path));
-  return true;
-}
-
-export async function readSigner(path: string): Promise<Signer & { publicKey: string }> {
-  const pem = new TextDecoder().decode(required(path, (path) => readHanded(path, 4096)));
-  const privateKey = await Promise.try(() =>
-    crypto.subtle.importKey(
-      "pkcs8",
-      Uint8Array.fromBase64(pem.replace(/-----.*-----/g, "")),
-      "Ed25519",
-      true,
-      ["sign"],
-    )
-  ).catch(() =>
-    Promise.reject(
-      new PeppermillError("invalid_input", `${path} is not an Ed25519 private key in PEM.`),
-    )
-  );
-  const publicKey = (await crypto.subtle.exportKey("jwk", privateKey)).x!;
-  return { keyId: keyIdOf(publicKey), publicKey, privateKey };
 }

@@ -1,7 +1,7 @@
 /** Putting a verified package in a folder. Nothing of it is visible before all of it has been checked. @module */
 import { dirname } from "node:path";
 import { PeppermillError } from "../core/errors.ts";
-import { lookAt, syncFolder, writeAll } from "../core/files.ts";
+import { holdFolder, lookAt, syncFolder, writeAll } from "../core/files.ts";
 import type { Sink } from "../packages/bundle.ts";
 import { bytesOf, lockDigest, MANIFEST_NAME, type Pointer } from "../packages/formats.ts";
 import type { Evidence } from "../packages/resolve.ts";
@@ -116,12 +116,4 @@ function writeDurably(
   Deno.chmodSync(path, mode);
   writeAll(file, content);
   file.syncSync();
-}
-
-/** Others may read this folder, so it need not be private. */
-async function holdFolder(folder: string): Promise<Disposable> {
-  Deno.mkdirSync(folder, { recursive: true });
-  const handle = Deno.openSync(folder);
-  await handle.lock(true);
-  return handle;
 }

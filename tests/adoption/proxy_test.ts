@@ -133,7 +133,7 @@ for (const name of Object.keys(PROXIES)) {
         ),
       );
       assert.deepEqual(refusals.map(({ status }) => status), [401, 403, 429, 503]);
-      assert.equal(refusals[0].headers["www-authenticate"], "Bearer");
+      assert.equal(refusals[0].headers["www-authenticate"], 'Bearer error="invalid_token"');
       assert.ok(refusals[2].headers["retry-after"] > 3500);
       await gate.stop();
       assert.ok((await scoped.get(reader.token)).status >= 500);

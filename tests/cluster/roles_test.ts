@@ -140,6 +140,18 @@ test("not even the owner can change history, or admin break the rules of keys", 
   for (const [statement, reason] of refused) await assert.rejects(admin.unsafe(statement), reason);
 });
 
+test("no role can move the clock by misdating an event", async (server) => {
+  const home = await readyCluster(server);
+  const { token } = await home.issue("--expires 1d");
+  await using gc = home.connect("output-gc");
+  for (const at of [Date.now() + 60 * 86_400_000, 1]) {
+    await gc`INSERT INTO audit (at, action, actor, mutation_id) VALUES (${at}, 'x', 'x', 'x')`;
+    assert.deepEqual([await home.verdict(token), (await home.issue()).status], [0, "created"]);
+  }
+  await home.ok("setup password runtime");
+  assert.equal((await home.actions()).at(-1), "role.password");
+});
+
 test("too much privilege fails like too little, also on an application's tables", async (server) => {
   const home = await readyCluster(server);
   await home.sql("CREATE TABLE public.runs (id serial, output text)");

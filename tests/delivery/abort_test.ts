@@ -70,3 +70,14 @@ test(
   },
   ["strace"],
 );
+
+test("status warns of a delivery that nobody has observed for an hour", async (home) => {
+  await home.ok("deliver rotate worker:a");
+  const codes = async () => (await home.report("status")).findings.map(({ code }) => code);
+  assert.ok(!(await codes()).includes("delivery_waiting"));
+  await home.sql(
+    "SET session_replication_role = replica",
+    "UPDATE handovers SET created_at = created_at - 3700000",
+  );
+  assert.ok((await codes()).includes("delivery_waiting"));
+});

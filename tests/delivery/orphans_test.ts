@@ -6,7 +6,6 @@ import { issueToWorker } from "../../src/delivery/start.ts";
 import { keyReader } from "../../src/keyring/reader.ts";
 import { Database } from "../../src/postgres/database.ts";
 import { deliveryLedger } from "../../src/postgres/deliveries.ts";
-import { readiness } from "../../src/postgres/readiness.ts";
 import { postgresStore } from "../../src/postgres/store.ts";
 import { fileTransport } from "../../src/workerfiles/transport.ts";
 import { readyCluster, withPostgres } from "../kit/cluster.ts";
@@ -70,7 +69,7 @@ test("in 1,000 races of a commit with a discard, exactly one wins", async (serve
   const cli = await readyCluster(server);
   await cli.sh("mkdir workers");
   const site = parseSite({ home: cli.dir, postgres: { hosts: [server.address] } });
-  await using database = new Database(site, "admin", { prove: readiness("admin"), connections: 3 });
+  await using database = new Database(site, "admin", { connections: 3 });
   const files = fileTransport(site.folders.stages, site.workers);
   const caller = { actor: "test" };
   const wins = { commit: 0, discard: 0 };

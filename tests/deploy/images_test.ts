@@ -34,12 +34,12 @@ testWith(
 
     const script = `for name in peppermill peppermill-gate; do
       root=$(realpath $name); mkdir -p $root/{proc,dev}; mount --bind $root $root; mount -o remount,bind,ro $root
-      mount -t proc proc $root/proc; mount --rbind /dev $root/dev; mount --bind home $root/var/lib/peppermill
+      mount -t proc proc $root/proc; mount --rbind /dev $root/dev; mount --bind dist/volume $root/var/lib/peppermill
     done
     image() { name=$1; shift; env -i $(type -P unshare) -R ${cwd}/$name -w /var/lib/peppermill -S 65532 -G 65532 /peppermill "$@"; }
     peppermill() { image peppermill "$@"; }
     image peppermill-gate &
-    cd home; ${STORY}`;
+    cd dist/volume; ${STORY}`;
     assert.match(await offline(script, { cwd }), STORY_ENDS);
     await sh(`rm -rf ${store} ${cwd}`);
   },
@@ -47,7 +47,7 @@ testWith(
 
 /** For each other executable, its arguments, and what it then says. */
 const RUNS = {
-  "peppermill-gc": ["acknowledgements", /no database at/],
+  "peppermill-gc": ["acknowledgements", /compacted +0/, "edge"],
   "peppermill-setup": ["project list", /shop/],
   "peppermill-admin": ["credential issue --subject user:a", /pmill_/],
   "peppermill-cluster-gate": ["", /Listening on http:/],
@@ -64,7 +64,7 @@ const RUNS = {
 };
 
 withPostgres()(
-  "every other executable is compiled, and does its work in its image",
+  "every other executable is compiled, and runs in its image",
   async (server) => {
     assert.equal(Object.keys(RUNS).length + 2, Object.keys(EXECUTABLES).length);
     const site = {
@@ -87,7 +87,7 @@ withPostgres()(
       },
     };
     await home.sh(
-      "mkdir import workers; for kind in crt key; do cp config/{package,worker}-manager.$kind; done",
+      "mkdir import workers edge; (cd edge; peppermill init); for kind in crt key; do cp config/{package,worker}-manager.$kind; done",
     );
     for (const [name, value] of Object.entries(files)) {
       Deno.writeTextFileSync(
@@ -97,12 +97,12 @@ withPostgres()(
     }
 
     const cwd = scratch();
-    const steps = Object.entries(RUNS).map(([name, [args, expected]]) =>
+    const steps = Object.entries(RUNS).map(([name, [args, expected, below = ""]]) =>
       `(cd ${ROOT}; deno task -q compile --glibc --site ${
         home.path("site.json")
       } --out ${cwd}/context ${name})
     buildah bud -q -f ${ROOT}/deploy/Containerfile --build-arg NAME=${name} -t ${name} context; rm -r context
-    buildah run -v ${home.dir}:/var/lib/peppermill "$(buildah from ${name})" -- /peppermill ${args} &> ${name}.log &
+    buildah run -v ${home.dir}/${below}:/var/lib/peppermill "$(buildah from ${name})" -- /peppermill ${args} &> ${name}.log &
     ${
         /Listening/.test(expected)
           ? `until [ -s ${name}.log ]; do sleep 0.1; done`

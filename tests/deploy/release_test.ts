@@ -112,7 +112,7 @@ testWith(
     );
     const script = `mkdir -p bin dev proc tmp usr/bin etc/{init.d,crontabs} root
     cp ${findTool("busybox")} bin/busybox; chroot . /bin/busybox --install -s /bin
-    echo "$RC_COMMON" > etc/rc.common; cp ${archives}/{SHA256SUMS,*x86_64-router*} root
+    echo "$RC_COMMON" > etc/rc.common; install /dev/null etc/init.d/cron; cp ${archives}/{SHA256SUMS,*x86_64-router*} root
     mount --rbind /dev dev; mount -t proc proc proc
     (${group.enter}; exec env -i PATH=/usr/bin:/bin HOME=/root $(type -P chroot) . sh -euc "cd; $GUIDE")`;
     const env = { RC_COMMON, GUIDE: `${commandsOf("docs/install-router.md")}\n${STORY}` };

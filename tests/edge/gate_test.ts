@@ -79,7 +79,7 @@ Deno.test("every cause of a 401 looks the same", async () => {
   assert.deepEqual([answers[0].status, answers[0].body, answers[0].headers["www-authenticate"]], [
     401,
     "",
-    "Bearer",
+    'Bearer error="invalid_token"',
   ]);
   for (const answer of answers) assert.deepEqual(answer, answers[0]);
 });

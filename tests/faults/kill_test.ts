@@ -1,3 +1,4 @@
+import { build } from "../kit/home.ts";
 import { testWith } from "../kit/process.ts";
 import { sweep } from "./harness.ts";
 import { SCENARIOS, setUp } from "./scenarios.ts";
@@ -8,3 +9,12 @@ for (const name of Object.keys(SCENARIOS)) {
     console.log(`${t.name}: ${count} points`);
   });
 }
+
+testWith(
+  ["strace", "faketime"],
+  "under a rollback journal too, after the command that the units run first",
+  async () => {
+    const story = await setUp("rollover complete", build({ sqlite: { journal: "rollback" } }));
+    await sweep({ ...story, boot: "rollover list" }, "signal=KILL");
+  },
+);

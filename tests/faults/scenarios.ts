@@ -178,6 +178,7 @@ export async function checkAfter(home, story, run) {
   ];
   const dead = [...story.dead, ...reported && story.ending ? [story.ending] : []];
 
+  if (story.boot) await home.ok(story.boot);
   // The gate goes first: it cannot write, so it must cope with the home exactly as it was left.
   await using gate = story.empty && !reported ? null : await home.gate();
   async function checkTokens() {

@@ -138,7 +138,8 @@ Deno.test("a keyset holds only bounded public keys, and each generation keeps fa
     { keys: [..."abcdefghi"].map((kid) => ({ ...KEY.jwk, kid })) },
     { revoked: ["first"] },
     { assurance: [{ level: "hardware" }] },
-    { lifetime: "2h" },
+    { lifetime: "25h" },
+    { authenticationAge: "2h" },
   ];
   for (const changes of malformed) assert.throws(() => keyset(changes), { code: "invalid_input" });
 

@@ -12,9 +12,28 @@ const WORKER = "worker:shop/billing";
 
 /** A home whose account is the issuer's, with the example's roles and a running manager. */
 async function story(server, kubernetes, address = kubernetes.servers[0].address) {
-  const home = await equip(
-    await withSecret(server, kubernetes, [address], managerSite("worker")),
-    "worker",
+  const cluster = {
+    name: "test",
+    servers: [address],
+    account: "account",
+    openGroups: ["addon.example"],
+  };
+  const site = { ...managerSite("worker"), kubernetes: cluster };
+  const home = await equip(await withSecret(server, kubernetes, [address], site), "worker");
+  const role = {
+    apiVersion: "rbac.authorization.k8s.io/v1",
+    kind: "Role",
+    metadata: { name: "addon" },
+    rules: [{ apiGroups: ["addon.example"], resources: ["things"], verbs: ["get"] }],
+  };
+  Deno.writeTextFileSync(home.path("addon.json"), JSON.stringify(role));
+  await home.kubectl("create", "-f", home.path("addon.json"));
+  await home.kubectl(
+    "create",
+    "rolebinding",
+    "addon",
+    "--role=addon",
+    "--group=system:authenticated",
   );
   await home.sh(
     `sed 's/apps/${home.name}/g' ${ROOT}/deploy/kubernetes/example-worker/approved.yaml > approved.yaml; mv account deliverer`,

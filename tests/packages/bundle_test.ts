@@ -68,6 +68,19 @@ Deno.test("pack refuses links, devices and whatever is past a limit, and leaves 
   }
 });
 
+Deno.test("packs that run at once each give their own bundle", async () => {
+  const home = newHome();
+  const packs = await Promise.all(["a", "b", "c", "d"].map(async (name) => {
+    await home.sh(
+      `mkdir -p packages/${name}; for i in 1 2 3 4; do head -c 4M /dev/urandom > packages/${name}/$i; done`,
+    );
+    return home.ok(`package pack packages/${name} --name ${name} --release 1 --publisher acme`);
+  }));
+  for (const { path, digest } of packs) {
+    assert.ok((await home.sh(`sha256sum ${path}`)).startsWith(digest.slice(7)));
+  }
+});
+
 Deno.test("a manifest cannot declare a path that leaves its folder, or one path twice", () => {
   const lists = [
     ...["../a", "/a", "a/../../b", "a//b", "./a", "a/", "a\\b", "a\nb", ""].map((path) => [path]),

@@ -120,9 +120,14 @@ test("exactly one signature is found, among other referrers and through either w
   on(/manifests\/sha256-/, async (pass) => Response.json({ manifests: bare(await listed(pass)) }));
   assert.equal((await passes()).evidence, evidence);
 
+  for (const status of [303, 406]) {
+    on(/referrers/, () => new Response(null, { status, headers: { location: "/elsewhere" } }));
+    assert.equal((await passes()).evidence, evidence);
+  }
+
   on(/referrers/, async (pass, { url }) => {
     const [signature, sbom] = (await listed(pass)).manifests;
-    const link = `</v2/${name}/referrers/${digest}?page=2>; rel="next"`;
+    const link = `<?page=2>; rel="next"`;
     return url.includes("page=2")
       ? Response.json({ manifests: [signature] })
       : Response.json({ manifests: [sbom] }, { headers: { link } });
@@ -194,6 +199,14 @@ test("a bearer token comes only from a listed host, and a blob only from one, wi
       pattern,
       (_, { url }) => Response.redirect(`${origin}${new URL(url).pathname}?signature=hunter2`, 307),
     );
+  const moved = { status: 302, headers: { location: "?moved" } };
+  on(/blobs/, (pass, { url }) => url.includes("?") ? pass() : new Response(null, moved));
+  await passes();
+  const immutable = Response.json({ errors: [{ code: "TAG_INVALID" }] }, { status: 400 });
+  on(/manifests\/\d/, (pass, { method }) => method === "PUT" ? immutable.clone() : pass());
+  await home.release("2.0.0", `${front.host}/${name}`);
+  await assert.rejects(home.release("3.0.0", `${front.host}/${name}`), /400, TAG_INVALID/);
+
   [listed.handle, listed.seen] = [() => {}, []];
   redirect(/blobs/, `https://${listed.host}`);
   await passes();

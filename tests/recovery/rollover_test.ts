@@ -260,3 +260,12 @@ testWith(["faketime"], "compacted acknowledgements still answer replays", async 
   }
   await home.fails(`rollover ack ${id}`, 1, "proof_mismatch", old.token);
 });
+
+Deno.test("a stage that cannot be cleaned up does not starve the others", async () => {
+  const home = await Home.init();
+  await home.sh(
+    "mkdir -pm 700 outbox outbox/AAAAAAAAAAAAAAAA.staged; (umask 077; touch outbox/BBBBBBBBBBBBBBBB.staged)",
+  );
+  const { failed } = await home.report("rollover resume --limit 1");
+  assert.deepEqual([failed.length, home.list("outbox")], [1, ["AAAAAAAAAAAAAAAA.staged"]]);
+});

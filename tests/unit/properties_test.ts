@@ -11,6 +11,8 @@ import { RateLimiter } from "../../src/gate/rate.ts";
 import { deliveryDigest } from "../../src/handover/handover.ts";
 import { readTable } from "../../src/imports/table.ts";
 import { materialDigest, Pepper } from "../../src/keys/pepper.ts";
+import { handedKeyReader, keyReader } from "../../src/keyring/reader.ts";
+import { scratch } from "../kit/process.ts";
 import { formatUrl, parseUrl } from "../../src/postgres/url.ts";
 import { range, sh } from "../kit/process.ts";
 import { withChecksum } from "../kit/tokens.ts";
@@ -218,6 +220,24 @@ property(
     });
   },
 );
+
+Deno.test("hosts and ports may be parameters, as for libpq", () => {
+  const servers = (query) => parseUrl(`postgresql://u:p@/d?${query}`, "f").servers;
+  assert.deepEqual(servers("host=a,::1&port=1,2"), [{ host: "a", port: 1 }, {
+    host: "::1",
+    port: 2,
+  }]);
+  assert.deepEqual(servers("host=/sql/p:r:i"), [{ host: "/sql/p:r:i", port: 5432 }]);
+  assert.throws(() => servers("host=a,b,c&port=1,2"), /malformed host or port/);
+});
+
+Deno.test("a key is used as it is, whatever white space it starts or ends with", () => {
+  const [folder, material] = [scratch(), new Uint8Array(32).fill(32).fill(10, 30)];
+  Deno.writeFileSync(`${folder}/k.pepper`, material, { mode: 0o600 });
+  for (const reader of [keyReader, handedKeyReader]) {
+    assert.deepEqual(reader(folder).read("k"), material);
+  }
+});
 
 property(
   "a malformed URL is refused without a word of it",

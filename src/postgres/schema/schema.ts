@@ -24,6 +24,7 @@ const WRITERS = [
   "ALTER TABLE mutations ADD attempt text;",
 
   // The last event's time, to the minute. Reading the log's end would put all writers in conflict.
+  // Many roles append events, so one that is dated far from the server's clock moves nothing.
   table("clock", "mark INTEGER"),
   "INSERT INTO clock VALUES (NULL);",
   trigger(
@@ -31,7 +32,7 @@ const WRITERS = [
     "AFTER INSERT ON audit",
     "REFERENCING NEW TABLE AS added",
     `UPDATE clock SET mark = latest FROM (SELECT max(at) AS latest FROM added) event
-      WHERE abs(latest - coalesce(mark, 0)) > 60000;`,
+      WHERE abs(latest - coalesce(mark, 0)) > 60000 AND latest - now_ms() BETWEEN -86400000 AND 60000;`,
   ),
 ];
 

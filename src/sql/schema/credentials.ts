@@ -77,7 +77,8 @@ export function credentials(dialect: Dialect): string[] {
     `CREATE INDEX credentials_by_subject ON credentials (subject, credential_id);
     CREATE INDEX credentials_by_key ON credentials (key_id, credential_id);
     CREATE INDEX live_credentials ON credentials (key_id, expires_at, credential_id)
-      WHERE state = 'active';`,
+      WHERE state = 'active';
+    CREATE INDEX revoked_credentials ON credentials (credential_id) WHERE state = 'revoked';`,
     permanent(dialect, "credentials"),
     refuse(
       "versions_follow_in_order_until_revoked",
