@@ -339,3 +339,11 @@ Deno.test("a result that cannot be printed names the mutation that was made", as
   const [option] = /--mutation \w+/.exec(said);
   assert.equal((await home.ok(`${line} ${option}`)).status, "existing");
 });
+
+Deno.test("a token of another form does not find a credential by its ID", async () => {
+  const home = await Home.init();
+  const { credentialId } = await home.issue();
+  const denial = (id) =>
+    home.fails("credential verify", 1, "denied", `ql3c_${id}_${"A".repeat(43)}`);
+  assert.equal(await denial(credentialId), await denial("0".repeat(16)));
+});

@@ -98,6 +98,27 @@ test("a plan is proposed by its author and decided by somebody else, both with t
   }
 });
 
+test("a plan is seen only from its own project, and not approved once its author has lost the role", async (server) => {
+  const home = await managed(server);
+  await home.ok("setup binding grant other user:erin worker-admin");
+  await using manager = await home.manager();
+  const code = async (who, body) => (await manager.call(who, body)).error?.code;
+  const { digest } = await manager.call("alice", plan("p"));
+  await manager.call("alice", { operation: "propose", planId: "p", digest });
+  const inspect = { operation: "inspect", planId: "p" };
+  const approve = { operation: "decide", planId: "p", digest, verdict: "approved" };
+
+  for (const body of [PENDING, inspect]) assert.equal(await code("erin", body), "forbidden");
+  for (const body of [inspect, approve]) {
+    assert.equal(await code("erin", { ...body, projectId: "other" }), "not_found");
+  }
+  assert.deepEqual((await manager.call("erin", { ...PENDING, projectId: "other" })).plans, []);
+
+  await home.ok("setup binding revoke shop user:alice worker-admin");
+  assert.equal(await code("bob", approve), "forbidden");
+  assert.equal((await manager.call("bob", { ...approve, verdict: "rejected" })).state, "rejected");
+});
+
 test("two replicas share one quota, and a replay at either is free and gives the stored plan", async (server) => {
   const home = await managed(server, { quota: 8 });
   await using first = await home.manager();

@@ -107,6 +107,26 @@ test("only a listed registry, a trusted key and the very lock that was signed wi
   assert.deepEqual(unlisted.seen, []);
 });
 
+test("a lock whose bundle is not the package's layer is refused before any blob is asked for", async () => {
+  using story = await published();
+  const { home, front, name, lock } = story;
+  for (
+    const changes of [{ size: lock.bundle.size + 512 }, { digest: `sha256:${"0".repeat(64)}` }]
+  ) {
+    const altered = JSON.stringify({ ...lock, bundle: { ...lock.bundle, ...changes } });
+    assert.match(
+      await home.fails(
+        `package verify --from ${front.host}/${name}`,
+        1,
+        "package_refused",
+        altered,
+      ),
+      /layer is not the lock's bundle/,
+    );
+  }
+  assert.deepEqual(front.seen.filter(({ path }) => path.includes("/blobs/")), []);
+});
+
 test("exactly one signature is found, among other referrers and through either way of listing them", async () => {
   using story = await published();
   const { home, front, lock, digest, name, oras, login, on, passes, fails } = story;
