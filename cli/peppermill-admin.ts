@@ -1,6 +1,6 @@
 import { adminCommands } from "../src/commands/admin.ts";
 import type { Authority } from "../src/commands/authority.ts";
-import { runProgram } from "../src/commands/program.ts";
+import { endProgram, runProgram } from "../src/commands/program.ts";
 import { adviseForCluster } from "../src/core/advice.ts";
 import { bakedSite } from "../src/core/site.ts";
 import { Verifier } from "../src/credentials/verify.ts";
@@ -32,4 +32,4 @@ const site = bakedSite();
   };
   await runProgram(home.program, adminCommands(home, openQingLong, {}), Deno.args);
 }
-Deno.exit();
+endProgram();

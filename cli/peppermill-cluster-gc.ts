@@ -1,5 +1,5 @@
 import { gcCommands } from "../src/commands/gc.ts";
-import { runProgram } from "../src/commands/program.ts";
+import { endProgram, runProgram } from "../src/commands/program.ts";
 import { adviseForCluster } from "../src/core/advice.ts";
 import { bakedSite } from "../src/core/site.ts";
 import { keyFolders } from "../src/keyring/folder.ts";
@@ -16,4 +16,4 @@ const site = bakedSite();
   const home = { store: postgresStore(database, gcLedger), ...keyFolders(site), shredder };
   await runProgram(program, gcCommands(program, home), Deno.args);
 }
-Deno.exit();
+endProgram();

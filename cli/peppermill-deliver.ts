@@ -1,5 +1,5 @@
 import { deliverCommands } from "../src/commands/deliver.ts";
-import { runProgram } from "../src/commands/program.ts";
+import { endProgram, runProgram } from "../src/commands/program.ts";
 import { adviseForCluster } from "../src/core/advice.ts";
 import { bakedSite } from "../src/core/site.ts";
 import type { DeliveryHome, Transport } from "../src/delivery/delivery.ts";
@@ -34,4 +34,4 @@ const secrets = kubernetes &&
   const commands = deliverCommands(home, (path) => resolveFile(path, workers));
   await runProgram("peppermill-deliver", commands, Deno.args);
 }
-Deno.exit();
+endProgram();

@@ -1,5 +1,5 @@
 import { gcCommands } from "../src/commands/gc.ts";
-import { runProgram } from "../src/commands/program.ts";
+import { endProgram, runProgram } from "../src/commands/program.ts";
 import { bakedSite } from "../src/core/site.ts";
 import { keyFolders } from "../src/keyring/folder.ts";
 import { shredder } from "../src/keyring/shredder.ts";
@@ -13,4 +13,4 @@ const site = bakedSite();
   const copies = keyFolders(site);
   await runProgram(program, gcCommands(program, { store, ...copies, shredder }), Deno.args);
 }
-// No `Deno.exit()`: Deno caches compiled code only for a program that ends by itself.
+endProgram();

@@ -1,5 +1,5 @@
 import { limitOption, mutation } from "../src/commands/command.ts";
-import { runProgram } from "../src/commands/program.ts";
+import { endProgram, runProgram } from "../src/commands/program.ts";
 import { adviseForCluster } from "../src/core/advice.ts";
 import { bakedSite } from "../src/core/site.ts";
 import { collectOutputs } from "../src/outputs/collect.ts";
@@ -21,4 +21,4 @@ const page = mutation({
   },
 });
 await runProgram(program, page, Deno.args);
-Deno.exit();
+endProgram();

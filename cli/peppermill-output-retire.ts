@@ -1,7 +1,7 @@
 // The build binds this name to the one adapter that the site names.
 import { custody } from "#custody";
 import { outputKeyCommands } from "../src/commands/output_keys.ts";
-import { runProgram } from "../src/commands/program.ts";
+import { endProgram, runProgram } from "../src/commands/program.ts";
 import { adviseForCluster } from "../src/core/advice.ts";
 import { bakedSite } from "../src/core/site.ts";
 import { Database } from "../src/postgres/database.ts";
@@ -18,4 +18,4 @@ const site = bakedSite();
   };
   await runProgram("peppermill-output-retire", outputKeyCommands(home), Deno.args);
 }
-Deno.exit();
+endProgram();

@@ -1,5 +1,5 @@
 import { command, limitOption } from "../src/commands/command.ts";
-import { runProgram } from "../src/commands/program.ts";
+import { endProgram, runProgram } from "../src/commands/program.ts";
 import { adviseForCluster } from "../src/core/advice.ts";
 import { bakedSite } from "../src/core/site.ts";
 import { connect as noKubernetes } from "../src/kubernetes/absent.ts";
@@ -36,4 +36,4 @@ const cycle = command({
   },
 });
 await runProgram(program, cycle, Deno.args);
-Deno.exit();
+endProgram();

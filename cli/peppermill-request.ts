@@ -1,5 +1,5 @@
 import { packageRequests } from "../src/commands/package_requests.ts";
-import { runProgram } from "../src/commands/program.ts";
+import { endProgram, runProgram } from "../src/commands/program.ts";
 import { loginCommand } from "../src/commands/request.ts";
 import { workerRequests } from "../src/commands/worker_requests.ts";
 import { bakedSite } from "../src/core/site.ts";
@@ -14,4 +14,4 @@ await runProgram("peppermill-request", {
   brief: "Ask for changes, and approve other people's",
   routes,
 }, Deno.args);
-Deno.exit();
+endProgram();

@@ -1,4 +1,4 @@
-import { runProgram } from "../src/commands/program.ts";
+import { endProgram, runProgram } from "../src/commands/program.ts";
 import { setupCommands } from "../src/commands/setup.ts";
 import { adviseForCluster } from "../src/core/advice.ts";
 import { bakedSite } from "../src/core/site.ts";
@@ -9,4 +9,4 @@ adviseForCluster();
   await using database = new Database(bakedSite(), "owner");
   await runProgram("peppermill-setup", setupCommands(database), Deno.args);
 }
-Deno.exit();
+endProgram();

@@ -1,6 +1,6 @@
 import type { WorkerAction } from "../src/approvals/worker.ts";
 import { executorCommand } from "../src/commands/executor.ts";
-import { runProgram } from "../src/commands/program.ts";
+import { endProgram, runProgram } from "../src/commands/program.ts";
 import { adviseForCluster } from "../src/core/advice.ts";
 import { bakedSite } from "../src/core/site.ts";
 import type { Transport } from "../src/delivery/delivery.ts";
@@ -35,4 +35,4 @@ const site = bakedSite();
   };
   await runProgram("peppermill-worker-executor", executorCommand(executor), Deno.args);
 }
-Deno.exit();
+endProgram();

@@ -1,7 +1,7 @@
 import { adminCommands } from "../src/commands/admin.ts";
 import type { Authority } from "../src/commands/authority.ts";
 import { backupCommands } from "../src/commands/backup.ts";
-import { runProgram } from "../src/commands/program.ts";
+import { endProgram, runProgram } from "../src/commands/program.ts";
 import { bakedSite } from "../src/core/site.ts";
 import { Verifier } from "../src/credentials/verify.ts";
 import { keyFolders } from "../src/keyring/folder.ts";
@@ -39,4 +39,4 @@ const site = bakedSite();
   });
   await runProgram(home.program, adminCommands(home, openQingLong, backups), Deno.args);
 }
-// No `Deno.exit()`: Deno caches compiled code only for a program that ends by itself.
+endProgram();

@@ -1,7 +1,7 @@
 import type { ApprovalTx } from "../approvals/approval.ts";
 import { AUTHORITIES, type AuthorityName, managerFiles } from "../approvals/authorities.ts";
 import { manage, type Subject } from "../approvals/manage.ts";
-import { readHanded, readPublic, required } from "../core/input.ts";
+import { LARGEST_PEM, readHanded, readPublic, required } from "../core/input.ts";
 import { formatAddress, type Site } from "../core/site.ts";
 import { Monitor } from "../gate/monitor.ts";
 import { LARGEST_KEYSET } from "../identity/keyset.ts";
@@ -13,8 +13,6 @@ import { postgresStore } from "../postgres/store.ts";
 import type { Connection } from "../sql/query.ts";
 import { type Command, command } from "./command.ts";
 import { logLine } from "./terminal.ts";
-
-const LARGEST_PEM = 1 << 20;
 
 export function managerCommand<Action, Tx extends ApprovalTx<Action>>(
   site: Site,

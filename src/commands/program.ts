@@ -60,6 +60,15 @@ export async function runProgram(
   Deno.exitCode = error.exitStatus;
 }
 
+/**
+ * A failure may have left a call under way. After a success the event loop runs out first, which is
+ * when Deno caches our compiled code. Its slow teardown is skipped either way.
+ */
+export function endProgram(): void {
+  if (Deno.exitCode !== 0) Deno.exit();
+  addEventListener("unload", () => Deno.exit());
+}
+
 function grow(name: string, tree: Tree, first: string | undefined): Command {
   const all = Object.entries({ ...tree.routes, completion: () => completionCommand(name) });
   const named = all.filter(([route]) => route === first);

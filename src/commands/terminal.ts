@@ -26,7 +26,10 @@ export function readToken(): string {
   for (const piece of readPieces(Deno.stdin)) {
     text += decoder.decode(piece, { stream: true });
     if (text.length > LARGEST_TOKEN_INPUT) {
-      throw new PeppermillError("invalid_input", "Standard input is too long to be a token.");
+      throw new PeppermillError(
+        "invalid_input",
+        `Standard input is too long to be a token: over ${LARGEST_TOKEN_INPUT} characters.`,
+      );
     }
     if (interactive) break;
   }

@@ -1,6 +1,4 @@
-import { readHanded, readPublic } from "./input.ts";
-
-const LARGEST_PEM = 1 << 20;
+import { LARGEST_PEM, readHanded, readPublic } from "./input.ts";
 
 /** A client that trusts the authorities in `ca` too, and shows a certificate, where those files exist. */
 export function httpsClient(

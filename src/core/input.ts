@@ -3,10 +3,11 @@ import { PeppermillError } from "./errors.ts";
 import { lookAt } from "./files.ts";
 import { quote } from "./shell.ts";
 
+export const LARGEST_PEM = 1 << 20;
+
 /**
  * The content of a secret file that was handed to this process, perhaps as a Kubernetes Secret or a
- * systemd credential: behind links, and root's with a group that may read it. A file of more than
- * `most` bytes reads as empty.
+ * systemd credential: behind links, and root's with a group that may read it.
  */
 export function readHanded(path: string, most: number): Uint8Array | undefined {
   const found = lookAt(path);
@@ -19,7 +20,8 @@ export function readHanded(path: string, most: number): Uint8Array | undefined {
       `Make it this user's, and run \`chmod 600 ${quote(path)}\`. One of root's may have mode 440.`,
     );
   }
-  return size <= most ? Deno.readFileSync(path) : new Uint8Array();
+  if (size <= most) return Deno.readFileSync(path);
+  throw new PeppermillError("unsafe_file", `${path} is longer than ${most} bytes.`);
 }
 
 /** The content of a file that is no secret, such as a certificate. Links are followed. */

@@ -28,7 +28,7 @@ export function* readLines(pieces: Iterable<Uint8Array>): Generator<Lines> {
   for (const piece of pieces) {
     // A CR at the very end may be half of a CRLF, and waits for the next piece.
     const lines = (rest + decode(piece)).split(/\r\n|\n|\r(?!$)/);
-    const long = lines.findIndex((line) => line.length > LONGEST_LINE);
+    const long = lines.findIndex((line) => line.length - +line.endsWith("\r") > LONGEST_LINE);
     if (long >= 0) {
       const message = `Line ${first + long} is longer than ${LONGEST_LINE} characters.`;
       throw new PeppermillError("invalid_input", message);

@@ -36,15 +36,18 @@ export const Scopes: v.GenericSchema<string[]> = v.pipe(
 
 export const Rate: Field<string> = matching(
   /^[1-9]\d{0,8}\/[smhd]$/,
-  "must be a rate such as 100/m (per s, m, h or d)",
+  "must be a rate such as 100/m (up to 999999999 per s, m, h or d)",
 );
 
-export const Expires: Field<Expiry> = readBy((text): Expiry | undefined => {
-  const after = parseDuration(text);
-  if (after) return { after };
-  const at = text.toLowerCase() === "never" ? NEVER : parseInstant(text);
-  return at === undefined ? undefined : { at };
-}, "must be a duration such as 90d, a date such as 2030-01-31 or 2030-01-31T12:00:00Z, or never");
+export const Expires: Field<Expiry> = readBy(
+  (text): Expiry | undefined => {
+    const after = parseDuration(text);
+    if (after) return { after };
+    const at = text.toLowerCase() === "never" ? NEVER : parseInstant(text);
+    return at === undefined ? undefined : { at };
+  },
+  "must be a duration such as 90d (100y at most), a date such as 2030-01-31 or 2030-01-31T12:00:00Z, or never",
+);
 
 /** The entries of a request for a credential, as a batch line or a library call gives them. */
 export const grantEntries = {

@@ -40,7 +40,9 @@ export function routes(
   }
 
   async function route(request: Request): Promise<Response> {
-    if (request.url.length > LONGEST_URL) return new Response(null, { status: 414 });
+    if (request.url.length > LONGEST_URL) {
+      return new Response(`A URL may have ${LONGEST_URL} characters.\n`, { status: 414 });
+    }
     // Deno pastes the Host header in front of the path. `a/healthz?` there must not choose the route.
     // Nor may `a/auth#` find a URL in the cache that hides the scopes in its fragment.
     if (/[/\\?]/.test(request.headers.get("host") ?? "") || request.url.includes("#")) {

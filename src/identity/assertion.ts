@@ -34,7 +34,8 @@ export async function assertionVerifier(keyset: Keyset): Promise<AssertionVerifi
   const seconds = (period: string) => parseDuration(period)! / SECOND;
 
   async function verify(assertion: string, now: number): Promise<User> {
-    check("form", assertion.length <= LARGEST_ASSERTION && COMPACT.test(assertion));
+    check(`size, over ${LARGEST_ASSERTION} bytes`, assertion.length <= LARGEST_ASSERTION);
+    check("form", COMPACT.test(assertion));
     const header = decodeProtectedHeader(assertion);
     check("header", Object.keys(header).every((name) => HEADER.includes(name)));
     const { typ, kid } = header;

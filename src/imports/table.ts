@@ -18,6 +18,7 @@ const FIELDS: Record<string, string> = {
   expiresat: "expires",
 };
 
+const MOST_COLUMNS = 256;
 const DELIMITERS = [",", ";", "\t", "|"];
 const LONGEST_TITLE = 20;
 
@@ -96,6 +97,9 @@ function csvReader(header: string, line: number, skipped: Set<string>): Reader |
     const columns = names.map((name) => skipped.has(simplify(name)) ? null : fieldOf(name));
     if (!columns.includes("subject") || !columns.some((c) => c === "key" || c === "sha256")) {
       continue;
+    }
+    if (names.length > MOST_COLUMNS) {
+      throw new PeppermillError("invalid_input", `Line ${line} has over ${MOST_COLUMNS} columns.`);
     }
     checkColumns(names, columns, line);
 

@@ -6,7 +6,7 @@ import type {
   V1SecretList,
 } from "@kubernetes/client-node/dist/gen/index.js";
 import { PeppermillError } from "../core/errors.ts";
-import { lookAt } from "../core/files.ts";
+import { LARGEST_PEM, readPublic } from "../core/input.ts";
 import type { KubernetesSite } from "../core/site.ts";
 import type { Account, connect } from "./client.ts";
 
@@ -49,7 +49,8 @@ export function kubernetesApi(client: () => Promise<Client>): KubernetesApi {
       return await make(await client());
     } catch (error) {
       if ([404, 409].includes((error as { code: number }).code)) return undefined;
-      throw error;
+      if (!(error instanceof SyntaxError)) throw error;
+      throw new PeppermillError("target_unavailable", "Kubernetes did not answer in JSON.");
     }
   }
 
@@ -89,7 +90,8 @@ export function kubernetesApi(client: () => Promise<Client>): KubernetesApi {
 /** The ServiceAccount in the site's folder. The kubelet replaces its token, so it is read for each call. */
 export function mountedAccount({ account }: KubernetesSite): () => Account {
   function read(name: string): string {
-    if (lookAt(`${account}/${name}`)) return Deno.readTextFileSync(`${account}/${name}`).trim();
+    const bytes = readPublic(`${account}/${name}`, LARGEST_PEM);
+    if (bytes) return new TextDecoder().decode(bytes).trim();
     throw new PeppermillError(
       "target_unavailable",
       `There is no ${account}/${name}.`,

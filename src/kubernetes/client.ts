@@ -11,6 +11,7 @@ import {
 } from "@kubernetes/client-node/dist/gen/index.js";
 import { PeppermillError } from "../core/errors.ts";
 import { reasonOf } from "../core/https.ts";
+import { readAll } from "../core/input.ts";
 import { formatAddress, type KubernetesSite } from "../core/site.ts";
 import { pause, SECOND } from "../core/time.ts";
 
@@ -20,6 +21,8 @@ export interface Account {
 }
 
 const TIMEOUT = 5 * SECOND;
+/** An object has 1.5 MiB at most, and a list here has 129 small ones. */
+const LARGEST_REPLY = 8 << 20;
 const ROUNDS = 3;
 const LONGEST_WAIT = 30 * SECOND;
 
@@ -49,7 +52,7 @@ export function connect(
     return {
       status: response.status,
       headers: Object.fromEntries(response.headers),
-      text: await response.text(),
+      text: new TextDecoder().decode(await readAll(response.body, LARGEST_REPLY, "the reply")),
     };
   }
 

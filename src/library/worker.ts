@@ -48,7 +48,7 @@ export function openWorker(
       headers: { authorization: `Bearer ${token}` },
       redirect: "error",
       signal: AbortSignal.timeout(SESSION_TIMEOUT),
-    }).then((response) => response.text().then(() => response.status)).catch(() => 0);
+    }).then(async ({ body, status }) => (await body?.cancel(), status)).catch(() => 0);
     if (status === 201) confirmed = token;
     if (!REFUSED.includes(status)) current = token;
     else if (current === token) current = confirmed ?? token;

@@ -66,7 +66,7 @@ export class RegistryHttp {
       await response.body?.cancel();
       const next = URL.parse(response.headers.get("location") ?? "", response.url);
       if (call.blob === undefined || call.method || !next || hops === MOST_REDIRECTS) {
-        throw this.failure("redirects, which is not followed");
+        throw this.failure(`redirects, which is followed only for a blob, ${MOST_REDIRECTS} times`);
       }
       response = await this.#call(next, call);
     }

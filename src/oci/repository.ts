@@ -82,7 +82,7 @@ export function source(site: Site, repository: string): Source {
             ? (await fallbackIndex(digest))?.manifests ?? []
             : Promise.reject(http.failure("lost a page"));
         }
-        if (pages === MOST_PAGES) throw http.failure("gives pages without end");
+        if (pages === MOST_PAGES) throw http.failure(`gives pages without end: over ${MOST_PAGES}`);
         found.push(...parsePart(Index, page.bytes, "The list of referrers").manifests);
         const link = /<([^>]+)>[^,]*rel="?next/.exec(page.response.headers.get("link") ?? "")?.[1];
         next = link && URL.parse(link, page.response.url)?.href;

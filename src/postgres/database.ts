@@ -1,6 +1,6 @@
 /** A pool of connections that has proved its readiness, and proves it anew after each loss. @module */
 import postgres from "postgres";
-import { lookAt } from "../core/files.ts";
+import { LARGEST_PEM, readPublic } from "../core/input.ts";
 import { CA_FILE, type ClusterSite, formatAddress } from "../core/site.ts";
 import { SECOND, within } from "../core/time.ts";
 import { camelCase, type Value } from "../sql/query.ts";
@@ -127,8 +127,8 @@ export class Database implements AsyncDisposable {
 /** Nothing here outlives a transaction, so a pooler may hand each one to another session. */
 function connect(site: ClusterSite, target: Target, max: number): Pool {
   const { user, password, database, servers, tls, binding } = target;
-  const caPath = `${site.folders.config}/${CA_FILE}`;
-  const ca = tls && lookAt(caPath) ? Deno.readTextFileSync(caPath) : undefined;
+  const file = tls && readPublic(`${site.folders.config}/${CA_FILE}`, LARGEST_PEM);
+  const ca = file ? new TextDecoder().decode(file) : undefined;
   return postgres({
     host: servers.map(({ host }) => host) as never,
     port: servers.map(({ port }) => port) as never,

@@ -58,7 +58,7 @@ export async function restoreDatabase<Tx, Result>(
     );
   }
   try {
-    const path = writeIncoming(site.folders.state, pieces);
+    const path = writeIncoming(site.folders.state, onlySqlite(pieces));
     removeIfPresent(`${path}-journal`);
     let result: Result;
     {
@@ -91,12 +91,25 @@ function openCopy(path: string): DatabaseSync {
   } catch (error) {
     db.close();
     if (error instanceof PeppermillError && error.code === "store_newer") throw error;
-    throw new PeppermillError(
-      "invalid_input",
-      `Standard input is not a whole Peppermill backup: ${
-        (error as Error).message.replace(/\.$/, "")
-      }.`,
-      "Give it the output of `peppermill backup`, uncompressed.",
-    );
+    throw notABackup((error as Error).message.replace(/\.$/, ""));
   }
+}
+
+/** Stops at the first byte that is not SQLite's, before endless input has filled the disk. */
+function* onlySqlite(pieces: Iterable<Uint8Array>): Generator<Uint8Array> {
+  let expected = "SQLite format 3\0";
+  for (const piece of pieces) {
+    const start = String.fromCharCode(...piece.subarray(0, expected.length));
+    if (!expected.startsWith(start)) throw notABackup("file is not a database");
+    expected = expected.slice(start.length);
+    yield piece;
+  }
+}
+
+function notABackup(reason: string): PeppermillError {
+  return new PeppermillError(
+    "invalid_input",
+    `Standard input is not a whole Peppermill backup: ${reason}.`,
+    "Give it the output of `peppermill backup`, uncompressed.",
+  );
 }

@@ -100,3 +100,13 @@ Deno.test("the counts of key references stop at 10,000", async () => {
     assert.deepEqual([credentials, history], [counted, counted]);
   }
 });
+
+Deno.test("endless input to restore, and a table of endless columns, are refused at once", async () => {
+  const home = await Home.init();
+  const wide = `subject,key${",".repeat(255)}\nuser:a,${"k".repeat(20)}\n`;
+  assert.match(await home.fails("import keys", 2, "invalid_input", wide), /256 columns/);
+  const said = await home.sh(
+    "rm -r state; (ulimit -f 20000; peppermill restore < /dev/zero 2>&1) || true",
+  );
+  assert.match(said, /not a whole Peppermill backup/);
+});

@@ -3,7 +3,7 @@ import { ROOT } from "../../scripts/lib/task.ts";
 import { findTool } from "../../scripts/lib/tools.ts";
 import { apiProxy, observe, withKubernetes, withSecret } from "../kit/delivery.ts";
 import { equip, managerSite } from "../kit/management.ts";
-import { range, sleep } from "../kit/process.ts";
+import { jsonLines, range, sleep } from "../kit/process.ts";
 
 const withCluster = withKubernetes();
 const test = (name, fn, needs = []) => withCluster(name, fn, ["openssl", ...needs]);
@@ -50,8 +50,9 @@ async function story(server, kubernetes, address = kubernetes.servers[0].address
     },
     /** The API server's own record of this story's calls. */
     audit: () =>
-      Deno.readTextFileSync(`${kubernetes.folder}/audit-${kubernetes.servers[0].port}.log`).trim()
-        .split("\n").map((line) => JSON.parse(line))
+      jsonLines(
+        Deno.readTextFileSync(`${kubernetes.folder}/audit-${kubernetes.servers[0].port}.log`),
+      )
         .filter(({ user, objectRef }) =>
           user.username.endsWith(account) || objectRef?.name === account
         ),
