@@ -59,8 +59,10 @@ await task(async () => {
     PEPPERMILL_TEST_MOUNTS: isolated ? "yes" : "",
   };
   const { code } = await new Deno.Command(program, { args, env, cwd: ROOT }).spawn().status;
+  const search = ["run", "-A", "tests/leaks.ts", scratch];
+  const leaks = await new Deno.Command(Deno.execPath(), { args: search, cwd: ROOT }).spawn().status;
   Deno.removeSync(scratch, { recursive: true });
-  Deno.exit(code);
+  Deno.exit(code || leaks.code);
 });
 
 function canUnshare(): boolean {

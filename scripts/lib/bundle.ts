@@ -1,5 +1,6 @@
 /** Turning an entry point into a script that carries its site and its permissions. @module */
 import { resolve } from "node:path";
+import { transformSync } from "esbuild";
 import manifest from "../../deno.json" with { type: "json" };
 import { quote } from "../../src/core/shell.ts";
 import type { Site } from "../../src/core/site.ts";
@@ -19,7 +20,16 @@ export function choices(name: string, site: Site): Record<string, string> {
 }
 
 /** The code of one executable, the same for all sites that make the same choices. */
-export function bundle(name: string, site: Site, { root = ROOT, minify = true } = {}): string {
+export function bundle(name: string, site: Site, root: string = ROOT): string {
+  return minify(readableBundle(name, site, root));
+}
+
+/** Not `deno bundle --minify`: its esbuild inlines a `using` that is read once, and drops the disposal. */
+export function minify(code: string): string {
+  return transformSync(code, { minify: true, format: "esm" }).code;
+}
+
+export function readableBundle(name: string, site: Site, root: string = ROOT): string {
   const map = Deno.makeTempFileSync({ suffix: ".json" });
   try {
     const imports = Object.fromEntries(
@@ -30,8 +40,7 @@ export function bundle(name: string, site: Site, { root = ROOT, minify = true } 
       ),
     );
     Deno.writeTextFileSync(map, JSON.stringify({ imports }));
-    const options = ["--quiet", "--external=undici", ...minify ? ["--minify"] : []];
-    const args = ["bundle", ...options, "--import-map", map, `cli/${name}.ts`];
+    const args = ["bundle", "--quiet", "--external=undici", "--import-map", map, `cli/${name}.ts`];
     const { success, stdout, stderr } = new Deno.Command(Deno.execPath(), { args, cwd: root })
       .outputSync();
     if (success) return withoutUndici(new TextDecoder().decode(stdout));
@@ -44,7 +53,7 @@ export function bundle(name: string, site: Site, { root = ROOT, minify = true } 
 /** The Kubernetes client takes `fetch` and `FormData` from undici. Deno has both, and loads neither. */
 function withoutUndici(code: string): string {
   return code.replace(
-    /import ?(?:\{([^}]*)\} ?from ?)?"undici";/g,
+    /^import (?:\{([^}]*)\} from )?"undici";/gm,
     (_, names = "") => `const {${names.replaceAll(" as ", ":")}} = globalThis;`,
   );
 }

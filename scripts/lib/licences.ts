@@ -1,7 +1,7 @@
 /** The licences of what executables carry. @module */
 import { resolve } from "node:path";
 import type { Site } from "../../src/core/site.ts";
-import { bundle } from "./bundle.ts";
+import { readableBundle } from "./bundle.ts";
 import { DENO_VERSION, npmFolder } from "./targets.ts";
 import { ROOT } from "./task.ts";
 
@@ -11,7 +11,7 @@ const PACKAGE_FOLDER = /^\/\/ (.*\/npm\/[^/]+\/(?:@[^/]+\/)?[^/]+\/[^/]+)\//gm;
 export async function licencesOf(names: string[], site: Site): Promise<string> {
   const folders = names.flatMap((name) =>
     Array.from(
-      bundle(name, site, { minify: false }).matchAll(PACKAGE_FOLDER),
+      readableBundle(name, site).matchAll(PACKAGE_FOLDER),
       ([, folder]) => resolve(ROOT, folder),
     )
   );

@@ -83,6 +83,7 @@ export class Postgres implements AsyncDisposable {
     const [owner, password] = [`${database}_owner`, randomText(32)];
     await this.sql(
       "postgres",
+      "SET log_statement = none",
       `CREATE ROLE ${owner} LOGIN CREATEROLE PASSWORD '${password}'`,
       `CREATE DATABASE ${database} OWNER ${owner}`,
     );

@@ -12,6 +12,12 @@ export interface Server extends AsyncDisposable {
   stop(signal?: Deno.Signal): Promise<Deno.CommandStatus>;
 }
 
+/** For the tests, which search all of it for secrets. */
+export function keepOutput(name: "stdout" | "stderr", text: string): void {
+  const folder = Deno.env.get("PEPPERMILL_TEST_SCRATCH");
+  if (folder && text) Deno.writeTextFileSync(`${folder}/all.${name}`, text, { append: true });
+}
+
 /** Starts a server. Disposing of it sends SIGTERM and waits. */
 export function spawn([program, ...args]: string[], options?: Deno.CommandOptions): Server {
   const child = new Deno.Command(program, {
@@ -39,6 +45,7 @@ export function spawn([program, ...args]: string[], options?: Deno.CommandOption
   };
   const drained = (["stdout", "stderr"] as const).map(async (name) => {
     for await (const text of child[name].pipeThrough(new TextDecoderStream())) server[name] += text;
+    keepOutput(name, server[name]);
   });
   const exited = child.status.finally(() => server.ended = true);
   const ended = Promise.all([exited, ...drained]).then(([status]) => status);

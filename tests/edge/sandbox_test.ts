@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { minify } from "../../scripts/lib/bundle.ts";
 import { denoFlags, EXECUTABLES } from "../../scripts/lib/executables.ts";
 import { parseSite } from "../../scripts/lib/site.ts";
 import { ROOT, runDeno } from "../../scripts/lib/task.ts";
@@ -91,6 +92,11 @@ Deno.test("no executable has a grant without a list", () => {
       assert.match(flag, /^--allow-(read|write|net|sys)=.+/);
     }
   }
+});
+
+Deno.test("minifying drops no `using`, on which the wiping of keys depends", () => {
+  const code = "globalThis.use = (open) => { using key = open(); return key.sign(); }";
+  assert.match(minify(code), /using /);
 });
 
 Deno.test("a refusal by the sandbox names the site setting", async () => {

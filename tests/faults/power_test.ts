@@ -47,7 +47,7 @@ async function sabotaged(name, file, from, to) {
   const source = Deno.readTextFileSync(`${root}/${file}`);
   assert.ok(source.includes(from));
   Deno.writeTextFileSync(`${root}/${file}`, source.replace(from, to));
-  return build({}, { [name]: bundle(name, parseSite({}), { root }) });
+  return build({}, { [name]: bundle(name, parseSite({}), root) });
 }
 
 testWith([...NEEDS, "mounts"], "the harness fails when a file's fsync is taken out", async () => {

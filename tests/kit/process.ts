@@ -1,4 +1,5 @@
 // Running programs, and declaring what a test needs.
+import { keepOutput } from "../../scripts/lib/process.ts";
 import { findTool, installLine } from "../../scripts/lib/tools.ts";
 
 export { freePort, spawn, until } from "../../scripts/lib/process.ts";
@@ -55,6 +56,11 @@ export async function exec([program, ...args], { stdin, ...options } = {}) {
   const fed = stdin !== undefined && new Blob([stdin]).stream().pipeTo(child.stdin).catch(() => {});
   const [{ code, signal, stdout, stderr }] = await Promise.all([child.output(), fed]);
   const decoder = new TextDecoder();
+  // A shell's output is the test's own doing.
+  if (program !== "bash") {
+    keepOutput("stdout", decoder.decode(stdout));
+    keepOutput("stderr", decoder.decode(stderr));
+  }
   return {
     code,
     signal,
