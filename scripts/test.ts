@@ -55,6 +55,8 @@ await task(async () => {
   Deno.env.delete("INIT_CWD");
   const env = {
     PATH: `${dirname(Deno.execPath())}:${Deno.env.get("PATH")}`,
+    // Many tests wait for a server or a time-out.
+    DENO_JOBS: Deno.env.get("DENO_JOBS") ?? `${navigator.hardwareConcurrency + 1}`,
     PEPPERMILL_TEST_SCRATCH: scratch,
     PEPPERMILL_TEST_MOUNTS: isolated ? "yes" : "",
   };

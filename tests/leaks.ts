@@ -32,8 +32,9 @@ const token = `pmill_${"a".repeat(16)}_${"b".repeat(49)}`;
 Deno.writeFileSync(`${cwd}/${PLANTED}`, await new Blob([secrets[0] ?? "", "\n", token]).bytes());
 Deno.writeFileSync(`${cwd}/secrets`, await new Blob(secrets.flatMap((one) => [one, "\n"])).bytes());
 
+// Of PostgreSQL, all but the catalogs of each database, whose changes are in its log anyway.
 const PLACES = String
-  .raw`-regex '.*\(/state/.*\|/usage/.*\|/data/.*\|_cache_v2.*\|\.log\|\.stderr\)'`;
+  .raw`-regex '.*\(/state/.*\|/usage/.*\|/data/\(pg_wal/.*\|global/.*\|base/.*/[0-9]+[0-9][0-9][0-9][0-9]\)\|_cache_v2.*\|\.log\|\.stderr\)'`;
 const search = (places, how) =>
   sh(`find . -type f \\( ${places} \\) -print0 | xargs -0 grep -al ${how}; true`);
 const [tokens, others] = await Promise.all([

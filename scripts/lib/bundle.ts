@@ -26,7 +26,9 @@ export function bundle(name: string, site: Site, root: string = ROOT): string {
 
 /** Not `deno bundle --minify`: its esbuild inlines a `using` that is read once, and drops the disposal. */
 export function minify(code: string): string {
-  return transformSync(code, { minify: true, format: "esm" }).code;
+  // A module that loads late is named by its path on this machine.
+  const unnamed = code.replace(/(= __(?:commonJS|esm)\(\{\s+(?:async )?)"[^"]*"/g, "$1load");
+  return transformSync(unnamed, { minify: true, format: "esm" }).code;
 }
 
 export function readableBundle(name: string, site: Site, root: string = ROOT): string {

@@ -31,7 +31,7 @@ test("pages and a connection file are taken at their limits, and refused past th
   pad(home, "config/admin.url", 4096);
   await home.ok("key list");
   pad(home, "config/admin.url", 4097);
-  assert.match(await home.fails("key list", 2, "invalid_input"), /admin\.url/);
+  assert.match(await home.fails("key list", 4, "unsafe_file"), /admin\.url.*4096/);
 });
 
 test(

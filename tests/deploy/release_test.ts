@@ -47,7 +47,9 @@ testWith(
     assert.deepEqual(Object.keys(permissions), Object.keys(EXECUTABLES));
     for (const [name, grants] of Object.entries(permissions)) {
       assert.deepEqual(JSON.parse(await sh(`bin/${name} --permissions`, { cwd })), grants);
-      const launcher = Deno.readTextFileSync(`${cwd}/bin/${name}`).split("\n", 2)[1];
+      const script = Deno.readTextFileSync(`${cwd}/bin/${name}`);
+      assert.ok(!script.includes("/npm/") && !script.includes(ROOT), name);
+      const [, launcher] = script.split("\n", 2);
       for (const [kind, list] of Object.entries(grants)) {
         assert.equal(new RegExp(`--allow-${kind}=([^ ']+)`).exec(launcher)?.[1] ?? "", `${list}`);
       }

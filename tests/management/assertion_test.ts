@@ -56,7 +56,7 @@ Deno.test("each kind of key verifies, and the classic attacks do not", async () 
     [assertionOf("package", "alice", { aud: "workers" }), "typ"],
     [made({ purpose: "plugin-package-management" }), "purpose"],
     [made({ header: { typ: "JWT" } }), "typ"],
-    [made({ padding: "x".repeat(8192) }), "form"],
+    [made({ padding: "x".repeat(8192) }), "size, over 8192 bytes"],
     [JSON.stringify({ protected: header, payload, signature }), "form"],
   ];
   for (const [assertion, part] of attacks) assert.equal(await outcome(assertion), part);

@@ -264,7 +264,7 @@ testWith(["faketime"], "compacted acknowledgements still answer replays", async 
 Deno.test("a stage that cannot be cleaned up does not starve the others", async () => {
   const home = await Home.init();
   await home.sh(
-    "mkdir -pm 700 outbox outbox/AAAAAAAAAAAAAAAA.pending; (umask 077; touch outbox/BBBBBBBBBBBBBBBB.pending)",
+    "mkdir -pm 700 outbox outbox/AAAAAAAAAAAAAAAA.pending/full; (umask 077; touch outbox/BBBBBBBBBBBBBBBB.pending)",
   );
   const { failed } = await home.report("rollover resume --limit 1");
   assert.deepEqual([failed.length, home.list("outbox")], [1, ["AAAAAAAAAAAAAAAA.pending"]]);
