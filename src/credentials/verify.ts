@@ -53,9 +53,6 @@ export const GROUPS_AT_ONCE = 3;
 /** Behind a store that is slow to answer, more than this many are refused at once. */
 const MOST_WAITING = 4096;
 
-/** After a request has waited for others in vain, this many do not wait. */
-const ALONE = 15;
-
 const OVERRUN: Verdict = {
   outcome: "unavailable",
   error: new PeppermillError("store_busy", `${MOST_WAITING} requests are waiting for the store.`),
@@ -66,7 +63,6 @@ export class Verifier {
   readonly #keyring: KeyReader;
   #waiting: Waiting[] = [];
   #underWay = 0;
-  #alone = 0;
 
   constructor(lookup: Lookup, keyring: KeyReader) {
     this.#lookup = lookup;
@@ -79,9 +75,7 @@ export class Verifier {
     const claim = parseToken(token);
     if (!claim) return answer({ outcome: "malformed" });
     if (this.#underWay > 0 && this.#waiting.length >= MOST_WAITING) return answer(OVERRUN);
-    if (this.#waiting.push({ claim, answer }) > 1) return;
-    if (this.#alone-- > 0) this.#flush();
-    else setImmediate(this.#flush);
+    if (this.#waiting.push({ claim, answer }) === 1) setImmediate(this.#flush);
   }
 
   verify(token: string | undefined): Promise<Verdict> {
@@ -103,8 +97,6 @@ export class Verifier {
     if (this.#underWay === GROUPS_AT_ONCE || this.#waiting.length === 0) return;
     this.#underWay++;
     const group = this.#waiting.splice(0, LARGEST_GROUP);
-    if (group.length > 1) this.#alone = 0;
-    else if (this.#alone < 0) this.#alone = ALONE;
     if (this.#waiting.length > 0) setImmediate(this.#flush);
     let verdicts: Verdict[];
     try {

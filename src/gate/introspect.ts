@@ -1,5 +1,6 @@
 /** Token introspection, RFC 7662. @module */
-import { NEVER, SECOND } from "../core/time.ts";
+import { readAll } from "../core/input.ts";
+import { NEVER, SECOND, within } from "../core/time.ts";
 import type { Found } from "../credentials/verify.ts";
 import type { Decision, Guard } from "./guard.ts";
 import { refusal, respond, statusOf, tokenOf } from "./http.ts";
@@ -9,6 +10,8 @@ const INTROSPECTION_SCOPE = "peppermill:introspect";
 const BASIC = /^basic +((?:[a-z\d+/]{4})*(?:[a-z\d+/]{2}==|[a-z\d+/]{3}=)?)$/i;
 const LARGEST_BODY = 8 * 1024;
 const BODY_TIMEOUT = 10 * SECOND;
+
+const decoder = new TextDecoder();
 
 export async function introspect(
   request: Request,
@@ -52,17 +55,9 @@ function callerToken(request: Request): string | undefined {
 }
 
 /** Empty if the body is too large, too slow or cut off. */
-async function readBody({ body }: Request): Promise<string> {
-  const decoder = new TextDecoder();
-  let [text, size] = ["", 0];
-  const sink = new WritableStream<Uint8Array>({
-    write(piece) {
-      if ((size += piece.length) > LARGEST_BODY) throw new RangeError("too large");
-      text += decoder.decode(piece, { stream: true });
-    },
-  });
-  const read = body?.pipeTo(sink, { signal: AbortSignal.timeout(BODY_TIMEOUT) });
-  return await read?.then(() => text, () => "") ?? "";
+function readBody({ body }: Request): Promise<string> {
+  return within(BODY_TIMEOUT, readAll(body, LARGEST_BODY, "The form"), Error)
+    .then((bytes) => decoder.decode(bytes), () => "");
 }
 
 function claims(credential: Found): object {
