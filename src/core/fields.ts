@@ -51,7 +51,8 @@ export function asText<T>(field: Field<T>): Field<string> {
 }
 
 export function oneOf<const T extends string>(values: readonly T[]): Field<T> {
-  return v.pipe(v.string(), v.picklist(values, `must be one of ${values.join(", ")}`));
+  const message = `must be one of ${values.join(", ")}`;
+  return v.pipe(v.string(message), v.picklist(values, message));
 }
 
 /** An object with these entries and no others. */

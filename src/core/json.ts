@@ -26,6 +26,7 @@ export function parseJson<T>(
   bytes: Uint8Array,
   place: string,
 ): T {
+  if (bytes.length === 0) throw new PeppermillError("invalid_input", `${place} is empty.`);
   let value: unknown;
   try {
     value = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));

@@ -1,9 +1,9 @@
 /** Turning a provider's published keys into the next keyset, for somebody to review. @module */
 import * as v from "valibot";
-import { explain } from "../core/errors.ts";
+import { explain, PeppermillError } from "../core/errors.ts";
 import { parse } from "../core/fields.ts";
 import { canonical } from "../core/json.ts";
-import { Keyset, PublicKey, requireSuccession } from "./keyset.ts";
+import { Keyset, MOST_KEYS, PublicKey, requireSuccession } from "./keyset.ts";
 
 export const Jwks = v.object(
   { keys: v.array(v.record(v.string(), v.unknown(), "must be a key"), "must be a list") },
@@ -55,6 +55,10 @@ export function nextKeyset(
       return [];
     }
   });
+  if (keys.length === 0) {
+    const message = ["The JWKS has no key that can be used.", ...notes.slice(0, MOST_KEYS)];
+    throw new PeppermillError("invalid_input", message.join(" "));
+  }
   const gone = previous?.keys.filter((old) => !keys.some(({ kid }) => kid === old.kid)) ?? [];
   notes.push(...gone.map(({ kid }) => `Key ${kid} is revoked.`));
   const revoked = [...previous?.revoked ?? [], ...gone.map(({ kid }) => kid)];

@@ -179,6 +179,9 @@ Deno.test("one command turns a provider's JWKS into the next keyset", async () =
     `mkdir config; echo '${JSON.stringify(first)}' > config/worker-manager-keyset.json`,
   );
 
+  for (const [jwks, cause] of [["", /is empty/], [JSON.stringify({ keys: [keys[2]] }), /2048/]]) {
+    assert.match(await home.fails("setup keyset worker", 2, "invalid_input", jwks), cause);
+  }
   assert.deepEqual(await next(keys), first);
   const second = await next([ec.jwk, KEY.jwk]);
   assert.deepEqual([second.generation, second.keys, second.revoked], [2, [ec.jwk, KEY.jwk], [
