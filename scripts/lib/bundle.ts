@@ -31,11 +31,19 @@ export function minify(code: string): string {
   return transformSync(unnamed, { minify: true, format: "esm" }).code;
 }
 
+/** A release asks for the same bundle for each archive, and again for its licences. */
+const bundles = new Map<string, string>();
+
 export function readableBundle(name: string, site: Site, root: string = ROOT): string {
+  const args = [name, choices(name, site), root] as const;
+  return bundles.getOrInsertComputed(JSON.stringify(args), () => runBundler(...args));
+}
+
+function runBundler(name: string, chosen: Record<string, string>, root: string): string {
   const map = Deno.makeTempFileSync({ suffix: ".json" });
   try {
     const imports = Object.fromEntries(
-      Object.entries({ ...manifest.imports, ...choices(name, site) }).flatMap(([key, to]) =>
+      Object.entries({ ...manifest.imports, ...chosen }).flatMap(([key, to]) =>
         to.startsWith("npm:")
           ? [[key, to], [`${key}/`, `npm:/${to.slice(4)}/`]]
           : [[key, resolve(root, to)]]
