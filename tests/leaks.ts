@@ -36,7 +36,7 @@ Deno.writeFileSync(`${cwd}/secrets`, await new Blob(secrets.flatMap((one) => [on
 const PLACES = String
   .raw`-regex '.*\(/state/.*\|/usage/.*\|/data/\(pg_wal/.*\|global/.*\|base/.*/[0-9]+[0-9][0-9][0-9][0-9]\)\|_cache_v2.*\|\.log\|\.stderr\)'`;
 const search = (places, how) =>
-  sh(`find . -type f \\( ${places} \\) -print0 | xargs -0 grep -al ${how}; true`);
+  sh(`find . -type f \\( ${places} \\) -print0 | xargs -0 -P2 -n500 grep -al ${how}; true`);
 const [tokens, others] = await Promise.all([
   search(PLACES, "-P 'pmill_\\w{16}_\\w{43}'"),
   secrets.length > 0 ? search(`${PLACES} -o -name '*.stdout'`, "-F -f secrets") : `${PLANTED}\n`,

@@ -38,6 +38,8 @@ test(
   async (server) => {
     const home = await withWorker(server);
     await using gate = await home.gate();
+    // Or the Worker's requests would take a core from all other tests.
+    await home.sh(`renice -n 8 -p ${gate.pid}`);
     const errors = [];
     using worker = openWorker({
       tokenFile: home.path(FILE),

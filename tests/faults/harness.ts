@@ -43,9 +43,8 @@ async function pointsOf(story, calls, prepare = () => copyOf(story)) {
   await traced(await prepare(), story, calls);
   const { code, stderr, trace } = await traced(await prepare(), story, calls);
   assert.equal(code, 0, stderr);
-  return trace.filter(({ inHome }) => inHome).map(({ call, text }, i, all) => ({
+  return trace.filter(({ inHome }) => inHome).map(({ call }, i, all) => ({
     call,
-    file: /<(.*?)>/.exec(text)?.[1],
     // Counted among the calls on the home, because the runtime's own come and go.
     index: all.slice(0, i).filter((other) => other.call === call).length,
     nth: all[i].nth,
@@ -80,8 +79,8 @@ async function explained(place, check) {
 }
 
 /** Strikes every call that changes the home, each in a fresh copy. Returns how many there were. */
-export async function sweep(story, fault, wanted = () => true) {
-  const points = (await pointsOf(story, CHANGES)).filter(wanted);
+export async function sweep(story, fault) {
+  const points = await pointsOf(story, CHANGES);
   assert.ok(points.some(({ call }) => call === "fsync"));
   for (const point of points) {
     const { home, run, place } = await strike(story, point, fault, () => copyOf(story));

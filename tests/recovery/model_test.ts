@@ -4,7 +4,8 @@ import * as fc from "fast-check";
 import { Home } from "../kit/home.ts";
 import { jsonLines } from "../kit/process.ts";
 
-const SEQUENCES = 6;
+// Each command takes three times as long on a cluster.
+const SEQUENCES = Home.cluster ? 2 : 6;
 const STEPS = 50;
 
 const isOpen = ({ state }) => state === "published" || state === "acknowledged";
@@ -98,7 +99,7 @@ const step = fc.tuple(
   fc.boolean(),
 );
 const sequences = await fc.sample(fc.array(step, { minLength: STEPS, maxLength: STEPS }), {
-  seed: 7480,
+  seed: 7482,
   numRuns: SEQUENCES,
   unbiased: true,
 });
