@@ -12,13 +12,26 @@ const ROUNDS = 3;
 /** For each command, its median time in ms and its peak memory in MiB. */
 type Costs = Map<string, [number, number]>;
 
-async function costsOf(before: string, ...scripts: string[]): Promise<Costs> {
-  const sources = ["common", ...scripts].map((name) => `source '${HERE}/${name}.sh'`).join("; ");
-  const lines = await shell(
-    `${before}; rm -f costs; for ROUND in $(seq ${ROUNDS}); do ${sources}; done; cat costs`,
-  );
+/** `enter` is a shell line that goes to a home. */
+type Place = [enter: string, ...scripts: string[]];
+
+/** Takes turns between the places, so that a slow minute of the machine falls on each alike. */
+async function costsOf(...places: Place[]): Promise<Costs[]> {
+  const logs = places.map(() => "");
+  for (let round = 1; round <= ROUNDS; round++) {
+    for (const [i, [enter, ...scripts]] of places.entries()) {
+      const sources = ["common", ...scripts].map((name) => `source '${HERE}/${name}.sh'`);
+      logs[i] += await shell(
+        `${enter}; rm -f costs; ROUND=${round}; ${sources.join("; ")}; cat costs`,
+      );
+    }
+  }
+  return logs.map(summarize);
+}
+
+function summarize(log: string): Costs {
   const rows = Map.groupBy(
-    lines.trim().split("\n").map((line) => line.split("\t")),
+    log.trim().split("\n").map((line) => line.split("\t")),
     ([name]) => name,
   );
   return new Map(
@@ -44,17 +57,14 @@ function print(settings: Record<string, Costs[]>): void {
 
 export async function sweepCommands(): Promise<void> {
   await using postgres = await startCluster();
-  const [edge, cluster]: Costs[][] = [[], []];
+  const [edge, cluster]: Place[][] = [[], []];
   for (const size of SIZES) {
     const home = await awkwardHome(size);
     const moved = await movedHome(postgres, home, size);
-    edge.push(
-      await costsOf(`cd '${home}'; ADMIN=peppermill GC=peppermill-gc`, "credentials", "edge"),
-    );
-    const programs = "ADMIN=peppermill-admin GC=peppermill-cluster-gc";
-    cluster.push(await costsOf(`cd '${moved}'; ${programs}`, "credentials"));
+    edge.push([`cd '${home}'; ADMIN=peppermill GC=peppermill-gc`, "credentials", "edge"]);
+    cluster.push([`cd '${moved}'; ADMIN=peppermill-admin GC=peppermill-cluster-gc`, "credentials"]);
   }
-  print({ Edge: edge, Cluster: cluster });
+  print({ Edge: await costsOf(...edge), Cluster: await costsOf(...cluster) });
 }
 
 /** Old plans, members, Workers' credentials and expired outputs. */
@@ -81,7 +91,7 @@ export async function sweepServices(): Promise<void> {
   for (const [i, size] of SIZES.entries()) {
     await shell(`${lab.enter}; ${history((SIZES[i - 1] ?? 0) + 1, size)}`);
     costs.push(
-      await costsOf(`${lab.enter}; GATE=${lab.gate} SCALE=${size / SIZES[0]}`, "services"),
+      ...await costsOf([`${lab.enter}; GATE=${lab.gate} SCALE=${size / SIZES[0]}`, "services"]),
     );
   }
   print({ Lab: costs });

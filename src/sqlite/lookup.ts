@@ -24,6 +24,9 @@ type Packed = [mark: number, keys: string | null, credentials: string | null];
 const MOST_CACHED_VERSIONS = 20_000;
 const CACHE_SIZE = 3 << 20;
 
+/** Nor this soon after a commit: more may follow, and each would turn the cache into garbage. */
+const SETTLING = 5 * SECOND;
+
 /** Reads the home's database, and never writes to it. After a failure it opens it anew. */
 export function sqliteLookup(site: EdgeSite): Lookup & Disposable {
   const path = databasePath(site);
@@ -62,6 +65,7 @@ class Reader {
   readonly #snapshot: StatementSync;
   readonly #rows = new Map<string, Found>();
   #room = 0;
+  #settledAt = 0;
   #version: unknown;
   #catalog?: Pick<Snapshot, "mark" | "keys">;
 
@@ -79,6 +83,7 @@ class Reader {
       const { versions } = this.#db.prepare("SELECT max(seq) AS versions FROM credential_versions")
         .get()!;
       this.#room = Number(versions) <= MOST_CACHED_VERSIONS ? CACHE_SIZE : 0;
+      if (this.#version !== undefined) this.#settledAt = performance.now() + SETTLING;
       [this.#version, this.#catalog] = [version, undefined];
     }
     const found = locators.map((locator) => this.#rows.get(locator));
@@ -93,7 +98,7 @@ class Reader {
     const rows = unpackCredentials(packed);
     this.#catalog = { mark, keys: unpackKeys(keys) };
     for (let i = 0, next = 0; i < found.length; i++) found[i] ??= rows[next++];
-    if ((this.#room -= packed?.length ?? 0) < 0) return;
+    if (performance.now() < this.#settledAt || (this.#room -= packed?.length ?? 0) < 0) return;
     // A locator is a slice of its token, and would keep all of it in memory. This copies it.
     rows.forEach((row, i) => this.#rows.set(JSON.parse(JSON.stringify(wanted[i])), row!));
   }
