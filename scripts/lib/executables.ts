@@ -131,12 +131,13 @@ export const EDGE = ["peppermill", "peppermill-gate", "peppermill-gc"];
 /** Left alone, V8's helper threads and young generation take tens of MiB, and gain nothing here. */
 const V8_BRIEF = ["--single-threaded", "--max-semi-space-size=4"];
 
-/** A gate's heap is small, and its garbage dies young. The last two would each let garbage pile up. */
+/** A gate's heap is small, and its garbage dies young. Without the last three, garbage piles up. */
 const V8_RESIDENT = [
   "--single-threaded",
   "--max-semi-space-size=2",
   "--no-incremental-marking",
   "--no-allocation-site-pretenuring",
+  "--heap-growing-percent=30",
 ];
 
 /** Everything that an executable may touch. A manager that the site does not enable has nothing. */

@@ -108,6 +108,16 @@ Deno.test("under load, a revocation holds on the very next request and a rotatio
   }
 });
 
+Deno.test("a row that a gate has cached does not outlive the next commit", async () => {
+  const home = await Home.init();
+  const { token, credentialId } = await home.issue();
+  // Started after the last commit, so that it caches from the first request.
+  await using gate = await home.gate();
+  for (const _ of range(2)) assert.equal(await gate.status(token), 200);
+  await home.ok(`credential revoke ${credentialId}`);
+  assert.equal(await gate.status(token), 401);
+});
+
 Deno.test("requests that are verified together each get their own answer", async () => {
   const home = await Home.init();
   const issue = (from) => home.issueMany(range(60).map((i) => ({ subject: `user:${from + i}` })));
