@@ -78,14 +78,23 @@ async function explained(place, check) {
   }
 }
 
+function emptied(home) {
+  for (const name of home.list().filter((name) => name !== "usage")) {
+    Deno.removeSync(home.path(name), { recursive: true });
+  }
+  return home;
+}
+
 /** Strikes every call that changes the home, each in a fresh copy. Returns how many there were. */
 export async function sweep(story, fault) {
   const points = await pointsOf(story, CHANGES);
   assert.ok(points.some(({ call }) => call === "fsync"));
+  // The gate outlives these faults, and opens each copy anew. After a power cut a new one starts.
+  const home = await copyOf(story);
+  await using gate = story.empty ? null : await home.gate();
   for (const point of points) {
-    const { home, run, place } = await strike(story, point, fault, () => copyOf(story));
-    await explained(place, () => checkAfter(home, story, run));
-    Deno.removeSync(home.dir, { recursive: true });
+    const { run, place } = await strike(story, point, fault, () => copyOf(story, emptied(home)));
+    await explained(place, () => checkAfter(home, story, run, gate));
   }
   return points.length;
 }

@@ -164,7 +164,7 @@ export async function copyOf({ template }, home = new Home({ bin: template.bin }
 }
 
 /** What must hold after any fault. `run` is the outcome of the command that the fault struck. */
-export async function checkAfter(home, story, run) {
+export async function checkAfter(home, story, run, runningGate) {
   const [reported] = jsonLines(run.stdout);
   assert.ok(
     run.signal === "SIGKILL" || run.code === 0 || run.code === 4,
@@ -180,7 +180,8 @@ export async function checkAfter(home, story, run) {
 
   if (story.boot) await home.ok(story.boot);
   // The gate goes first: it cannot write, so it must cope with the home exactly as it was left.
-  await using gate = story.empty && !reported ? null : await home.gate();
+  await using newGate = runningGate || story.empty && !reported ? null : await home.gate();
+  const gate = runningGate ?? newGate;
   async function checkTokens() {
     if (!gate) return;
     const statuses = await Promise.all([...live, ...dead].map((token) => gate.status(token)));
