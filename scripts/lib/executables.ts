@@ -128,16 +128,20 @@ export const EXECUTABLES: Record<string, Executable> = {
 /** Those that a router needs. */
 export const EDGE = ["peppermill", "peppermill-gate", "peppermill-gc"];
 
-/** Left alone, V8's helper threads and young generation take tens of MiB, and gain nothing here. */
-const V8_BRIEF = ["--single-threaded", "--max-semi-space-size=4"];
+/**
+ * Left alone, V8's helper threads and young generation take tens of MiB, and gain nothing here. And
+ * each minor collection would leave a cancelled task behind, which Deno never frees.
+ */
+const V8 = ["--single-threaded", "--no-minor-gc-task"];
+const V8_BRIEF = [...V8, "--max-semi-space-size=4"];
 
-/** A gate's heap is small, and its garbage dies young. Without the last three, garbage piles up. */
+/** A gate's heap is small, and its garbage dies young. `src/gate/heap.ts` collects the rest. */
 const V8_RESIDENT = [
-  "--single-threaded",
+  ...V8,
   "--max-semi-space-size=2",
   "--no-incremental-marking",
   "--no-allocation-site-pretenuring",
-  "--heap-growing-percent=30",
+  "--expose-gc",
 ];
 
 /** Everything that an executable may touch. A manager that the site does not enable has nothing. */

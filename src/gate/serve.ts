@@ -4,6 +4,7 @@ import { pause } from "../core/time.ts";
 import type { Verifier } from "../credentials/verify.ts";
 import { UsageRecorder, type UsageWriter } from "../usage/recorder.ts";
 import { Guard } from "./guard.ts";
+import { collectGarbage } from "./heap.ts";
 import { cannotListen, GRACE, signalled } from "./lifetime.ts";
 import { Monitor } from "./monitor.ts";
 import { routes } from "./routes.ts";
@@ -39,6 +40,7 @@ export async function serve(gate: Gate): Promise<void> {
     monitor.report("not_ready", error);
   });
   const stopped = signalled();
+  using _collecting = collectGarbage();
   await using usage = new UsageRecorder(gate.writeUsage, (error) => monitor.report("usage", error));
   const handler = routes(new Guard(gate.verifier, usage), monitor, gate.openSession);
   const server = listen(gate, handler, monitor);
