@@ -64,7 +64,13 @@ test("a key is not activated while a running gate lacks it, and the gate says so
   const staged = (await home.ok("key stage")).keyId;
   await other.receive(staged);
   await home.ok(`gc discard ${staged}`);
-  await until(async () => (await home.report("status")).findings[0].code === "key_lingers");
+  // The gate that shares the home's keyring is named too, until its next report.
+  const alone = new RegExp(`: [^,]+:${new URL(gate.url).port}\\.`);
+  await until(async () =>
+    (await home.report("status")).findings.some(({ code, message }) =>
+      code === "key_lingers" && alone.test(message)
+    )
+  );
   await gate.stop();
   assert.equal((await home.report("status")).exit, 0);
   await home.ok("key rotate");
