@@ -86,7 +86,8 @@ class Reader {
       if (this.#version !== undefined) this.#settledAt = performance.now() + SETTLING;
       [this.#version, this.#catalog] = [version, undefined];
     }
-    const found = locators.map((locator) => this.#rows.get(locator));
+    // V8 interns each string that a map is asked for, even an empty map, and keeps it for seconds.
+    const found = locators.map((locator) => this.#rows.size ? this.#rows.get(locator) : undefined);
     if (!this.#catalog || found.includes(undefined)) this.#fetch(locators, found);
     return { now: Date.now(), mark: this.#catalog!.mark, keys: this.#catalog!.keys, found };
   }
