@@ -3,7 +3,7 @@ import { AUTHORITIES, type AuthorityName, managerFiles } from "../approvals/auth
 import { manage, type Subject } from "../approvals/manage.ts";
 import { LARGEST_PEM, readHanded, readPublic, required } from "../core/input.ts";
 import { formatAddress, type Site } from "../core/site.ts";
-import { Monitor } from "../gate/monitor.ts";
+import { boundedLog } from "../gate/log.ts";
 import { LARGEST_KEYSET } from "../identity/keyset.ts";
 import { Manager } from "../manager/manager.ts";
 import { serveManager } from "../manager/serve.ts";
@@ -58,7 +58,7 @@ export function managerCommand<Action, Tx extends ApprovalTx<Action>>(
         admissions: admissions(database, authority),
         manage: (user, request) => manage(store, subject, user, request),
       });
-      await serveManager(manager, listener, new Monitor(logLine));
+      await serveManager(manager, listener, boundedLog(logLine));
     },
   });
 }

@@ -1,16 +1,10 @@
-/** What the operator learns: counters for Prometheus, and a log of why requests were refused. @module */
-import type { PeppermillError } from "../core/errors.ts";
-import { formatInstant, SECOND } from "../core/time.ts";
+/** Counts a gate's decisions for Prometheus, and reports each refusal. @module */
 import type { Decision } from "./guard.ts";
-
-/** Each reason gets this many lines in each period. The rest are counted. */
-const LINES = 5;
-const PERIOD = 10 * SECOND;
+import type { Report } from "./log.ts";
 
 export class Monitor {
   /** Keys of the catalog whose files this gate lacks. Only a cluster's gate looks. */
   lackingKeys: string[] = [];
-  readonly #log: (line: string) => void;
   readonly #counts: Record<Decision["outcome"], number> = {
     valid: 0,
     missing: 0,
@@ -25,11 +19,8 @@ export class Monitor {
     rate_limited: 0,
     unavailable: 0,
   };
-  readonly #budgets = new Map<string, { since: number; lines: number; suppressed: number }>();
 
-  constructor(log: (line: string) => void) {
-    this.#log = log;
-  }
+  constructor(readonly report: Report) {}
 
   readonly observe = (decision: Decision): Decision => {
     this.#counts[decision.outcome]++;
@@ -38,27 +29,6 @@ export class Monitor {
     this.report(decision.outcome, error, decision.credential?.credentialId);
     return decision;
   };
-
-  /** Logs one JSON line. Nothing that the caller sent is ever in it. */
-  report(reason: string, error?: PeppermillError, credentialId?: string): void {
-    const now = performance.now();
-    let budget = this.#budgets.get(reason);
-    if (!budget || now - budget.since > PERIOD) {
-      this.#budgets.set(
-        reason,
-        budget = { since: now, lines: 0, suppressed: budget?.suppressed ?? 0 },
-      );
-    }
-    if (budget.lines++ >= LINES) return void budget.suppressed++;
-    this.#log(JSON.stringify({
-      at: formatInstant(Date.now()),
-      reason,
-      credentialId,
-      ...error && { code: error.code, message: error.message, hint: error.hint },
-      suppressed: budget.suppressed || undefined,
-    }));
-    budget.suppressed = 0;
-  }
 
   /** The Prometheus text format. The labels are a fixed set. */
   metrics(ready: boolean): string {

@@ -6,6 +6,7 @@ import { UsageRecorder, type UsageWriter } from "../usage/recorder.ts";
 import { Guard } from "./guard.ts";
 import { collectGarbage } from "./heap.ts";
 import { cannotListen, GRACE, signalled } from "./lifetime.ts";
+import { boundedLog } from "./log.ts";
 import { Monitor } from "./monitor.ts";
 import { routes } from "./routes.ts";
 import type { SessionOpener } from "./session.ts";
@@ -33,7 +34,7 @@ export interface Gate {
 
 /** Serves until SIGTERM or SIGINT, then answers what has arrived and writes the last uses. */
 export async function serve(gate: Gate): Promise<void> {
-  const monitor = new Monitor(gate.log);
+  const monitor = new Monitor(boundedLog(gate.log));
   await gate.verifier.checkReady().catch((thrown) => {
     const error = explain(thrown);
     if (FATAL.includes(error.code)) throw error;

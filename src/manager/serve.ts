@@ -9,7 +9,7 @@ import { readAll } from "../core/input.ts";
 import type { Address } from "../core/site.ts";
 import { pause, SECOND } from "../core/time.ts";
 import { cannotListen, GRACE, signalled } from "../gate/lifetime.ts";
-import type { Monitor } from "../gate/monitor.ts";
+import type { Report } from "../gate/log.ts";
 import type { Manager } from "./manager.ts";
 
 const MOST_CONNECTIONS = 512;
@@ -46,11 +46,11 @@ export interface Listener {
 export async function serveManager(
   manager: Manager,
   listener: Listener,
-  monitor: Monitor,
+  report: Report,
 ): Promise<void> {
   await manager.checkReady();
   const { address, certificate: cert, key, clients: ca } = listener;
-  const answer = routes(manager, listener, monitor);
+  const answer = routes(manager, listener, report);
   const deadlines = new WeakMap<Socket, ReturnType<typeof setTimeout>>();
   const hurry = (socket: Socket) =>
     deadlines.set(socket, setTimeout(() => socket.destroy(), CLIENT_TIMEOUT));
@@ -95,14 +95,14 @@ export async function serveManager(
   await Promise.race([new Promise((closed) => server.close(closed)), pause(GRACE)]);
 }
 
-function routes(manager: Manager, { route, clients }: Listener, monitor: Monitor) {
+function routes(manager: Manager, { route, clients }: Listener, report: Report) {
   let probe = { at: -Infinity, ready: Promise.resolve(false) };
 
   /** Anybody can ask, so the database is asked once a second at most. */
   function isReady(): Promise<boolean> {
     if (performance.now() - probe.at < SECOND && !manager.failure) return probe.ready;
     const ready = manager.checkReady().then(() => true, (error) => {
-      monitor.report("not_ready", explain(error));
+      report("not_ready", explain(error));
       return false;
     });
     return (probe = { at: performance.now(), ready }).ready;
@@ -145,7 +145,7 @@ function routes(manager: Manager, { route, clients }: Listener, monitor: Monitor
     } catch (thrown) {
       const error = explain(thrown);
       const status = STATUSES[error.code] ?? 503;
-      monitor.report(error.code, error);
+      report(error.code, error);
       const { code, message, hint } = status === 401
         ? UNAUTHENTICATED
         : status === 503
