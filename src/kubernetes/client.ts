@@ -78,9 +78,14 @@ export function connect(
     }
   }
 
+  /** The first call goes alone. Until it has found HTTP/2, each other would open a connection. */
+  let first: Promise<ResponseContext> | undefined;
+  const sendInTurn = (request: RequestContext) =>
+    first ? Promise.allSettled([first]).then(() => send(request)) : first = send(request);
+
   const configuration = createConfiguration({
     baseServer: new ServerConfiguration("https://kubernetes", {}),
-    httpApi: wrapHttpLibrary({ send }),
+    httpApi: wrapHttpLibrary({ send: sendInTurn }),
   });
   return {
     core: new CoreV1Api(configuration),

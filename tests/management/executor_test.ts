@@ -299,3 +299,14 @@ test("killed at any step, a rerun finishes with one credential", async (server, 
   await home.recover();
   assert.equal((await home.stages()).length, 1);
 }, ["strace"]);
+
+test(
+  "each of the two accounts makes all its calls on one connection",
+  async (server, kubernetes) => {
+    await using home = await story(server, kubernetes);
+    const trace = [findTool("strace"), "-f", "-e", "trace=connect", "-o", home.path("trace")];
+    assert.equal((await home.run("execute", await home.commandFor("issue"), trace)).code, 0);
+    assert.equal(home.read("trace").split(`htons(${kubernetes.servers[0].port})`).length - 1, 2);
+  },
+  ["strace"],
+);
