@@ -96,8 +96,8 @@ Deno.test("the counts of key references stop at 10,000", async () => {
   const home = await Home.init();
   for (const [more, counted] of [[9999, 9999], [2, 10_000]]) {
     await home.issueMany(range(more).map(() => ({ subject: "user:a" })));
-    const { credentials, history } = await home.ok(`key references ${home.firstKey}`);
-    assert.deepEqual([credentials, history], [counted, counted]);
+    const { credentials, history, capped } = await home.ok(`key references ${home.firstKey}`);
+    assert.deepEqual([credentials, history, capped], [counted, counted, counted === 10_000]);
   }
 });
 

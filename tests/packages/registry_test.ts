@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
 import { REGISTRY_LOGIN } from "../../scripts/lib/registry.ts";
+import { parseSite } from "../../scripts/lib/site.ts";
 import { findTool } from "../../scripts/lib/tools.ts";
-import { lockDigest } from "../../src/packages/formats.ts";
+import { siteResolver } from "../../src/oci/resolver.ts";
+import { lockDigest, relocate } from "../../src/packages/formats.ts";
+import { Resolver } from "../../src/packages/resolve.ts";
 import { build, Home } from "../kit/home.ts";
 import { BASIC, frontOf, publisher, registry } from "../kit/packages.ts";
 import { range, testWith } from "../kit/process.ts";
@@ -105,6 +108,30 @@ test("only a listed registry, a trusted key and the very lock that was signed wi
   await home.sh("rm config/registry-ca.pem");
   assert.match(await fails(4, "registry_unavailable"), /certificate/);
   assert.deepEqual(unlisted.seen, []);
+});
+
+test("a run keeps the evidence of 64 packages, and still checks the key's validity each time", async () => {
+  using story = await published();
+  const { home, real, name, lock } = story;
+  home.trust({ notAfter: "2099-01-01" });
+  const site = parseSite({ home: home.dir, registries: { [real.host]: {} } });
+  const { trust, open } = siteResolver(site);
+  // Every copy is read from the one repository.
+  const source = open(`${real.host}/${name}`);
+  let asked = 0;
+  const resolver = new Resolver(trust, () => (asked++, source));
+  const copy = (n) => relocate(lock, `${real.host}/copy${n}`);
+  async function asksRegistry(n) {
+    const before = asked;
+    await resolver.resolve(copy(n), Date.now());
+    return asked > before;
+  }
+  for (const n of range(64)) assert.ok(await asksRegistry(n));
+  assert.ok(!await asksRegistry(0));
+  await assert.rejects(resolver.resolve(copy(0), Date.UTC(2100, 0)), /valid only/);
+  assert.ok(await asksRegistry(64));
+  assert.ok(!await asksRegistry(1));
+  assert.ok(await asksRegistry(0));
 });
 
 test("a lock whose bundle is not the package's layer is refused before any blob is asked for", async () => {
