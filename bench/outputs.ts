@@ -20,6 +20,10 @@ export async function outputs(): Promise<void> {
     );
     report(`${name}: 1,000,000 outputs, beside 1,000`, "ms", many, few, { most: 1.1 });
   }
+  const { time, memory } = await measure("peppermill-output-gc --limit 128 --pages 1000", homes[0]);
+  const page = await measure("peppermill-output-gc --limit 128", homes[0]);
+  report("1,000 GC pages of 128, beside one", "ms", time, page.time);
+  report("… their peak RSS", "MiB", memory, page.memory);
   await sealing(homes[1]);
 }
 

@@ -10,12 +10,16 @@ export async function soak(): Promise<void> {
   console.log(
     "\n| Gate | Requests | Changes checked | Anonymous RSS after each minute, MiB |\n|---|--:|--:|---|",
   );
-  await endure(await emptyHome("soak"), "peppermill", "peppermill-gate");
-  await endure(await clusterHome(postgres, "soak"), "peppermill-admin", "peppermill-cluster-gate");
+  // Only the small home has a row cache.
+  for (const size of [10_000, 1_000_000]) {
+    await endure(await emptyHome("soak"), size, "peppermill", "peppermill-gate");
+  }
+  const cluster = await clusterHome(postgres, "soak");
+  await endure(cluster, 1_000_000, "peppermill-admin", "peppermill-cluster-gate");
 }
 
-async function endure(cwd: string, admin: string, program: string): Promise<void> {
-  await fill(cwd, admin, 10_000, true);
+async function endure(cwd: string, size: number, admin: string, program: string): Promise<void> {
+  await fill(cwd, admin, size, true);
   await using gate = await serve([`${BIN}/${program}`], { cwd });
   const run = async (line: string) => JSON.parse(await shell(`${admin} ${line} --json`, cwd));
   let checks = 0;
@@ -49,7 +53,8 @@ async function endure(cwd: string, admin: string, program: string): Promise<void
     requests += rate * 60;
     memory.push(gate.memory().toFixed(0));
   }
+  const name = `\`${program}\`, ${size.toLocaleString("en")} credentials`;
   console.log(
-    `| \`${program}\` | ${(requests / 1e6).toFixed(1)} million | ${checks} | ${memory.join(" ")} |`,
+    `| ${name} | ${(requests / 1e6).toFixed(1)} million | ${checks} | ${memory.join(" ")} |`,
   );
 }

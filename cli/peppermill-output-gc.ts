@@ -1,6 +1,7 @@
-import { limitOption, mutation } from "../src/commands/command.ts";
+import { limitOption, mutation, withDefault } from "../src/commands/command.ts";
 import { endProgram, runProgram } from "../src/commands/program.ts";
 import { adviseForCluster } from "../src/core/advice.ts";
+import { count } from "../src/core/fields.ts";
 import { bakedSite } from "../src/core/site.ts";
 import { collectOutputs } from "../src/outputs/collect.ts";
 import { Database } from "../src/postgres/database.ts";
@@ -11,12 +12,18 @@ adviseForCluster();
 const program = "peppermill-output-gc";
 const page = mutation({
   brief: "Swap a page of expired outputs for tombstones, and say whether more remain",
-  examples: [program, `${program} --limit 128 --json`],
-  options: { limit: limitOption(32, 128) },
-  async run({ limit }, caller, out) {
+  examples: [program, `${program} --limit 128 --pages 1000 --json`],
+  options: {
+    limit: limitOption(32, 128),
+    pages: withDefault(count(1, 1000), "N", "Go on while more remain, for up to 1000 pages", "1"),
+  },
+  async run({ limit, pages }, caller, out) {
     await using database = new Database(bakedSite(), "output-gc");
     out.record(
-      await collectOutputs(postgresStore(database, collectionLedger, "outputs"), caller, limit),
+      await collectOutputs(postgresStore(database, collectionLedger, "outputs"), caller, {
+        limit,
+        pages,
+      }),
     );
   },
 });

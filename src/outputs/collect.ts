@@ -1,4 +1,11 @@
-import { type Caller, type Done, type Journal, mutate, type Store } from "../core/mutation.ts";
+import {
+  type Caller,
+  type Done,
+  type Journal,
+  mutate,
+  step,
+  type Store,
+} from "../core/mutation.ts";
 import { DAY, formatInstant } from "../core/time.ts";
 
 export interface CollectionTx extends Journal {
@@ -8,14 +15,37 @@ export interface CollectionTx extends Journal {
   remove(outputIds: string[]): Promise<number>;
 }
 
-/** One page, on the store's clock. */
-export function collectOutputs(
+interface Bounds {
+  /** The size of a page. */
+  limit: number;
+  pages: number;
+}
+
+type Collected = Done<{ removed: number; more: boolean; at: string }>;
+
+/** On the store's clock. Each page is a mutation of its own, so a run that is cut off loses one. */
+export async function collectOutputs(
   store: Store<CollectionTx>,
   caller: Caller,
-  limit: number,
-): Promise<Done<{ removed: number; more: boolean; at: string }>> {
-  const action = "output.collect";
-  return mutate(store, { caller, operation: action, request: { limit } }, async (tx, now) => {
+  bounds: Bounds,
+): Promise<Collected> {
+  const total = await collectPage(store, caller, bounds);
+  for (let page = 1; page < bounds.pages && total.more; page++) {
+    const { status, removed, more } = await collectPage(store, step(caller, page), bounds);
+    if (status === "created") total.status = status;
+    total.removed += removed;
+    total.more = more;
+  }
+  return total;
+}
+
+function collectPage(
+  store: Store<CollectionTx>,
+  caller: Caller,
+  request: Bounds,
+): Promise<Collected> {
+  const [action, { limit }] = ["output.collect", request];
+  return mutate(store, { caller, operation: action, request }, async (tx, now) => {
     const found = await tx.expired(now, limit + 1);
     const removed = await tx.remove(found.slice(0, limit));
     const result = { removed, more: found.length > limit, at: formatInstant(now) };

@@ -272,3 +272,22 @@ testWith(
     await refused(home.text("o1"), "clock_suspect");
   },
 );
+
+withServer(
+  "the GC goes on for a bounded number of pages, and a replay removes no more",
+  async (server) => {
+    await using home = await withOutputs(server);
+    await home.rotate();
+    for (const i of range(9)) await home.seal(`o${i}`);
+    await home.expire("output_id <> 'o0'");
+    async function collect(options) {
+      const { status, removed, more } = await home.ok(`collect --limit 2 ${options}`);
+      return [status, removed, more, +await home.sql("SELECT count(*) FROM outputs")];
+    }
+    assert.deepEqual(await collect("--pages 2 --mutation m"), ["created", 4, true, 5]);
+    assert.deepEqual(await collect("--pages 2 --mutation m"), ["existing", 4, true, 5]);
+    await home.fails("collect --limit 2 --pages 3 --mutation m", 3, "mutation_conflict");
+    await home.fails("collect --pages 1001", 2, "invalid_input");
+    assert.deepEqual(await collect("--pages 1000"), ["created", 4, false, 1]);
+  },
+);

@@ -32,7 +32,7 @@ spec:
           containers:
             - name: output-gc
               image: peppermill-output-gc
-              args: [--limit=128, --actor=kubernetes]
+              args: [--limit=128, --pages=1000, --actor=kubernetes]
               resources:
                 requests: { cpu: 50m, memory: 96Mi }
                 limits: { memory: 256Mi }
