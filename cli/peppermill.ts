@@ -26,7 +26,7 @@ const site = bakedSite();
     store,
     ...copies,
     courier: outbox(site.folders.outbox),
-    verifier: new Verifier(lookup, copies.keyring),
+    verifier: new Verifier(lookup, copies.keyring, queueMicrotask),
     importFolder: site.folders.import,
     lastUsed: (credentials) => Promise.resolve(readLastUsed(site.folders.usage, credentials)),
     checks: [],

@@ -135,6 +135,9 @@ export const EDGE = ["peppermill", "peppermill-gate", "peppermill-gc"];
 const V8 = ["--single-threaded", "--no-minor-gc-task"];
 const V8_BRIEF = [...V8, "--max-semi-space-size=4"];
 
+/** Deno's code cache then holds every function. With a driver or a client, that costs more than it saves. */
+const V8_SMALL = [...V8_BRIEF, "--no-lazy"];
+
 /** A gate's heap is small, and its garbage dies young. `src/gate/heap.ts` collects the rest. */
 const V8_RESIDENT = [
   ...V8,
@@ -143,6 +146,11 @@ const V8_RESIDENT = [
   "--no-allocation-site-pretenuring",
   "--expose-gc",
 ];
+
+function v8Flags(name: string): string[] {
+  if (EXECUTABLES[name].net.includes("gate")) return V8_RESIDENT;
+  return EDGE.includes(name) ? V8_SMALL : V8_BRIEF;
+}
 
 /** Everything that an executable may touch. A manager that the site does not enable has nothing. */
 export function grantsOf(name: string, site: Site): Required<Grants> & { sys: string[] } {
@@ -164,10 +172,7 @@ export function denoFlags(name: string, site: Site): string[] {
   const grants = Object.entries(grantsOf(name, site)).map(([kind, list]) =>
     [`allow-${kind}`, list] as const
   );
-  const lists = [
-    ...grants,
-    ["v8-flags", EXECUTABLES[name].net.includes("gate") ? V8_RESIDENT : V8_BRIEF] as const,
-  ];
+  const lists = [...grants, ["v8-flags", v8Flags(name)] as const];
   return [
     "--no-config",
     "--no-remote",

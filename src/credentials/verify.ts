@@ -44,6 +44,8 @@ interface Waiting {
   answer: (verdict: Verdict) => void;
 }
 
+type Later = (work: () => void) => void;
+
 /** Bounds the time and memory that one group takes. */
 const LARGEST_GROUP = 1024;
 
@@ -61,12 +63,15 @@ const OVERRUN: Verdict = {
 export class Verifier {
   readonly #lookup: Lookup;
   readonly #keyring: KeyReader;
+  readonly #flushLater: () => void;
   #waiting: Waiting[] = [];
   #underWay = 0;
 
-  constructor(lookup: Lookup, keyring: KeyReader) {
+  /** `later` closes a group. A command has one token, and need not load the runtime's timers for it. */
+  constructor(lookup: Lookup, keyring: KeyReader, later: Later = setImmediate) {
     this.#lookup = lookup;
     this.#keyring = keyring;
+    this.#flushLater = () => later(this.#flush);
   }
 
   /** Calls `answer` once. It must not throw. */
@@ -75,7 +80,7 @@ export class Verifier {
     const claim = parseToken(token);
     if (!claim) return answer({ outcome: "malformed" });
     if (this.#underWay > 0 && this.#waiting.length >= MOST_WAITING) return answer(OVERRUN);
-    if (this.#waiting.push({ claim, answer }) === 1) setImmediate(this.#flush);
+    if (this.#waiting.push({ claim, answer }) === 1) this.#flushLater();
   }
 
   verify(token: string | undefined): Promise<Verdict> {
@@ -97,7 +102,7 @@ export class Verifier {
     if (this.#underWay === GROUPS_AT_ONCE || this.#waiting.length === 0) return;
     this.#underWay++;
     const group = this.#waiting.splice(0, LARGEST_GROUP);
-    if (this.#waiting.length > 0) setImmediate(this.#flush);
+    if (this.#waiting.length > 0) this.#flushLater();
     let verdicts: Verdict[];
     try {
       const snapshot = await this.#lookup(group.map(({ claim }) => claim.locator));
@@ -106,7 +111,7 @@ export class Verifier {
     } catch (error) {
       verdicts = group.map(() => ({ outcome: "unavailable", error: explain(error) }));
     }
-    if (this.#underWay-- === GROUPS_AT_ONCE && this.#waiting.length > 0) setImmediate(this.#flush);
+    if (this.#underWay-- === GROUPS_AT_ONCE && this.#waiting.length > 0) this.#flushLater();
     group.forEach(({ answer }, i) => answer(verdicts[i]));
   };
 }
