@@ -5,7 +5,7 @@ import type { EdgeSite } from "../core/site.ts";
 import { SECOND } from "../core/time.ts";
 import type { Found, Lookup, Snapshot } from "../credentials/verify.ts";
 import { PACKED_CREDENTIAL, PACKED_KEY, unpackCredentials, unpackKeys } from "../sql/packed.ts";
-import { databasePath, explainSqlite, openDatabase, prepareArrays, schemaVersion } from "./open.ts";
+import { checkFormat, databasePath, explainSqlite, openDatabase, prepareArrays } from "./open.ts";
 
 /** One statement is one snapshot. An imported key's locator starts with #, before every ID. */
 const SNAPSHOT = `SELECT
@@ -14,6 +14,9 @@ const SNAPSHOT = `SELECT
   (SELECT group_concat(concat_ws('\t', wanted.key, ${PACKED_CREDENTIAL}), '\t')
     FROM json_each(?) wanted CROSS JOIN credentials c ON c.credential_id = iif(wanted.value < '0',
       (SELECT credential_id FROM locators WHERE locator = wanted.value), wanted.value))`;
+
+const EXTENT = `SELECT user_version, (SELECT coalesce(max(seq), 0) FROM credential_versions)
+  FROM pragma_user_version`;
 
 type Packed = [mark: number, keys: string | null, credentials: string | null];
 
@@ -60,8 +63,8 @@ export function sqliteLookup(site: EdgeSite): Lookup & Disposable {
 
 /** Rows are kept only while SQLite says, for each group anew, that nobody has committed since. */
 class Reader {
-  readonly #db: DatabaseSync;
   readonly #dataVersion: StatementSync;
+  readonly #extent: StatementSync;
   readonly #snapshot: StatementSync;
   readonly #rows = new Map<string, Found>();
   #room = 0;
@@ -69,20 +72,20 @@ class Reader {
   #version: unknown;
   #catalog?: Pick<Snapshot, "mark" | "keys">;
 
+  /** Each statement is prepared once, because only a full collection frees one. */
   constructor(db: DatabaseSync) {
-    this.#db = db;
     this.#dataVersion = prepareArrays(db, "PRAGMA data_version");
+    this.#extent = prepareArrays(db, EXTENT);
     this.#snapshot = prepareArrays(db, SNAPSHOT);
   }
 
   read(locators: string[]): Snapshot {
     const version = this.#dataVersion.get()![0];
     if (version !== this.#version) {
-      schemaVersion(this.#db);
+      const [format, versions] = this.#extent.get() as unknown as number[];
+      checkFormat(format);
       this.#rows.clear();
-      const { versions } = this.#db.prepare("SELECT max(seq) AS versions FROM credential_versions")
-        .get()!;
-      this.#room = Number(versions) <= MOST_CACHED_VERSIONS ? CACHE_SIZE : 0;
+      this.#room = versions <= MOST_CACHED_VERSIONS ? CACHE_SIZE : 0;
       if (this.#version !== undefined) this.#settledAt = performance.now() + SETTLING;
       [this.#version, this.#catalog] = [version, undefined];
     }

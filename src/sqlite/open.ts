@@ -44,7 +44,12 @@ export function schemaVersion(db: DatabaseSync): number {
   if (pragma("application_id") !== APPLICATION_ID && pragma("schema_version") > 0) {
     throw new PeppermillError("store_unavailable", "That is not a Peppermill database.");
   }
-  if (version <= SCHEMA_VERSION) return version;
+  checkFormat(version);
+  return version;
+}
+
+export function checkFormat(version: number): void {
+  if (version <= SCHEMA_VERSION) return;
   throw new PeppermillError(
     "store_newer",
     `The database has format ${version}, and this release reads up to ${SCHEMA_VERSION}.`,
