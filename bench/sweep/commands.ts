@@ -21,8 +21,9 @@ async function costsOf(...places: Place[]): Promise<Costs[]> {
   for (let round = 1; round <= ROUNDS; round++) {
     for (const [i, [enter, ...scripts]] of places.entries()) {
       const sources = ["common", ...scripts].map((name) => `source '${HERE}/${name}.sh'`);
+      // Or the first command that syncs would wait for what the last round left in the page cache.
       logs[i] += await shell(
-        `${enter}; rm -f costs; ROUND=${round}; ${sources.join("; ")}; cat costs`,
+        `${enter}; sync; rm -f costs; ROUND=${round}; ${sources.join("; ")}; cat costs`,
       );
     }
   }
