@@ -1,5 +1,6 @@
 /** What every process proves before it works: the server, the history, the schema and its role. @module */
 import { PeppermillError } from "../core/errors.ts";
+import { refuseNewer } from "../core/format.ts";
 import type { Send } from "./database.ts";
 import { lost } from "./errors.ts";
 import { HISTORY, OLDEST_SERVER } from "./history.ts";
@@ -123,12 +124,7 @@ export function readiness(login: Login): (send: Send) => Promise<void> {
 }
 
 export function checkFormat(format: number): void {
-  if (format <= HISTORY.length) return;
-  throw new PeppermillError(
-    "store_newer",
-    `The database has format ${format}, and this release reads up to ${HISTORY.length}.`,
-    "Use the newer release. The database was not changed.",
-  );
+  refuseNewer(format, HISTORY.length);
 }
 
 function checkHistory(history: string[]): void {

@@ -2,6 +2,7 @@
 import { DatabaseSync, type StatementSync } from "node:sqlite";
 import { explain, PeppermillError } from "../core/errors.ts";
 import { lookAtPrivate } from "../core/files.ts";
+import { refuseNewer } from "../core/format.ts";
 import type { EdgeSite } from "../core/site.ts";
 import { APPLICATION_ID, SCHEMA_VERSION } from "./version.ts";
 
@@ -49,12 +50,7 @@ export function schemaVersion(db: DatabaseSync): number {
 }
 
 export function checkFormat(version: number): void {
-  if (version <= SCHEMA_VERSION) return;
-  throw new PeppermillError(
-    "store_newer",
-    `The database has format ${version}, and this release reads up to ${SCHEMA_VERSION}.`,
-    "Use the newer release. The database was not changed.",
-  );
+  refuseNewer(version, SCHEMA_VERSION);
 }
 
 function notInitialized(site: EdgeSite): PeppermillError {
