@@ -9,7 +9,7 @@ import { journal } from "../sql/journal.ts";
 import { Database, type Send } from "./database.ts";
 import { checkFormat, DRIFT, OBJECTS, proveServer, readiness } from "./readiness.ts";
 import { type Role, ROLE_NAMES, roleName, ROLES } from "./roles.ts";
-import { MIGRATIONS } from "./schema/schema.ts";
+import { MIGRATIONS } from "./migrations.ts";
 import { scramVerifier } from "./scram.ts";
 import { transact } from "./store.ts";
 import { formatUrl, readTarget, type Target, urlPath } from "./url.ts";

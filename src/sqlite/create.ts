@@ -3,7 +3,7 @@ import { PeppermillError } from "../core/errors.ts";
 import { lockFolder, lookAtPrivate } from "../core/files.ts";
 import type { EdgeSite } from "../core/site.ts";
 import { databasePath, explainSqlite, schemaVersion } from "./open.ts";
-import { MIGRATIONS } from "./schema.ts";
+import { MIGRATIONS } from "./migrations.ts";
 import { configure, WRITE_TIMEOUT } from "./store.ts";
 import { APPLICATION_ID } from "./version.ts";
 

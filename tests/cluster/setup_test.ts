@@ -3,7 +3,7 @@ import { ROOT } from "../../scripts/lib/task.ts";
 import { digest } from "../../src/core/digest.ts";
 import { HISTORY } from "../../src/postgres/history.ts";
 import { ROLE_NAMES } from "../../src/postgres/roles.ts";
-import { MIGRATIONS } from "../../src/postgres/schema/schema.ts";
+import { MIGRATIONS } from "../../src/postgres/migrations.ts";
 import { emptyCluster, readyCluster, withPostgres } from "../kit/cluster.ts";
 import { Home } from "../kit/home.ts";
 import { exec, range, sh, spawn, testWith } from "../kit/process.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { MIGRATIONS } from "../../src/sqlite/schema.ts";
+import { MIGRATIONS } from "../../src/sqlite/migrations.ts";
 import { SCHEMA_VERSION } from "../../src/sqlite/version.ts";
 import { build, Home } from "../kit/home.ts";
 
