@@ -9,12 +9,13 @@ import { handedKeyReader } from "../src/keyring/reader.ts";
 import { Database } from "../src/postgres/database.ts";
 import { gateRegister, sessionOpener, usageWriter } from "../src/postgres/gates.ts";
 import { postgresLookup } from "../src/postgres/lookup.ts";
+import { readiness } from "../src/postgres/readiness.ts";
 
 adviseForCluster();
 const program = "peppermill-cluster-gate";
 const site = bakedSite();
 {
-  const options = { patience: 2 * SECOND };
+  const options = { patience: 2 * SECOND, prove: readiness("runtime", "gate") };
   await using lookups = new Database(site, "runtime", { ...options, connections: GROUPS_AT_ONCE });
   // Connections of their own, so that no write can delay or fail a verification.
   await using notes = new Database(site, "runtime", { ...options, connections: 2 });

@@ -30,7 +30,7 @@ export const EXECUTABLES: Record<string, Executable> = {
   },
   "peppermill-gc": {
     job: "Destroys retired peppers, compacts acknowledgements",
-    reads: [],
+    reads: ["usage"],
     writes: ["keyring", "backup", "state"],
     net: [],
   },

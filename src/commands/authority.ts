@@ -3,7 +3,7 @@ import type { Verifier } from "../credentials/verify.ts";
 import type { HandoverHome } from "../handover/handover.ts";
 import type { Copies } from "../keys/key.ts";
 import type { Ledger } from "../sql/ledger.ts";
-import type { Check } from "../status/status.ts";
+import type { Check } from "../status/finding.ts";
 
 /** What the commands of the issuing authority work on, on the edge or on a cluster. */
 export interface Authority extends Omit<HandoverHome<Ledger>, "keyring">, Copies {

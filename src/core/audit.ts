@@ -1,4 +1,4 @@
-import { EARLIEST } from "./clock.ts";
+import { EARLIEST, type Witness } from "./clock.ts";
 import { PeppermillError } from "./errors.ts";
 import {
   type AuditEvent,
@@ -30,9 +30,14 @@ export interface AuditLog {
   events: { list(filter: AuditFilter): Promise<(AuditEvent & Stamp & { seq: number })[]> };
 }
 
-/** Takes the operator's word that the clock is right, which moves the mark to it. */
+export interface ClockTx extends Journal {
+  /** Replaces the record of witnessed time. */
+  confirm(witness: Witness): Promise<void>;
+}
+
+/** Takes the operator's word that the clock is right, which moves the mark and witnessed time to it. */
 export function confirmClock(
-  store: Store<Journal>,
+  store: Store<ClockTx>,
   caller: Caller,
 ): Promise<Done<{ now: string }>> {
   return mutate(store, { caller, operation: "clock.confirm", request: {} }, async (tx, now) => {
@@ -43,7 +48,10 @@ export function confirmClock(
         "Set the clock.",
       );
     }
-    const detail = { previous: formatOptional((await tx.clock()).mark) };
+    const { mark, witness } = await tx.clock();
+    const confirmations = witness.confirmations + 1;
+    await tx.confirm({ witnessed: now, seen: now, since: 0, assumed: 0, confirmations });
+    const detail = { previous: formatOptional(mark) };
     return { result: { now: formatInstant(now) }, events: [{ action: "clock.confirm", detail }] };
   }, async (tx) => (await tx.clock()).now);
 }

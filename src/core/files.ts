@@ -45,6 +45,15 @@ export function lookAtPrivate(path: string, kind: "file" | "folder"): Deno.FileI
   return info;
 }
 
+/** Closes this user's own file or folder to all others, if it is there. */
+export function makePrivate(path: string): void {
+  const info = lookAt(path);
+  const mode = info?.isDirectory ? 0o700 : 0o600;
+  if (info?.uid === UID && !info.isSymlink && (info.mode! & 0o777) !== mode) {
+    Deno.chmodSync(path, mode);
+  }
+}
+
 /** Makes the folder if need be, and keeps other processes that lock it out until disposed of. */
 export function lockFolder(path: string): Deno.FsFile {
   makePrivateFolder(path);

@@ -1,11 +1,14 @@
 import { PeppermillError } from "./errors.ts";
 
-/** Refuses a database that a newer release has written. */
-export function refuseNewer(format: number, newest: number): void {
-  if (format <= newest) return;
+/** The format that this release writes: how many migrations each store has. */
+export const FORMAT = 2;
+
+/** Refuses a database that needs a newer release. */
+export function refuseNewer(format: number): void {
+  if (format <= FORMAT) return;
   throw new PeppermillError(
     "store_newer",
-    `The database has format ${format}, and this release reads up to ${newest}.`,
+    `The database has format ${format}, and this release reads up to ${FORMAT}.`,
     "Use the newer release. The database was not changed.",
   );
 }

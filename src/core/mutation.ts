@@ -3,8 +3,9 @@
  * and can be replayed by its ID.
  * @module
  */
-import { clockFault, EARLIEST, timeOf } from "./clock.ts";
+import { type Clock, clockFault, EARLIEST, provenTime, timeOf } from "./clock.ts";
 import { PeppermillError } from "./errors.ts";
+import type { HomeState } from "./home_state.ts";
 import { newId } from "./ids.ts";
 
 export interface Store<Tx> {
@@ -15,6 +16,8 @@ export interface Store<Tx> {
    * changes nothing outside the store: it may run beside others, as if alone, and more than once.
    */
   write<T>(work: (tx: Tx) => Promise<T>, pure?: boolean): Promise<T>;
+  /** The same database, for endings. No check of modes, roles or history stands in their way. */
+  lenient?: Store<Tx>;
 }
 
 export interface AuditEvent {
@@ -38,15 +41,11 @@ export interface Recorded {
   result: string;
 }
 
-/** The store's time, and the mark: the time of the last audit event. */
-export interface Clock {
-  now: number;
-  mark: number | null;
-}
-
 /** The part of a transaction that every mutation needs. */
 export interface Journal {
   clock(): Promise<Clock>;
+  /** Whether the database answered for its credentials when the transaction began. */
+  state(): HomeState;
   mutations: {
     find(ids: string[]): Promise<Recorded[]>;
     append(mutations: Recorded[]): Promise<void>;
@@ -82,16 +81,17 @@ export type Done<Result> = { status: "created" | "existing"; mutationId: string 
 
 /** The time to date a change with. Refuses a suspect clock. */
 export async function trustedTime(tx: Journal): Promise<number> {
-  const { now, mark } = await tx.clock();
-  const fault = clockFault(now, mark);
+  const clock = await tx.clock();
+  const fault = clockFault(clock);
   if (fault) throw fault;
-  return timeOf({ now, mark });
+  return timeOf(clock);
 }
 
 /** The time for a change that must not wait for the clock, such as a revocation. */
 export async function bestTime(tx: Pick<Journal, "clock">): Promise<number> {
-  const { now, mark } = await tx.clock();
-  return clockFault(now, mark) ? mark ?? EARLIEST : timeOf({ now, mark });
+  const clock = await tx.clock();
+  if (!clockFault(clock)) return timeOf(clock);
+  return clock.mark === null ? EARLIEST : Math.max(clock.mark, provenTime(clock));
 }
 
 export async function isReplay(tx: Journal, { mutation }: Caller): Promise<boolean> {
@@ -123,6 +123,15 @@ export function mutate<Tx extends Journal, Result extends object>(
     }, time);
     return done;
   }, mutation.pure);
+}
+
+/** As `mutate`, for a change that only takes access away, and so waits for no clock and no check. */
+export function end<Tx extends Journal, Result extends object>(
+  store: Store<Tx>,
+  mutation: Mutation<object>,
+  decide: (tx: Tx, now: number, audit: Audit) => Promise<Outcome<Result>>,
+): Promise<Done<Result>> {
+  return mutate(store.lenient ?? store, mutation, decide, bestTime);
 }
 
 /** Applies mutations inside `tx`. `decide` gets the requests that are no replays, in order. */

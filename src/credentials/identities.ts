@@ -1,5 +1,5 @@
 import { PeppermillError } from "../core/errors.ts";
-import { bestTime, type Caller, type Done, mutate, trustedTime } from "../core/mutation.ts";
+import { type Caller, type Done, end, mutate } from "../core/mutation.ts";
 import { quote } from "../core/shell.ts";
 import type { CredentialHome, CredentialTx, Identity } from "./credential.ts";
 
@@ -31,12 +31,14 @@ export function setIdentityStatus(
 ): Promise<Changed> {
   const action = status === "active" ? "identity.enable" : "identity.disable";
   const mutation = { caller, operation: action, request: { subject }, pure: true };
-  return mutate(store, mutation, async (tx, now) => {
+  return (status === "disabled" ? end : mutate)(store, mutation, async (tx, now) => {
     const result = { subject, state: status };
-    if ((await requireIdentity(tx, subject)).status === status) return { result, events: [] };
+    const unchanged = (await requireIdentity(tx, subject)).status === status;
+    // An older copy may not know that the subject was enabled, which its restore would replay.
+    if (unchanged && tx.state() === "serving") return { result, events: [] };
     await tx.identities.change([subject], status, now);
     return { result, events: [{ action, subject }] };
-  }, status === "disabled" ? bestTime : trustedTime);
+  });
 }
 
 export async function requireIdentity(tx: CredentialTx, subject: string): Promise<Identity> {

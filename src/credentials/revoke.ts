@@ -1,5 +1,5 @@
 /** Revocation never waits for the clock, and needs no key material. @module */
-import { type AuditEvent, bestTime, type Caller, type Done, mutate } from "../core/mutation.ts";
+import { type AuditEvent, type Caller, type Done, end } from "../core/mutation.ts";
 import { requireKey } from "../keys/key.ts";
 import {
   type Credential,
@@ -23,13 +23,13 @@ export function revokeCredential(
 ): Promise<Done<Revoked>> {
   const { credentialId, expectVersion } = request;
   const mutation = { caller, operation: "credential.revoke", request, pure: true };
-  return mutate(store, mutation, async (tx, now) => {
+  return end(store, mutation, async (tx, now) => {
     const credential = await requireCredential(tx, credentialId, expectVersion);
     const events = await revoke(tx, [credential], now);
     const openRolloverId = await tx.credentials.openHandover(credentialId) ?? null;
     const version = credential.version + events.length;
     return { result: { credentialId, version, openRolloverId }, events };
-  }, bestTime);
+  });
 }
 
 /** Revokes all credentials of a subject, or on a key, or both, in one transaction. */
@@ -39,7 +39,7 @@ export function revokeAll(
   request: { subject?: string; key?: string },
 ): Promise<Done<{ revoked: number }>> {
   const action = "credential.revoke_all";
-  return mutate(store, { caller, operation: action, request }, async (tx, now, audit) => {
+  return end(store, { caller, operation: action, request }, async (tx, now, audit) => {
     if (request.key) await requireKey(tx, request.key);
     if (request.subject) await requireIdentity(tx, request.subject);
     let revoked = 0;
@@ -53,7 +53,7 @@ export function revokeAll(
     }
     const summary = { action, subject: request.subject, keyId: request.key, detail: { revoked } };
     return { result: { revoked }, events: revoked > 0 ? [summary] : [] };
-  }, bestTime);
+  });
 }
 
 /** Appends a revoked version of each credential that has none, and returns their events. */

@@ -4,20 +4,29 @@
  * no key is kept for the next group.
  * @module
  */
-import { clockLost, timeOf } from "../core/clock.ts";
+import {
+  type Clock,
+  clockLost,
+  earliestTime,
+  SET_OR_CONFIRM,
+  timeOf,
+  unwitnessed,
+  type Witness,
+} from "../core/clock.ts";
 import { explain, PeppermillError } from "../core/errors.ts";
 import { formatInstant, formatOptional, NEVER } from "../core/time.ts";
 import type { Key, KeyReader } from "../keys/key.ts";
 import { Pepper } from "../keys/pepper.ts";
 import { type Credential, type Standing, standing } from "./credential.ts";
 import { type Claim, parseToken } from "./token.ts";
+import { type Reading, Watch } from "./watch.ts";
 
 /** What verification reads of a credential. `scopes` are separated by spaces. */
 export type Found = Omit<Credential, "name" | "scopes"> & { scopes: string };
 
-export interface Snapshot {
-  now: number;
-  mark: number;
+export interface Snapshot extends Reading {
+  /** Differs after each restore of the database. */
+  restored: number;
   /** All but the destroyed ones. */
   keys: Pick<Key, "keyId" | "state" | "digest">[];
   /** One for each locator, in order. */
@@ -61,9 +70,15 @@ const OVERRUN: Verdict = {
 };
 
 export class Verifier {
+  /** Called once the database has been restored: a credential's slot may then be another's. */
+  onRestore?: () => void;
   readonly #lookup: Lookup;
   readonly #keyring: KeyReader;
   readonly #flushLater: () => void;
+  readonly #watch = new Watch();
+  #restored?: number;
+  /** What the last group that met damage asked for. The gate is not ready until that can be read. */
+  #unreadable: string[] = [];
   #waiting: Waiting[] = [];
   #underWay = 0;
 
@@ -89,7 +104,8 @@ export class Verifier {
 
   /** Throws unless the store, the clock and the active key can be trusted. */
   async checkReady(): Promise<void> {
-    const snapshot = await this.#lookup([]);
+    const snapshot = await this.#lookup(this.#unreadable);
+    this.#unreadable = [];
     const active = snapshot.keys.find(({ state }) => state === "active");
     if (!active) {
       throw new PeppermillError("not_initialized", "No key is active.", "Run `peppermill init`.");
@@ -98,18 +114,38 @@ export class Verifier {
     if (clockLost(snapshot.now, snapshot.mark)) throw lostClock(snapshot);
   }
 
+  /** Reads the store, and gives the time that is witnessed now, if the store keeps a record of it. */
+  async witness(): Promise<Witness | undefined> {
+    const snapshot = await this.#lookup([]);
+    const { witness } = this.#notice(snapshot);
+    return snapshot.stored && witness;
+  }
+
+  #notice(snapshot: Snapshot): Clock {
+    if (snapshot.restored !== (this.#restored ??= snapshot.restored)) {
+      this.#restored = snapshot.restored;
+      this.onRestore?.();
+    }
+    return this.#watch.clockOf(snapshot);
+  }
+
   readonly #flush = async (): Promise<void> => {
     if (this.#underWay === GROUPS_AT_ONCE || this.#waiting.length === 0) return;
     this.#underWay++;
     const group = this.#waiting.splice(0, LARGEST_GROUP);
     if (this.#waiting.length > 0) this.#flushLater();
     let verdicts: Verdict[];
+    const locators = group.map(({ claim }) => claim.locator);
     try {
-      const snapshot = await this.#lookup(group.map(({ claim }) => claim.locator));
+      const snapshot = await this.#lookup(locators);
+      const [clock, { found, keys }] = [this.#notice(snapshot), snapshot];
       using peppers = new Peppers(this.#keyring);
-      verdicts = group.map(({ claim }, i) => judge(claim, snapshot.found[i], snapshot, peppers));
-    } catch (error) {
-      verdicts = group.map(() => ({ outcome: "unavailable", error: explain(error) }));
+      verdicts = group.map(({ claim }, i) => judge(claim, found[i], keys, clock, peppers));
+    } catch (thrown) {
+      const error = explain(thrown);
+      // A locator is a slice of its token, and would keep all of it in memory.
+      if (error.code === "store_damaged") this.#unreadable = structuredClone(locators);
+      verdicts = group.map(() => ({ outcome: "unavailable", error }));
     }
     if (this.#underWay-- === GROUPS_AT_ONCE && this.#waiting.length > 0) this.#flushLater();
     group.forEach(({ answer }, i) => answer(verdicts[i]));
@@ -120,11 +156,12 @@ export class Verifier {
 function judge(
   claim: Claim,
   credential: Found | undefined,
-  snapshot: Snapshot,
+  keys: Snapshot["keys"],
+  clock: Clock,
   peppers: Peppers,
 ): Verdict {
   if (credential?.scheme !== claim.scheme) return { outcome: "unknown" };
-  const key = snapshot.keys.find(({ keyId }) => keyId === credential.keyId);
+  const key = keys.find(({ keyId }) => keyId === credential.keyId);
   // A key is destroyed only after the last of its credentials has ended.
   if (!key || key.state === "destroying") {
     return { outcome: credential.state === "active" ? "expired" : "revoked", credential };
@@ -134,12 +171,15 @@ function judge(
   if (!pepper.matches(claim.message, credential.digest)) {
     return { outcome: "wrong_secret", credential };
   }
-  const state = standing(credential, timeOf(snapshot));
-  if (state !== "active") return { outcome: state, credential };
-  if (credential.expiresAt !== NEVER && clockLost(snapshot.now, snapshot.mark)) {
-    return { outcome: "unavailable", credential, error: lostClock(snapshot) };
+  const state = standing(credential, timeOf(clock));
+  if (state !== standing(credential, earliestTime(clock))) {
+    return { outcome: "unavailable", credential, error: unwitnessed(clock) };
   }
-  return { outcome: "valid", credential, at: snapshot.now };
+  if (state !== "active") return { outcome: state, credential };
+  if (credential.expiresAt !== NEVER && clockLost(clock.now, clock.mark)) {
+    return { outcome: "unavailable", credential, error: lostClock(clock) };
+  }
+  return { outcome: "valid", credential, at: clock.now };
 }
 
 /** The keys that one group has opened. Disposing of it wipes them. */
@@ -179,11 +219,11 @@ class Peppers implements Disposable {
   }
 }
 
-function lostClock({ now }: Snapshot): PeppermillError {
+function lostClock({ now }: Reading): PeppermillError {
   return new PeppermillError(
     "clock_suspect",
     `The clock reads ${formatInstant(now)}, too far back to tell what has expired.`,
-    "Set the clock. If it is right, run `peppermill clock confirm`.",
+    SET_OR_CONFIRM,
   );
 }
 

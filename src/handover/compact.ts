@@ -1,3 +1,4 @@
+import { provenTime } from "../core/clock.ts";
 import { type Caller, type Done, type Journal, mutate, type Store } from "../core/mutation.ts";
 
 export interface CompactionTx extends Journal {
@@ -17,7 +18,8 @@ export function compactAcknowledgements(
 ): Promise<Done<{ compacted: number; more: boolean }>> {
   const action = "acknowledgements.compact";
   return mutate(store, { caller, operation: action, request }, async (tx, now) => {
-    const old = await tx.compaction.closedBefore(now - request.retention, request.limit + 1);
+    const before = provenTime(await tx.clock()) - request.retention;
+    const old = await tx.compaction.closedBefore(before, request.limit + 1);
     const ids = old.slice(0, request.limit);
     await tx.compaction.compact(ids, now);
     const result = { compacted: ids.length, more: old.length > ids.length };

@@ -1,3 +1,4 @@
+import { provenTime, unwitnessed } from "../core/clock.ts";
 import {
   type Caller,
   type Done,
@@ -6,7 +7,7 @@ import {
   step,
   type Store,
 } from "../core/mutation.ts";
-import { DAY, formatInstant } from "../core/time.ts";
+import { formatInstant } from "../core/time.ts";
 
 export interface CollectionTx extends Journal {
   /** Outputs that had expired by then and have no hold, oldest first. Held ones take no room. */
@@ -23,7 +24,7 @@ interface Bounds {
 
 type Collected = Done<{ removed: number; more: boolean; at: string }>;
 
-/** On the store's clock. Each page is a mutation of its own, so a run that is cut off loses one. */
+/** By witnessed time. Each page is a mutation of its own, so a run that is cut off loses one. */
 export async function collectOutputs(
   store: Store<CollectionTx>,
   caller: Caller,
@@ -46,11 +47,12 @@ function collectPage(
 ): Promise<Collected> {
   const [action, { limit }] = ["output.collect", request];
   return mutate(store, { caller, operation: action, request }, async (tx, now) => {
-    const found = await tx.expired(now, limit + 1);
+    const clock = await tx.clock();
+    const found = await tx.expired(provenTime(clock), limit + 1);
+    // Otherwise retention would fall behind, and no run would say so.
+    if (found.length === 0 && (await tx.expired(now, 1)).length > 0) throw unwitnessed(clock);
     const removed = await tx.remove(found.slice(0, limit));
     const result = { removed, more: found.length > limit, at: formatInstant(now) };
-    // Seals are not audited. An event now and then keeps the clock believed where nothing else happens.
-    const quiet = now - ((await tx.clock()).mark ?? now) > 30 * DAY;
-    return { result, events: removed > 0 || quiet ? [{ action, detail: { removed } }] : [] };
+    return { result, events: removed > 0 ? [{ action, detail: { removed } }] : [] };
   });
 }

@@ -1,8 +1,7 @@
 /** Sealing and opening outputs. Each has a data key of its own, wrapped by the key that was active. @module */
 import { Buffer } from "node:buffer";
-import { clockFault, clockLost, timeOf } from "../core/clock.ts";
+import { type Clock, clockFault, clockLost, earliestTime, unwitnessed } from "../core/clock.ts";
 import { PeppermillError } from "../core/errors.ts";
-import type { Clock } from "../core/mutation.ts";
 import { formatInstant } from "../core/time.ts";
 import { decrypt, encrypt, KEY_BYTES } from "./cipher.ts";
 import type { Wrapper } from "./material.ts";
@@ -83,8 +82,9 @@ export class Sealer {
   /** An expired output opens only under a hold that it has. */
   async open(outputId: string, holdId?: string): Promise<Terms & { content: Uint8Array }> {
     const found = await this.store.find(outputId);
-    if (!found || (believedTime(found) >= found.expiresAt && !found.holdIds.includes(holdId!))) {
-      throw gone(outputId);
+    if (!found) throw gone(outputId);
+    if (believedTime(found) >= found.expiresAt && !found.holdIds.includes(holdId!)) {
+      throw earliestTime(found) >= found.expiresAt ? gone(outputId) : unwitnessed(found);
     }
     const associated = associatedData(found);
     const dataKey = await this.material.unwrap(found.keyId, found.wrappedKey, associated);
@@ -115,7 +115,7 @@ export class Sealer {
   async #learn(): Promise<Known> {
     const { keyId, ...clock } = await this.store.present();
     // Retention counts from this time, and can never be changed.
-    const fault = clockFault(clock.now, clock.mark);
+    const fault = clockFault(clock);
     if (fault) throw fault;
     if (keyId) return this.#known = { keyId, offset: believedTime(clock) - Date.now() };
     throw new PeppermillError(
@@ -146,7 +146,7 @@ function associatedData({ outputId, keyId, sealedAt, expiresAt, metadata }: Term
 }
 
 function believedTime({ now, mark }: Clock): number {
-  if (!clockLost(now, mark ?? 0)) return timeOf({ now, mark });
+  if (!clockLost(now, mark)) return Math.max(now, mark ?? 0);
   throw new PeppermillError(
     "clock_suspect",
     `The database's clock reads ${formatInstant(now)}, too far back to tell what has expired.`,

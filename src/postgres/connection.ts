@@ -1,25 +1,40 @@
+import { type Clock, clockOf, GRAIN } from "../core/clock.ts";
+import type { HomeState } from "../core/home_state.ts";
 import { newId } from "../core/ids.ts";
-import type { Clock, Recorded } from "../core/mutation.ts";
+import type { Recorded } from "../core/mutation.ts";
 import { type Connection, type Query, snakeCase, type Value } from "../sql/query.ts";
+import { unpackWitness, witnessFields } from "../sql/witness.ts";
 import type { Send } from "./database.ts";
 
 /** A mutation that a transaction recorded, with a mark that no other attempt at it has. */
-export interface Witness {
+export interface Attempt {
   mutationId: string;
   attempt: string;
+}
+
+/** How things stood when a transaction had its lock. */
+export interface Opening {
+  now: number;
+  mark: number | null;
+  witness: string | null;
+  state: HomeState;
 }
 
 /** One open transaction. An insert is not waited for: the next answer, or the commit's, vouches for it. */
 export class PostgresConnection implements Connection {
   wrote = false;
-  witness?: Witness;
+  attempt?: Attempt;
+  readonly state: HomeState;
+  /** Whether the stored record of witnessed time is due to be moved on. */
+  readonly outdated: boolean;
   readonly #send: Send;
   readonly #clock: Clock;
   #earlier: Promise<unknown> = Promise.resolve();
 
-  /** `clock` is as it stood when the transaction had its lock. */
-  constructor(send: Send, clock: Clock) {
-    [this.#send, this.#clock] = [send, clock];
+  constructor(send: Send, readonly format: number, { now, mark, witness, state }: Opening) {
+    const stored = unpackWitness(witness);
+    [this.#send, this.#clock, this.state] = [send, clockOf(now, mark, stored), state];
+    this.outdated = format > 1 && (!stored || Math.abs(now - stored.seen) > GRAIN);
   }
 
   /** Rejects with the first failure of the transaction, whichever statement had it. */
@@ -46,9 +61,9 @@ export class PostgresConnection implements Connection {
       Object.fromEntries(columns.map((name, i) => [fields[i], row[name]]))
     );
     if (table === "mutations") {
-      this.witness = { mutationId: (rows[0] as Recorded).mutationId, attempt: newId() };
+      this.attempt = { mutationId: (rows[0] as Recorded).mutationId, attempt: newId() };
       fields.push("attempt");
-      Object.assign(records[0], { attempt: this.witness.attempt });
+      Object.assign(records[0], { attempt: this.attempt.attempt });
     }
     this.send(
       `INSERT INTO ${table} (${fields})
@@ -60,6 +75,14 @@ export class PostgresConnection implements Connection {
 
   clock(): Promise<Clock> {
     return Promise.resolve(this.#clock);
+  }
+
+  async setState(state: HomeState, nextEvent: number): Promise<void> {
+    await this.send("SELECT set_home_state($1, $2)", [state, nextEvent]);
+  }
+
+  witnessTime(witness = this.#clock.witness): Promise<unknown> {
+    return this.send("SELECT witness_time($1, $2, $3, $4, $5)", witnessFields(witness));
   }
 
   /** What a replay read may not be on the standby yet. Only a commit that wrote waits for that. */

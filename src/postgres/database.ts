@@ -16,8 +16,8 @@ export interface DatabaseOptions {
   connections?: number;
   /** How long a statement may go unanswered before the connection counts as lost. */
   patience?: number;
-  /** Throws unless this database may be used. The default is the login's whole readiness. */
-  prove?(send: Send): Promise<void>;
+  /** Gives the database's format, if it may be used. The default is the login's whole readiness. */
+  prove?(send: Send): Promise<number>;
 }
 
 type Pool = postgres.Sql;
@@ -32,7 +32,7 @@ export class Database implements AsyncDisposable {
   readonly #login: Login;
   readonly #options: Required<DatabaseOptions>;
   #sessions = 0;
-  #current?: { pool: Pool; proved: Promise<void> };
+  #current?: { pool: Pool; proved: Promise<number> };
 
   /** It reads its file and connects only when it is first used. */
   constructor(site: ClusterSite, login: Login, options: DatabaseOptions = {}) {
@@ -41,9 +41,15 @@ export class Database implements AsyncDisposable {
     this.#options = { connections: 1, patience, prove: readiness(login), ...options };
   }
 
-  /** Resolves once readiness is proved. */
-  async ready(): Promise<void> {
-    await this.#open();
+  /** Resolves to the database's format, once readiness is proved. */
+  async ready(): Promise<number> {
+    return await this.#connect().proved;
+  }
+
+  /** Proves readiness anew, on the connections that are open. A migration makes that necessary. */
+  reprove(): Promise<number> {
+    const current = this.#connect();
+    return current.proved = this.#prove(current.pool);
   }
 
   /** A statement that is a transaction of its own. */
@@ -73,18 +79,24 @@ export class Database implements AsyncDisposable {
   }
 
   async #open(): Promise<Pool> {
-    if (!this.#current) {
-      // Read each time, so that a new password or CA needs no restart.
-      const target = readTarget(this.site, this.#login);
-      const pool = connect(this.site, target, this.#options.connections);
-      const patience = this.#options.patience + target.servers.length * CONNECT_TIMEOUT;
-      const proved = this.#options.prove(this.#sender(pool, pool, patience));
-      this.#current = { pool, proved };
-      proved.catch(() => this.#drop(pool));
-    }
-    const { pool, proved } = this.#current;
+    const { pool, proved } = this.#connect();
     await proved;
     return pool;
+  }
+
+  #connect(): { pool: Pool; proved: Promise<number> } {
+    if (this.#current) return this.#current;
+    // Read each time, so that a new password or CA needs no restart.
+    const target = readTarget(this.site, this.#login);
+    const pool = connect(this.site, target, this.#options.connections);
+    return this.#current = { pool, proved: this.#prove(pool, target.servers.length) };
+  }
+
+  #prove(pool: Pool, servers = 0): Promise<number> {
+    const patience = this.#options.patience + servers * CONNECT_TIMEOUT;
+    const proved = this.#options.prove(this.#sender(pool, pool, patience));
+    proved.catch(() => this.#drop(pool));
+    return proved;
   }
 
   #sender(pool: Pool, through: Pick<Pool, "unsafe">, patience?: number): Send {

@@ -1,4 +1,4 @@
-import type { Finding } from "../status/status.ts";
+import type { Finding } from "../status/finding.ts";
 import type { Database } from "./database.ts";
 
 /** Settings of the server under which an acknowledged revocation can be lost. */

@@ -38,6 +38,7 @@ const KNOWN: [RegExp, Trouble, Code, string][] = [
   [/^(55P03|57014)/, "refused", "store_busy", "Another change is taking long. Run it again."],
   [/^53100/, "refused", "storage_full", "Free some space on the server, and run it again."],
   [/^42501/, "refused", "role_mismatch", "See the database's privileges in docs/cluster.md."],
+  [/^XX00[12]/, "refused", "store_damaged", "Fail over to a standby, or restore the database."],
   [/^23503/, "refused", "conflict", AGAIN],
   [/^3D000/, "refused", "not_initialized", "Create the database, or correct the URL."],
   [

@@ -1,6 +1,9 @@
 /** An application's side of the outputs. @module */
+import { type Clock, clockOf } from "../core/clock.ts";
 import type { OutputStore } from "../outputs/seal.ts";
 import { column, run, sql } from "../sql/query.ts";
+import { PACKED_WITNESS, unpackWitness } from "../sql/witness.ts";
+import type { Opening } from "./connection.ts";
 import type { Database } from "./database.ts";
 import { transact } from "./store.ts";
 
@@ -10,14 +13,21 @@ export interface Holds {
   release(outputId: string, holdId: string): Promise<void>;
 }
 
-const CLOCK = "peppermill.now_ms() AS now, (SELECT mark FROM peppermill.clock)";
+const CLOCK = `peppermill.now_ms() AS now, (SELECT mark FROM peppermill.clock),
+  ${PACKED_WITNESS.replace("FROM ", "FROM peppermill.")} AS witness`;
 
 export function outputStore(database: Database): OutputStore & Holds {
   const one = async <Row>(...args: Parameters<Database["send"]>) =>
     (await database.send<Row>(...args))[0];
+  async function withClock<Row>(...args: Parameters<Database["send"]>): Promise<Row & Clock> {
+    const row = await one<Row & Omit<Opening, "state">>(...args);
+    return row && { ...row, ...clockOf(row.now, row.mark, unpackWitness(row.witness)) };
+  }
   return {
     present: () =>
-      one(`SELECT ${CLOCK}, (SELECT key_id FROM peppermill.output_keys WHERE state = 'active')`),
+      withClock(
+        `SELECT ${CLOCK}, (SELECT key_id FROM peppermill.output_keys WHERE state = 'active')`,
+      ),
     async offer({ outputId, keyId, sealedAt, expiresAt, metadata, wrappedKey, ciphertext }) {
       const values = [outputId, keyId, sealedAt, expiresAt, metadata, wrappedKey, ciphertext];
       return (await one<{ outcome: "stale" }>(
@@ -26,7 +36,7 @@ export function outputStore(database: Database): OutputStore & Holds {
       )).outcome;
     },
     find: (outputId) =>
-      one(
+      withClock(
         `SELECT *, ${CLOCK}, ARRAY(SELECT hold_id FROM peppermill.output_holds WHERE output_id = $1) AS hold_ids
         FROM peppermill.outputs WHERE output_id = $1`,
         [outputId],

@@ -1,6 +1,6 @@
 /** What every process proves before it works: the server, the history, the schema and its role. @module */
 import { PeppermillError } from "../core/errors.ts";
-import { refuseNewer } from "../core/format.ts";
+import { FORMAT, refuseNewer } from "../core/format.ts";
 import type { Send } from "./database.ts";
 import { lost } from "./errors.ts";
 import { HISTORY, OLDEST_SERVER } from "./history.ts";
@@ -100,7 +100,14 @@ export async function proveServer(send: Send): Promise<Server> {
   return server;
 }
 
-export function readiness(login: Login): (send: Send) => Promise<void> {
+/**
+ * `gate`: it only verifies, which it can on the format before its own, and on any later one that
+ * says so. `ending`: it only takes access away, which no surplus of privileges may hold up.
+ */
+export type Purpose = "gate" | "ending" | "any";
+
+/** The proof resolves to the database's format. */
+export function readiness(login: Login, purpose: Purpose = "any"): (send: Send) => Promise<number> {
   return async (send) => {
     const { readable } = await proveServer(send);
     if (readable === null) {
@@ -108,10 +115,11 @@ export function readiness(login: Login): (send: Send) => Promise<void> {
     }
     if (!readable) throw roleMismatch(login, [], ["SELECT on peppermill.migrations"]);
     const list = (query: string) => `to_json(ARRAY(${query}))`;
+    const bound = login !== "owner" && purpose !== "ending";
     const [{ history, drift, powers }] = await send<Record<string, string[]>>(`${PLAINLY} SELECT
       ${list("SELECT checksum FROM peppermill.migrations ORDER BY version")} AS history,
-      ${list(DRIFT)} AS drift, ${login === "owner" ? "NULL" : list(POWERS)} AS powers`);
-    checkHistory(history);
+      ${list(DRIFT)} AS drift, ${bound ? list(POWERS) : "NULL"} AS powers`);
+    checkHistory(history, purpose);
     if (drift.length > 0) {
       throw new PeppermillError(
         "schema_mismatch",
@@ -119,29 +127,35 @@ export function readiness(login: Login): (send: Send) => Promise<void> {
         "Undo the change. `peppermill-setup init --print-sql` shows each definition.",
       );
     }
-    if (login !== "owner") checkPowers(login, powers);
+    if (bound) checkPowers(login, powers, history.length);
+    return history.length;
   };
 }
 
-export function checkFormat(format: number): void {
-  refuseNewer(format, HISTORY.length);
-}
-
-function checkHistory(history: string[]): void {
-  checkFormat(history.length);
-  if (history.join() === HISTORY.join()) return;
-  const older = history.every((checksum, i) => checksum === HISTORY[i]);
+function checkHistory(history: string[], purpose: Purpose): void {
+  if (purpose !== "gate") refuseNewer(history.length);
+  if (history.slice(0, FORMAT).some((checksum, i) => checksum !== HISTORY[i])) {
+    throw new PeppermillError(
+      "schema_mismatch",
+      "The database has other migrations than this release.",
+      "Use the release that made it.",
+    );
+  }
+  const oldest = purpose === "any" ? FORMAT : FORMAT - 1;
+  if (history.length >= oldest) return;
   throw new PeppermillError(
     "schema_mismatch",
-    `The database ${older ? "lacks migrations of" : "has other migrations than"} this release.`,
-    older ? SETUP : "Use the release that made it.",
+    `The database has format ${history.length}, and lacks migrations: this needs format ${oldest}.`,
+    SETUP,
   );
 }
 
-/** Too much fails like too little. */
-function checkPowers(role: Role, held: string[]): void {
-  const due = Object.entries(ROLES[role])
-    .flatMap(([object, verbs]) => verbs.map((verb) => `${verb} on peppermill.${object}`));
+/** Too much fails like too little. The grants within another format's schema are that release's. */
+function checkPowers(role: Role, held: string[], format: number): void {
+  const due = format !== FORMAT
+    ? held.filter((power) => / on peppermill\./.test(power))
+    : Object.entries(ROLES[role])
+      .flatMap(([object, verbs]) => verbs.map((verb) => `${verb} on peppermill.${object}`));
   const surplus = held.filter((power) => !due.includes(power));
   const lacking = due.filter((power) => !held.includes(power));
   if (surplus.length + lacking.length > 0) throw roleMismatch(role, surplus, lacking);

@@ -10,11 +10,15 @@ const READY: Contract = {
   migrations: ["SELECT"],
   schema_objects: ["SELECT"],
   clock: ["SELECT"],
+  witness: ["SELECT"],
   "now_ms()": ["EXECUTE"],
+  "home_state()": ["EXECUTE"],
 };
 
+const WITNESS: Contract = { "witness_time(bigint,bigint,bigint,bigint,bigint)": ["EXECUTE"] };
+
 /** What every audited change needs. */
-const WRITE: Contract = { ...READY, turn: ["SELECT", "UPDATE"], audit: ["INSERT"] };
+const WRITE: Contract = { ...READY, ...WITNESS, turn: ["SELECT", "UPDATE"], audit: ["INSERT"] };
 const MUTATE: Contract = { ...WRITE, mutations: APPEND };
 
 /** `steps` are those of an approval that the role may take. It can read them all. */
@@ -57,15 +61,19 @@ export const ROLES = {
     deliveries: APPEND,
     last_used: ["SELECT"],
     gates: ["SELECT"],
-    "snapshot(text[])": ["EXECUTE"],
+    witness: [...APPEND, "UPDATE"],
+    "set_home_state(text,bigint)": ["EXECUTE"],
+    "look_up(text[],text)": ["EXECUTE"],
   },
   "runtime": {
     ...READY,
+    ...WITNESS,
     keys: ["SELECT (created_at, digest, key_id, state)"],
     last_used: [...APPEND, "UPDATE"],
     gates: [...APPEND, "UPDATE", "DELETE"],
     "open_session(text,bigint,text,bigint)": ["EXECUTE"],
-    "snapshot(text[])": ["EXECUTE"],
+    "look_up(text[],text)": ["EXECUTE"],
+    "doubt_history()": ["EXECUTE"],
   },
   "key-gc": {
     ...MUTATE,

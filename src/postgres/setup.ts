@@ -2,12 +2,13 @@
 import { digest } from "../core/digest.ts";
 import { PeppermillError } from "../core/errors.ts";
 import { lockFolder, lookAt, publish, replace } from "../core/files.ts";
+import { refuseNewer } from "../core/format.ts";
 import { newId, randomText } from "../core/ids.ts";
 import { auditAs, bestTime } from "../core/mutation.ts";
 import type { ClusterSite } from "../core/site.ts";
 import { journal } from "../sql/journal.ts";
 import { Database, type Send } from "./database.ts";
-import { checkFormat, DRIFT, OBJECTS, proveServer, readiness } from "./readiness.ts";
+import { DRIFT, OBJECTS, proveServer, readiness } from "./readiness.ts";
 import { type Role, ROLE_NAMES, roleName, ROLES } from "./roles.ts";
 import { MIGRATIONS } from "./migrations.ts";
 import { scramVerifier } from "./scram.ts";
@@ -32,7 +33,7 @@ export async function setUp(site: ClusterSite): Promise<{ migrated: number; role
   return await database.session(async (send) => {
     await send(opening(site));
     const format = await formatOf(send);
-    checkFormat(format);
+    refuseNewer(format);
     const names = ROLE_NAMES.map((role) => nameOf(role, owner));
     const existing = await send<{ name: string }>(
       "SELECT rolname AS name FROM pg_roles WHERE rolname = ANY($1)",
@@ -75,8 +76,10 @@ export async function resetPassword(site: ClusterSite, actor: string, role: Role
   return urlPath(site, role);
 }
 
-async function proveOwner(send: Send): Promise<void> {
+/** The schema may not be there yet. */
+async function proveOwner(send: Send): Promise<number> {
   await proveServer(send);
+  return 0;
 }
 
 async function formatOf(send: Send): Promise<number> {

@@ -5,10 +5,12 @@
  * @module
  */
 import { PeppermillError } from "../core/errors.ts";
-import type { Clock, Store } from "../core/mutation.ts";
+import { notServing } from "../core/home_state.ts";
+import type { Store } from "../core/mutation.ts";
 import { pause } from "../core/time.ts";
 import { column, type Connection, sql } from "../sql/query.ts";
-import { PostgresConnection, type Witness } from "./connection.ts";
+import { PACKED_WITNESS } from "../sql/witness.ts";
+import { type Attempt, type Opening, PostgresConnection } from "./connection.ts";
 import type { Database } from "./database.ts";
 import { troubleOf } from "./errors.ts";
 
@@ -36,25 +38,27 @@ const MODES = {
 type Mode = keyof typeof MODES;
 
 /** A scan of a table that is still small would be planned once, and put all writers in conflict. */
-function opening(mode: Mode, timeout: number): string {
+function opening(mode: Mode, timeout: number, format: number): string {
   const [isolation, last] = MODES[mode];
+  const [witness, state] = format > 1 ? [PACKED_WITNESS, "home_state()"] : ["NULL", "'serving'"];
   return `BEGIN ISOLATION LEVEL ${isolation}; SET LOCAL search_path = peppermill, pg_temp;
     SET LOCAL statement_timeout = ${timeout}; SET LOCAL synchronous_commit = on;
     SET LOCAL idle_in_transaction_session_timeout = ${2 * timeout};
     SET LOCAL enable_seqscan = off; SET LOCAL jit = off; ${last};
-    SELECT now_ms() AS now, mark FROM clock`;
+    SELECT now_ms() AS now, mark, ${witness} AS witness, ${state} AS state FROM clock`;
 }
 
 /** One transaction, with no second attempt. */
-export function transact<T>(
+export async function transact<T>(
   database: Database,
   mode: Mode,
   work: (db: PostgresConnection) => Promise<T>,
 ): Promise<T> {
+  const format = await database.ready();
   return database.session(async (send) => {
     try {
-      const [clock] = await send<Clock>(opening(mode, database.site.postgres.timeout));
-      const db = new PostgresConnection(send, clock);
+      const [opened] = await send<Opening>(opening(mode, database.site.postgres.timeout, format));
+      const db = new PostgresConnection(send, format, opened);
       const result = await work(db);
       await db.send("COMMIT");
       return result;
@@ -65,10 +69,11 @@ export function transact<T>(
   });
 }
 
+/** An `endings` store also writes to a database that waits for its restore. */
 export function postgresStore<Tx>(
   database: Database,
   ports: (db: Connection) => Tx,
-  only?: "outputs",
+  only?: "outputs" | "endings",
 ): Store<Tx> {
   let reached = false;
 
@@ -88,28 +93,34 @@ export function postgresStore<Tx>(
   }
 
   async function write<T>(mode: Mode, work: (tx: Tx) => Promise<T>, pure: boolean): Promise<T> {
-    let begun = false;
+    let [begun, outdated] = [false, false];
     return await persist(async () => {
-      let sent: { result: T; witness?: Witness } | undefined;
+      let sent: { result: T; attempt?: Attempt } | undefined;
       try {
         return await transact(database, mode, async (db) => {
-          begun = true;
+          [begun, outdated] = [true, db.outdated];
+          if (db.state !== "serving" && only !== "endings") throw notServing(db.state);
           const result = await work(ports(db));
+          if (outdated) db.witnessTime();
           if (!db.wrote) db.countReplay();
-          sent = { result, witness: db.witness };
+          sent = { result, attempt: db.attempt };
           return result;
         });
       } catch (error) {
         // The reply to COMMIT was lost. The result, with its token, holds if the mutation is there.
-        const { result, witness } = sent ?? {};
-        if (troubleOf(error) === "lost" && witness && await isCommitted(witness)) return result!;
+        const { result, attempt } = sent ?? {};
+        if (troubleOf(error) === "lost" && attempt && await isCommitted(attempt)) return result!;
+        // A change that is refused still witnesses the time.
+        if (outdated && !troubleOf(error)) {
+          await transact(database, "note", (db) => db.witnessTime()).catch(() => {});
+        }
         throw error;
       }
     }, () => pure || !begun);
   }
 
   /** It takes the turn, so the transaction in question has ended one way or the other. */
-  function isCommitted({ mutationId, attempt }: Witness): Promise<boolean> {
+  function isCommitted({ mutationId, attempt }: Attempt): Promise<boolean> {
     const look = async (db: PostgresConnection) => {
       db.countReplay();
       const query = "SELECT 1 FROM mutations WHERE mutation_id = $1 AND attempt = $2";
@@ -128,7 +139,7 @@ export function postgresStore<Tx>(
   return {
     read: (work) => persist(() => transact(database, "read", (db) => work(ports(db)))),
     async write(work, pure = false) {
-      if (only) return write(only, work, true);
+      if (only === "outputs") return write(only, work, true);
       try {
         if (pure) return await write("shared", work, pure);
       } catch (error) {

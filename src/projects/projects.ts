@@ -1,13 +1,6 @@
 /** Projects, and who may do what in each. The managers read them; only the owner changes them. @module */
 import { PeppermillError } from "../core/errors.ts";
-import {
-  bestTime,
-  type Caller,
-  type Done,
-  type Journal,
-  mutate,
-  type Store,
-} from "../core/mutation.ts";
+import { type Caller, type Done, end, type Journal, mutate, type Store } from "../core/mutation.ts";
 import type { PROJECT_ROLES } from "./roles.ts";
 
 export interface Binding {
@@ -60,12 +53,16 @@ export function setBinding(
 ): Promise<Done<Binding>> {
   const action = held ? "binding.grant" : "binding.revoke";
   const { projectId, subject, role } = binding;
-  return mutate(store, { caller, operation: action, request: binding }, async (tx, now) => {
-    await requireProject(tx, projectId);
-    if (await tx.bindings.has(binding) === held) return { result: binding, events: [] };
-    await (held ? tx.bindings.add(binding, now) : tx.bindings.remove(binding));
-    return { result: binding, events: [{ action, subject, detail: { projectId, role } }] };
-  }, held ? undefined : bestTime);
+  return (held ? mutate : end)(
+    store,
+    { caller, operation: action, request: binding },
+    async (tx, now) => {
+      await requireProject(tx, projectId);
+      if (await tx.bindings.has(binding) === held) return { result: binding, events: [] };
+      await (held ? tx.bindings.add(binding, now) : tx.bindings.remove(binding));
+      return { result: binding, events: [{ action, subject, detail: { projectId, role } }] };
+    },
+  );
 }
 
 export async function requireProject(tx: ProjectTx, projectId: string): Promise<void> {

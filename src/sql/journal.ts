@@ -20,6 +20,7 @@ const EVENT_COLUMNS = [
 export function journal(db: Connection): Journal & AuditLog {
   return {
     clock: () => db.clock(),
+    state: () => db.state,
     mutations: {
       find: async (ids) =>
         ids.length === 0

@@ -1,19 +1,21 @@
-import type { AuditLog } from "../core/audit.ts";
+import type { AuditLog, ClockTx } from "../core/audit.ts";
 import type { ImportTx } from "../imports/ports.ts";
-import type { StatusTx } from "../status/status.ts";
+import type { StatusTx } from "../status/finding.ts";
 import { countExpiring, credentials, identities } from "./credentials.ts";
 import { handovers } from "./handovers.ts";
 import { imports } from "./imports.ts";
 import { journal } from "./journal.ts";
 import { catalog, references } from "./keys.ts";
-import type { Connection } from "./query.ts";
+import { type Connection, run } from "./query.ts";
+import { saveWitness } from "./witness.ts";
 
-export type Ledger = ImportTx & StatusTx & AuditLog;
+export type Ledger = ImportTx & StatusTx & AuditLog & ClockTx;
 
 /** Every port of the issuing authority, over one transaction. */
 export function ledger(db: Connection): Ledger {
   return {
     ...journal(db),
+    confirm: (witness) => run(db, saveWitness(witness)),
     keys: catalog(db),
     references: (keyId, now) => references(db, keyId, now),
     credentials: credentials(db),

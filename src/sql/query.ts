@@ -1,5 +1,6 @@
 /** SQL that SQLite and PostgreSQL both read, and the little that a driver must offer. @module */
-import type { Clock } from "../core/mutation.ts";
+import type { Clock } from "../core/clock.ts";
+import type { HomeState } from "../core/home_state.ts";
 
 /** A list stands for a parenthesized set of texts, as in `id IN ${ids}`. */
 export type Value = string | number | null | readonly string[] | Uint8Array;
@@ -35,9 +36,14 @@ export function and(texts: TemplateStringsArray, ...parts: (Value | undefined)[]
 
 /** One open transaction. Columns are snake_case in SQL and camelCase in rows. */
 export interface Connection {
+  /** Reads, and endings on a cluster, also run on the format before this release's. */
+  readonly format: number;
+  readonly state: HomeState;
   all<Row>(query: Query): Promise<Row[]>;
   insert<Row>(table: string, columns: readonly (keyof Row & string)[], rows: Row[]): Promise<void>;
   clock(): Promise<Clock>;
+  /** Changes the state. The next audit event gets the number `nextEvent`, unless that was used. */
+  setState(state: Exclude<HomeState, "copied">, nextEvent: number): Promise<void>;
 }
 
 export async function first<Row>(db: Connection, query: Query): Promise<Row | undefined> {

@@ -12,9 +12,9 @@ import {
 import type { Store } from "../core/mutation.ts";
 import type { EdgeSite } from "../core/site.ts";
 import type { Connection } from "../sql/query.ts";
-import { migrate } from "./create.ts";
-import { databasePath, explainSqlite, openDatabase, schemaVersion } from "./open.ts";
-import { configure, storeOver, WRITE_TIMEOUT } from "./store.ts";
+import { databasePath, explainSqlite, oldestGate, openDatabase } from "./open.ts";
+import { configure, storeOver } from "./store.ts";
+import { WRITE_TIMEOUT } from "./connection.ts";
 
 /** Hands one consistent copy to `write`, piece by piece. Gates and writers carry on meanwhile. */
 export async function backUpDatabase(
@@ -62,7 +62,7 @@ export async function restoreDatabase<Tx, Result>(
     removeIfPresent(`${path}-journal`);
     let result: Result;
     {
-      using store = storeOver(() => openCopy(path), ports);
+      using store = storeOver(site, path, ports, () => openCopy(path));
       result = await accept(store);
     }
     {
@@ -82,11 +82,10 @@ function openCopy(path: string): DatabaseSync {
   try {
     const pragma = (name: string) => Object.values(db.prepare(`PRAGMA ${name}`).get()!)[0];
     // SQLite would read the missing end of a last page as zeros.
-    const whole = schemaVersion(db) > 0 && pragma("integrity_check(1)") === "ok" &&
+    const whole = oldestGate(db) > 0 && pragma("integrity_check(1)") === "ok" &&
       lookAt(path)!.size % Number(pragma("page_size")) === 0;
     if (!whole) throw new Error("it is empty or damaged");
     configure(db, "rollback");
-    migrate(db);
     return db;
   } catch (error) {
     db.close();

@@ -1,11 +1,12 @@
 import { DatabaseSync } from "node:sqlite";
 import { PeppermillError } from "../core/errors.ts";
 import { lockFolder, lookAtPrivate } from "../core/files.ts";
+import { refuseNewer } from "../core/format.ts";
 import type { EdgeSite } from "../core/site.ts";
-import { databasePath, explainSqlite, schemaVersion } from "./open.ts";
-import { MIGRATIONS } from "./migrations.ts";
-import { configure, WRITE_TIMEOUT } from "./store.ts";
-import { APPLICATION_ID } from "./version.ts";
+import { migrate } from "./migrations.ts";
+import { databasePath, explainSqlite, formatOf } from "./open.ts";
+import { configure } from "./store.ts";
+import { WRITE_TIMEOUT } from "./connection.ts";
 
 /**
  * Makes the database if there is none, and applies the migrations that it lacks.
@@ -24,18 +25,15 @@ export function createDatabase(site: EdgeSite, keysOnDisk: string[]): void {
   if (!lookAtPrivate(path, "file")) Deno.writeFileSync(path, new Uint8Array(), { mode: 0o600 });
   try {
     using db = new DatabaseSync(path, { timeout: WRITE_TIMEOUT });
-    if (schemaVersion(db) === 0 && keysOnDisk.length > 0) throw lost;
+    const format = formatOf(db);
+    refuseNewer(format);
+    if (format === 0 && keysOnDisk.length > 0) throw lost;
     configure(db, site.sqlite.journal);
+    db.exec("BEGIN IMMEDIATE");
     migrate(db);
+    db.exec("COMMIT");
   } catch (error) {
     throw explainSqlite(error);
   }
   folder.syncSync();
-}
-
-export function migrate(db: DatabaseSync): void {
-  const pending = MIGRATIONS.slice(schemaVersion(db));
-  if (pending.length === 0) return;
-  db.exec(`BEGIN IMMEDIATE; ${pending.join("")}
-    PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${MIGRATIONS.length}; COMMIT`);
 }

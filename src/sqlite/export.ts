@@ -1,7 +1,7 @@
 import type { EdgeSite } from "../core/site.ts";
 import { LAST_USED, TRANSFER_HEADER, TRANSFERRED } from "../sql/transfer.ts";
 import { explainSqlite, openDatabase, prepareArrays } from "./open.ts";
-import { WRITE_TIMEOUT } from "./store.ts";
+import { WRITE_TIMEOUT } from "./connection.ts";
 
 type Used = { slot: number; createdAt: number };
 

@@ -1,24 +1,36 @@
 /** The verifier's read of SQLite. @module */
 import type { DatabaseSync, StatementSync } from "node:sqlite";
+import type { Witness } from "../core/clock.ts";
 import { lookAt } from "../core/files.ts";
+import { refuseNewer } from "../core/format.ts";
+import { type HomeState, notServing } from "../core/home_state.ts";
 import type { EdgeSite } from "../core/site.ts";
 import { SECOND } from "../core/time.ts";
 import type { Found, Lookup, Snapshot } from "../credentials/verify.ts";
 import { PACKED_CREDENTIAL, PACKED_KEY, unpackCredentials, unpackKeys } from "../sql/packed.ts";
-import { checkFormat, databasePath, explainSqlite, openDatabase, prepareArrays } from "./open.ts";
+import { PACKED_WITNESS, unpackWitness } from "../sql/witness.ts";
+import { readHeartbeat } from "../usage/heartbeat.ts";
+import { databasePath, explainSqlite, openDatabase, prepareArrays } from "./open.ts";
 
 /** One statement is one snapshot. An imported key's locator starts with #, before every ID. */
 const SNAPSHOT = `SELECT
-  (SELECT at FROM audit ORDER BY seq DESC LIMIT 1),
   (SELECT group_concat(${PACKED_KEY}, '\t') FROM keys WHERE state <> 'destroyed'),
   (SELECT group_concat(concat_ws('\t', wanted.key, ${PACKED_CREDENTIAL}), '\t')
     FROM json_each(?) wanted CROSS JOIN credentials c ON c.credential_id = iif(wanted.value < '0',
       (SELECT credential_id FROM locators WHERE locator = wanted.value), wanted.value))`;
 
-const EXTENT = `SELECT user_version, (SELECT coalesce(max(seq), 0) FROM credential_versions)
+type Packed = [keys: string | null, credentials: string | null];
+
+/** What changes only with a commit, and is read once after each. */
+const OVERVIEW = `SELECT user_version,
+  EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'home'),
+  (SELECT coalesce(max(seq), 0) FROM credential_versions),
+  (SELECT coalesce(max(seq), 0) FROM audit WHERE action = 'database.restore'),
+  (SELECT at FROM audit ORDER BY seq DESC LIMIT 1)
   FROM pragma_user_version`;
 
-type Packed = [mark: number, keys: string | null, credentials: string | null];
+/** Format 1 has neither. */
+const HOME = `SELECT state, ${PACKED_WITNESS} FROM home`;
 
 /**
  * Rows are cached only in a home that is small enough to fit, and up to this many characters. In a
@@ -50,7 +62,7 @@ export function sqliteLookup(site: EdgeSite): Lookup & Disposable {
       if (file?.ino !== before?.ino || file?.mtime?.getTime() !== before?.mtime?.getTime()) close();
       // With a write-ahead log, readers wait only for recovery; otherwise also for a commit.
       db ??= openDatabase(site, { readOnly: true, timeout: 2 * SECOND });
-      reader ??= new Reader(db);
+      reader ??= new Reader(db, readHeartbeat(site.folders.usage));
       return reader.read(locators);
     } catch (error) {
       close();
@@ -63,44 +75,58 @@ export function sqliteLookup(site: EdgeSite): Lookup & Disposable {
 
 /** Rows are kept only while SQLite says, for each group anew, that nobody has committed since. */
 class Reader {
+  readonly #db: DatabaseSync;
+  readonly #heartbeat?: Witness;
   readonly #dataVersion: StatementSync;
-  readonly #extent: StatementSync;
+  readonly #overview: StatementSync;
+  #home?: StatementSync;
   readonly #snapshot: StatementSync;
   readonly #rows = new Map<string, Found>();
   #room = 0;
   #settledAt = 0;
   #version: unknown;
-  #catalog?: Pick<Snapshot, "mark" | "keys">;
+  #known!: Pick<Snapshot, "mark" | "restored" | "stored">;
+  #keys?: Snapshot["keys"];
 
   /** Each statement is prepared once, because only a full collection frees one. */
-  constructor(db: DatabaseSync) {
+  constructor(db: DatabaseSync, heartbeat?: Witness) {
+    [this.#db, this.#heartbeat] = [db, heartbeat];
     this.#dataVersion = prepareArrays(db, "PRAGMA data_version");
-    this.#extent = prepareArrays(db, EXTENT);
+    this.#overview = prepareArrays(db, OVERVIEW);
     this.#snapshot = prepareArrays(db, SNAPSHOT);
   }
 
   read(locators: string[]): Snapshot {
     const version = this.#dataVersion.get()![0];
-    if (version !== this.#version) {
-      const [format, versions] = this.#extent.get() as unknown as number[];
-      checkFormat(format);
-      this.#rows.clear();
-      this.#room = versions <= MOST_CACHED_VERSIONS ? CACHE_SIZE : 0;
-      if (this.#version !== undefined) this.#settledAt = performance.now() + SETTLING;
-      [this.#version, this.#catalog] = [version, undefined];
-    }
+    if (version !== this.#version) this.#startOver(version);
     // V8 interns each string that a map is asked for, even an empty map, and keeps it for seconds.
     const found = locators.map((locator) => this.#rows.size ? this.#rows.get(locator) : undefined);
-    if (!this.#catalog || found.includes(undefined)) this.#fetch(locators, found);
-    return { now: Date.now(), mark: this.#catalog!.mark, keys: this.#catalog!.keys, found };
+    if (!this.#keys || found.includes(undefined)) this.#fetch(locators, found);
+    const { mark, restored, stored } = this.#known;
+    const [heartbeat, keys] = [this.#heartbeat, this.#keys!];
+    return { now: Date.now(), mark, restored, stored, heartbeat, keys, found };
+  }
+
+  #startOver(version: unknown): void {
+    const [oldestGate, hasHome, versions, restored, mark] = this.#overview
+      .get() as unknown as number[];
+    refuseNewer(oldestGate);
+    if (hasHome) this.#home ??= prepareArrays(this.#db, HOME);
+    const [state, witness] = (this.#home?.get() ?? ["serving"]) as unknown as [HomeState, string?];
+    if (state !== "serving") throw notServing(state);
+    this.#known = { mark, restored, stored: unpackWitness(witness) };
+    this.#rows.clear();
+    this.#room = versions <= MOST_CACHED_VERSIONS ? CACHE_SIZE : 0;
+    if (this.#version !== undefined) this.#settledAt = performance.now() + SETTLING;
+    [this.#version, this.#keys] = [version, undefined];
   }
 
   /** Fills the gaps in `found`. What it reads is no older than the version that it is kept under. */
   #fetch(locators: string[], found: Snapshot["found"]): void {
     const wanted = locators.filter((_, i) => !found[i]);
-    const [mark, keys, packed] = this.#snapshot.get(JSON.stringify(wanted)) as unknown as Packed;
+    const [keys, packed] = this.#snapshot.get(JSON.stringify(wanted)) as unknown as Packed;
     const rows = unpackCredentials(packed);
-    this.#catalog = { mark, keys: unpackKeys(keys) };
+    this.#keys = unpackKeys(keys);
     for (let i = 0, next = 0; i < found.length; i++) found[i] ??= rows[next++];
     if (performance.now() < this.#settledAt || (this.#room -= packed?.length ?? 0) < 0) return;
     // A locator is a slice of its token, and would keep all of it in memory. This copies it.

@@ -1,12 +1,14 @@
 /** Opening the database, and naming what goes wrong with it. @module */
 import { DatabaseSync, type StatementSync } from "node:sqlite";
 import { explain, PeppermillError } from "../core/errors.ts";
-import { lookAtPrivate } from "../core/files.ts";
+import { lookAt, lookAtPrivate } from "../core/files.ts";
 import { refuseNewer } from "../core/format.ts";
 import type { EdgeSite } from "../core/site.ts";
-import { APPLICATION_ID, SCHEMA_VERSION } from "./version.ts";
 
 const FILE_NAME = "peppermill.db";
+
+/** How a Peppermill database is recognized: `PRAGMA application_id`, which spells "pmil". */
+export const APPLICATION_ID = 0x706d696c;
 
 export function databasePath(site: EdgeSite): string {
   return `${site.folders.state}/${FILE_NAME}`;
@@ -15,15 +17,14 @@ export function databasePath(site: EdgeSite): string {
 /** Opens the home's database. It creates nothing, and leaves one that it refuses untouched. */
 export function openDatabase(
   site: EdgeSite,
-  options: { readOnly: boolean; timeout: number },
+  { lenient, ...options }: { readOnly: boolean; timeout: number; lenient?: boolean },
 ): DatabaseSync {
   const path = databasePath(site);
-  if (!lookAtPrivate(site.folders.state, "folder") || !lookAtPrivate(path, "file")) {
-    throw notInitialized(site);
-  }
+  const look = lenient ? lookAt : lookAtPrivate;
+  if (!look(site.folders.state, "folder") || !look(path, "file")) throw notInitialized(site);
   const db = new DatabaseSync(path, options);
   try {
-    if (schemaVersion(db) === 0) throw notInitialized(site);
+    if (oldestGate(db) === 0) throw notInitialized(site);
     return db;
   } catch (error) {
     db.close();
@@ -38,19 +39,24 @@ export function prepareArrays(db: DatabaseSync, text: string): StatementSync {
   return statement;
 }
 
-/** Zero for an empty database. Refuses another program's, and a newer release's. */
-export function schemaVersion(db: DatabaseSync): number {
+/**
+ * `PRAGMA user_version` is the oldest format whose gates can verify from this database, and zero
+ * for an empty one. Refuses another program's database, and one that needs a newer gate.
+ */
+export function oldestGate(db: DatabaseSync): number {
   const pragma = (name: string) => db.prepare(`PRAGMA ${name}`).get()![name] as number;
   const version = pragma("user_version");
   if (pragma("application_id") !== APPLICATION_ID && pragma("schema_version") > 0) {
     throw new PeppermillError("store_unavailable", "That is not a Peppermill database.");
   }
-  checkFormat(version);
+  refuseNewer(version);
   return version;
 }
 
-export function checkFormat(version: number): void {
-  refuseNewer(version, SCHEMA_VERSION);
+/** How many migrations the database has had. The second one made the table that says so. */
+export function formatOf(db: DatabaseSync): number {
+  if (!db.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'home'").get()) return oldestGate(db);
+  return db.prepare("SELECT format FROM home").get()!.format as number;
 }
 
 function notInitialized(site: EdgeSite): PeppermillError {
@@ -82,10 +88,19 @@ export function explainSqlite(thrown: unknown): PeppermillError {
         "`rollback` in the site.",
     );
   }
+  if (/malformed|not a database/.test(message)) return damaged(message);
   return new PeppermillError(
     "store_unavailable",
     `The database failed: ${message}.`,
-    "Check the disk and run it again. `peppermill restore` replaces a damaged database.",
+    "Check the disk and run it again.",
+  );
+}
+
+export function damaged(finding: string): PeppermillError {
+  return new PeppermillError(
+    "store_damaged",
+    `The database is damaged: ${finding}.`,
+    "Move the state folder away, and run `peppermill restore < BACKUP`.",
   );
 }
 

@@ -1,29 +1,32 @@
-import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
-import type { Clock, Store } from "../core/mutation.ts";
+import type { DatabaseSync } from "node:sqlite";
+import { PeppermillError } from "../core/errors.ts";
+import { lookAt, makePrivate } from "../core/files.ts";
+import { notServing } from "../core/home_state.ts";
+import type { Store } from "../core/mutation.ts";
 import type { EdgeSite } from "../core/site.ts";
-import { SECOND } from "../core/time.ts";
-import { camelCase, type Connection, type Query, snakeCase, type Value } from "../sql/query.ts";
-import { explainSqlite, openDatabase, prepareArrays } from "./open.ts";
+import type { Connection } from "../sql/query.ts";
+import { readHeartbeat } from "../usage/heartbeat.ts";
+import { SqliteConnection, WRITE_TIMEOUT } from "./connection.ts";
+import { databasePath, explainSqlite, openDatabase } from "./open.ts";
 
-/** How long a command waits for another process's write. */
-export const WRITE_TIMEOUT = 30 * SECOND;
-
-/**
- * Transactions take turns across the whole process. SQLite waits for a lock by blocking the
- * thread, which would never let a second connection's holder finish.
- */
+/** Transactions take turns across the whole process, because each holds its connection. */
 let turn: Promise<unknown> = Promise.resolve();
 
+export interface SqliteStore<Tx> extends Store<Tx>, Disposable {
+  /** As `lenient`, and also for a home that was moved. */
+  unfenced: Store<Tx>;
+}
+
 /** The home's database, opened at the first transaction. `ports` builds what a transaction offers. */
-export function sqliteStore<Tx>(
-  site: EdgeSite,
-  ports: (db: Connection) => Tx,
-): Store<Tx> & Disposable {
-  return storeOver(() => {
-    const db = openDatabase(site, { readOnly: false, timeout: WRITE_TIMEOUT });
+export function sqliteStore<Tx>(site: EdgeSite, ports: (db: Connection) => Tx): SqliteStore<Tx> {
+  const path = databasePath(site);
+  return storeOver(site, path, ports, (lenient) => {
+    // Once something was written, a gate would refuse these files and lock everybody out.
+    if (lenient) [site.folders.state, path, `${path}-wal`, `${path}-shm`].forEach(makePrivate);
+    const db = openDatabase(site, { readOnly: false, timeout: WRITE_TIMEOUT, lenient });
     configure(db, site.sqlite.journal);
     return db;
-  }, ports);
+  });
 }
 
 export function configure(db: DatabaseSync, journal: EdgeSite["sqlite"]["journal"]): void {
@@ -34,108 +37,63 @@ export function configure(db: DatabaseSync, journal: EdgeSite["sqlite"]["journal
   db.prepare(`PRAGMA journal_mode = ${mode}`).get();
 }
 
+/** It follows `path`: a transaction always runs on the file that has that name. */
 export function storeOver<Tx>(
-  open: () => DatabaseSync,
+  site: EdgeSite,
+  path: string,
   ports: (db: Connection) => Tx,
-): Store<Tx> & Disposable {
-  let opened: { db: SqliteConnection; tx: Tx } | undefined;
+  open: (lenient: boolean) => DatabaseSync,
+): SqliteStore<Tx> {
+  type Opened = { db: SqliteConnection; tx: Tx; file: string };
+  let opened: Opened | undefined;
 
-  function transact<T>(begin: string, work: (tx: Tx) => Promise<T>): Promise<T> {
+  function currentFile(): string {
+    const info = lookAt(path);
+    return `${info?.dev} ${info?.ino} ${info?.mode}`;
+  }
+
+  function close(): void {
+    opened?.db.close();
+    opened = undefined;
+  }
+
+  function inTurn<T>(lenient: boolean, run: (now: Opened) => Promise<T>): Promise<T> {
     const result = turn.then(() => {
+      if (opened?.file !== currentFile()) close();
       if (!opened) {
-        const db = new SqliteConnection(open());
-        opened = { db, tx: ports(db) };
+        const db = new SqliteConnection(open(lenient), () => readHeartbeat(site.folders.usage));
+        opened = { db, tx: ports(db), file: currentFile() };
       }
-      const { db, tx } = opened;
-      return db.transact(begin, () => work(tx));
+      return run(opened);
     }).catch((error) => Promise.reject(explainSqlite(error)));
     turn = result.catch(() => {});
     return result;
   }
 
+  /** `barred` names the states in which it refuses to write. */
+  function view(lenient: boolean, barred: string[]): Store<Tx> {
+    return {
+      read: (work) => inTurn(lenient, ({ db, tx }) => db.read(() => work(tx))),
+      write: (work) =>
+        inTurn(lenient, async ({ db, tx, file }) => {
+          const result = await db.write(async () => {
+            if (db.state !== "serving" && barred.includes(db.state)) throw notServing(db.state);
+            return await work(tx);
+          });
+          if (file === currentFile()) return result;
+          throw new PeppermillError(
+            "store_unavailable",
+            `${path} was moved or replaced during the change, which went into the old file.`,
+            "Run it again.",
+          );
+        }),
+    };
+  }
+
   return {
-    read: (work) => transact("BEGIN", work),
-    write: (work) => transact("BEGIN IMMEDIATE", work),
-    [Symbol.dispose]() {
-      opened?.db.close();
-      opened = undefined;
-    },
+    ...view(false, ["rewound", "moved"]),
+    lenient: view(true, ["moved"]),
+    unfenced: view(false, []),
+    [Symbol.dispose]: close,
   };
-}
-
-class SqliteConnection implements Connection {
-  readonly #db: DatabaseSync;
-  readonly #statements = new Map<string, { statement: StatementSync; names: string[] }>();
-
-  constructor(db: DatabaseSync) {
-    this.#db = db;
-  }
-
-  async transact<T>(begin: string, work: () => Promise<T>): Promise<T> {
-    this.#prepare(begin).statement.run();
-    try {
-      const result = await work();
-      this.#prepare("COMMIT").statement.run();
-      return result;
-    } finally {
-      if (this.#db.isTransaction) this.#db.exec("ROLLBACK");
-    }
-  }
-
-  all<Row>(query: Query): Promise<Row[]> {
-    const values: Value[] = [];
-    const { statement, names } = this.#prepare(
-      query.render(
-        values,
-        (value) => Array.isArray(value) ? "(SELECT value FROM json_each(?))" : "?",
-      ),
-    );
-    const bound = values.map((value) =>
-      Array.isArray(value) ? JSON.stringify(value) : value as string
-    );
-    return Promise.resolve((statement.all(...bound) as unknown as unknown[][]).map((cells) => {
-      const row: Record<string, unknown> = {};
-      names.forEach((name, i) => row[name] = cells[i]);
-      return row as Row;
-    }));
-  }
-
-  insert<Row>(table: string, columns: readonly (keyof Row & string)[], rows: Row[]): Promise<void> {
-    // Each statement copies the pages that it touches, so that it can be undone. Many rows share that.
-    let done = 0;
-    for (const size of [128, 16, 1]) {
-      if (rows.length - done < size) continue;
-      const tuples = Array(size).fill(`(${columns.map(() => "?")})`);
-      const { statement } = this.#prepare(
-        `INSERT INTO ${table} (${columns.map(snakeCase)}) VALUES ${tuples}`,
-      );
-      while (rows.length - done >= size) {
-        const values: SQLInputValue[] = [];
-        for (const row of rows.slice(done, done += size)) {
-          for (const name of columns) values.push((row[name] ?? null) as SQLInputValue);
-        }
-        statement.run(...values);
-      }
-    }
-    return Promise.resolve();
-  }
-
-  clock(): Promise<Clock> {
-    const last = this.#prepare("SELECT at FROM audit ORDER BY seq DESC LIMIT 1").statement.get();
-    return Promise.resolve({ now: Date.now(), mark: (last?.[0] as number) ?? null });
-  }
-
-  close(): void {
-    this.#db.close();
-  }
-
-  #prepare(text: string): { statement: StatementSync; names: string[] } {
-    let prepared = this.#statements.get(text);
-    if (!prepared) {
-      const statement = prepareArrays(this.#db, text);
-      prepared = { statement, names: statement.columns().map(({ name }) => camelCase(name)) };
-      this.#statements.set(text, prepared);
-    }
-    return prepared;
-  }
 }

@@ -23,6 +23,7 @@ discarded_stages     SI   -    -    -    SI   -    -    -    -    -
 gates                S    SIUD -    -    -    -    -    -    -    -
 handover_steps       SI   -    -    -    SI   -    -    -    -    -
 handovers            SI   -    su   -    SI   -    -    -    -    -
+home                 -    -    -    -    -    -    -    -    -    -
 identities           SI   -    -    -    SI   -    -    -    -    -
 identity_changes     I    -    -    -    -    -    -    -    -    -
 key_reservations     SI   -    -    -    -    -    -    -    -    -
@@ -48,6 +49,8 @@ role_bindings        -    -    -    S    S    S    S    -    -    -
 runs                 -    -    -    -    -    -    -    -    -    -
 schema_objects       S    S    S    S    S    S    S    S    S    S
 turn                 SU   -    SU   SU   SU   SU   SU   -    SU   SU
+verifiable_locators  -    -    -    -    -    -    -    -    -    -
+witness              SIU  S    S    S    S    S    S    S    S    S
 worker_consumptions  -    -    -    S    SI   -    -    -    -    -
 worker_decisions     -    -    -    SI   S    -    -    -    -    -
 worker_keysets       -    -    -    SI   -    -    -    -    -    -
@@ -60,8 +63,10 @@ worker_sessions      -    -    -    -    -    -    -    -    -    -`;
 async function may(sql, statement) {
   const { code } = await sql.begin((tx) => tx.unsafe(statement).then(() => Promise.reject({})))
     .catch((error) => error);
-  assert.ok(!code?.startsWith("42") || code === "42501", `${statement}: ${code}`);
-  return code !== "42501";
+  // A view takes no TRUNCATE or trigger, whoever asks.
+  const refused = code === "42501" || code === "42809";
+  assert.ok(!code?.startsWith("42") || refused, `${statement}: ${code}`);
+  return !refused;
 }
 
 test("each role can use each table with exactly its own verbs, and create nothing", async (server) => {
@@ -243,7 +248,7 @@ test("another schema or history is refused, and a running gate stops at a newer 
   );
   await using gate = await home.gate();
   assert.equal(await gate.status(token), 200);
-  await home.sql("INSERT INTO migrations VALUES (2, 'later')");
+  await home.sql("INSERT INTO migrations VALUES (3, 'later')", "UPDATE home SET oldest_gate = 3");
   assert.equal(await gate.status(token), 503);
   for (const line of ["key list", "setup init", "gc acknowledgements"]) {
     await home.fails(line, 4, "store_newer");

@@ -40,7 +40,7 @@ const ALLOWED = {
     "read keyring,write keyring,read backup,write backup,read state,write state,read usage,read outbox,write outbox,read import,change the database",
   "peppermill-gate": "read keyring,read state,read usage,write usage,listen",
   "peppermill-gc":
-    "read keyring,write keyring,read backup,write backup,read state,write state,change the database",
+    "read keyring,write keyring,read backup,write backup,read state,write state,read usage,change the database",
   "peppermill-setup": `${
     ["", "/request", "/kms"].map((below) => `read config${below},write config${below}`)
   },be owner,${ROLE_NAMES.map((role) => `be ${role}`)},reach PostgreSQL`,

@@ -1,17 +1,17 @@
 import assert from "node:assert/strict";
+import { FORMAT } from "../../src/core/format.ts";
 import { MIGRATIONS } from "../../src/sqlite/migrations.ts";
-import { SCHEMA_VERSION } from "../../src/sqlite/version.ts";
 import { build, Home } from "../kit/home.ts";
 
 Deno.test("a database from a newer release is refused untouched, also by a running gate", async () => {
-  assert.equal(MIGRATIONS.length, SCHEMA_VERSION);
+  assert.equal(MIGRATIONS.length, FORMAT);
   const home = await Home.init();
   const { token } = await home.issue();
   {
     await using gate = await home.gate();
     assert.equal(await gate.status(token), 200);
     using db = home.database();
-    db.exec(`PRAGMA user_version = ${SCHEMA_VERSION + 1}`);
+    db.exec(`PRAGMA user_version = ${FORMAT + 1}`);
     db.exec(
       `INSERT INTO audit (at, action, actor, mutation_id) VALUES (${
         Date.now() + 1

@@ -246,6 +246,8 @@ testWith(["faketime"], "compacted acknowledgements still answer replays", async 
   const home = past.at();
   await home.fails("gc acknowledgements --keep 6d", 2, "invalid_input");
   assert.equal((await home.ok("gc acknowledgements --keep 11d")).compacted, 0);
+  assert.equal((await home.ok("gc acknowledgements")).compacted, 0);
+  await home.ok("clock confirm");
   assert.equal((await home.ok("gc acknowledgements")).compacted, 1);
   assert.equal((await home.ok("gc acknowledgements")).compacted, 0);
   assert.equal(await home.value("SELECT DISTINCT handover_id FROM handover_steps"), open.id);

@@ -1,0 +1,186 @@
+import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
+import { type Clock, clockOf, GRAIN, type Witness } from "../core/clock.ts";
+import { FORMAT, refuseNewer } from "../core/format.ts";
+import type { HomeState } from "../core/home_state.ts";
+import { pause, SECOND } from "../core/time.ts";
+import { camelCase, type Connection, type Query, snakeCase, type Value } from "../sql/query.ts";
+import { PACKED_WITNESS, saveWitness, unpackWitness } from "../sql/witness.ts";
+import { migrate } from "./migrations.ts";
+import { explainSqlite, formatOf, prepareArrays } from "./open.ts";
+
+/** How long a command waits for another process's write. */
+export const WRITE_TIMEOUT = 30 * SECOND;
+
+/** How often it tries meanwhile. A long job leaves a longer pause between its transactions. */
+const RETRY = 2;
+
+const MARK = "SELECT at FROM audit ORDER BY seq DESC LIMIT 1";
+
+export class SqliteConnection implements Connection {
+  format = 0;
+  state: HomeState = "serving";
+  readonly #db: DatabaseSync;
+  readonly #heartbeat: () => Witness | undefined;
+  readonly #statements = new Map<string, { statement: StatementSync; names: string[] }>();
+  #clock!: Clock;
+  #stored?: Witness;
+  #nextEvent?: number;
+
+  constructor(db: DatabaseSync, heartbeat: () => Witness | undefined) {
+    [this.#db, this.#heartbeat] = [db, heartbeat];
+  }
+
+  async read<T>(work: () => Promise<T>): Promise<T> {
+    this.#run("BEGIN");
+    try {
+      this.#look();
+      return await work();
+    } finally {
+      this.#rollBack();
+    }
+  }
+
+  /** The first change migrates. A change that is refused still witnesses the time. */
+  async write<T>(work: () => Promise<T>): Promise<T> {
+    if (this.format < FORMAT && formatOf(this.#db) < FORMAT) await this.#migrate();
+    await this.#lock();
+    try {
+      this.#look();
+      const [{ now, witness }, stored] = [this.#clock, this.#stored];
+      const outdated = !stored || Math.abs(now - stored.seen) > GRAIN;
+      if (outdated) this.#run("SAVEPOINT change");
+      const outcome = work();
+      await outcome.catch((error) => {
+        if (!outdated || !this.#db.isTransaction) throw error;
+        this.#run("ROLLBACK TO change");
+      });
+      if (outdated && this.#prepare(MARK).statement.get()) await this.all(saveWitness(witness));
+      this.#run("COMMIT");
+      return await outcome;
+    } finally {
+      this.#rollBack();
+    }
+  }
+
+  all<Row>(query: Query): Promise<Row[]> {
+    const values: Value[] = [];
+    const { statement, names } = this.#prepare(
+      query.render(
+        values,
+        (value) => Array.isArray(value) ? "(SELECT value FROM json_each(?))" : "?",
+      ),
+    );
+    const bound = values.map((value) =>
+      Array.isArray(value) ? JSON.stringify(value) : value as string
+    );
+    return Promise.resolve((statement.all(...bound) as unknown as unknown[][]).map((cells) => {
+      const row: Record<string, unknown> = {};
+      names.forEach((name, i) => row[name] = cells[i]);
+      return row as Row;
+    }));
+  }
+
+  insert<Row>(table: string, columns: readonly (keyof Row & string)[], rows: Row[]): Promise<void> {
+    if (table === "audit" && this.#nextEvent && rows.length > 0) {
+      const seq = this.#nextEvent;
+      this.#nextEvent = undefined;
+      return this.insert<Row & { seq: number }>(
+        table,
+        [...columns, "seq"],
+        rows.map((row, i) => ({ ...row, seq: seq + i })),
+      );
+    }
+    // Each statement copies the pages that it touches, so that it can be undone. Many rows share that.
+    let done = 0;
+    for (const size of [128, 16, 1]) {
+      if (rows.length - done < size) continue;
+      const tuples = Array(size).fill(`(${columns.map(() => "?")})`);
+      const { statement } = this.#prepare(
+        `INSERT INTO ${table} (${columns.map(snakeCase)}) VALUES ${tuples}`,
+      );
+      while (rows.length - done >= size) {
+        const values: SQLInputValue[] = [];
+        for (const row of rows.slice(done, done += size)) {
+          for (const name of columns) values.push((row[name] ?? null) as SQLInputValue);
+        }
+        statement.run(...values);
+      }
+    }
+    return Promise.resolve();
+  }
+
+  clock(): Promise<Clock> {
+    return Promise.resolve(this.#clock);
+  }
+
+  /** A gate of format 1 does not read the state, so it is shut out for as long as that matters. */
+  setState(state: HomeState, nextEvent: number): Promise<void> {
+    this.#prepare("UPDATE home SET state = ?").statement.run(state);
+    this.#db.exec(`PRAGMA user_version = ${state === "serving" ? 1 : 2}`);
+    this.#nextEvent = nextEvent;
+    return Promise.resolve();
+  }
+
+  /** SQLite's own wait would block the thread, and look too seldom to get in beside an import. */
+  async #lock(): Promise<void> {
+    for (const deadline = performance.now() + WRITE_TIMEOUT;; await pause(RETRY)) {
+      this.#db.exec("PRAGMA busy_timeout = 0");
+      try {
+        return this.#run("BEGIN IMMEDIATE");
+      } catch (error) {
+        const held = (error as { errcode?: number }).errcode! % 256 === SQLITE_BUSY;
+        if (!held || performance.now() > deadline) throw explainSqlite(error);
+      } finally {
+        this.#db.exec(`PRAGMA busy_timeout = ${WRITE_TIMEOUT}`);
+      }
+    }
+  }
+
+  /** Reads the format, the state and the clock, as they are when a transaction begins. */
+  #look(): void {
+    const known = this.format >= FORMAT || formatOf(this.#db) > 1;
+    const [mark, format, state, witness] = this.#prepare(
+      known
+        ? `SELECT (${MARK}), format, state, ${PACKED_WITNESS} FROM home`
+        : `SELECT (${MARK}), 1, 'serving', NULL`,
+    ).statement.get() as unknown as [number | null, number, HomeState, string | null];
+    refuseNewer(format);
+    [this.format, this.state, this.#stored] = [format, state, unpackWitness(witness)];
+    this.#clock = clockOf(Date.now(), mark, this.#stored, this.#heartbeat());
+  }
+
+  async #migrate(): Promise<void> {
+    await this.#lock();
+    try {
+      migrate(this.#db);
+      this.#run("COMMIT");
+    } finally {
+      this.#rollBack();
+    }
+  }
+
+  #rollBack(): void {
+    this.#nextEvent = undefined;
+    if (this.#db.isTransaction) this.#run("ROLLBACK");
+  }
+
+  #run(text: string): void {
+    this.#prepare(text).statement.run();
+  }
+
+  close(): void {
+    this.#db.close();
+  }
+
+  #prepare(text: string): { statement: StatementSync; names: string[] } {
+    let prepared = this.#statements.get(text);
+    if (!prepared) {
+      const statement = prepareArrays(this.#db, text);
+      prepared = { statement, names: statement.columns().map(({ name }) => camelCase(name)) };
+      this.#statements.set(text, prepared);
+    }
+    return prepared;
+  }
+}
+
+const SQLITE_BUSY = 5;

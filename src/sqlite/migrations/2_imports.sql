@@ -1,0 +1,1 @@
+-- Imports that commit in pieces.
