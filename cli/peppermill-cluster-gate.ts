@@ -7,7 +7,13 @@ import { GROUPS_AT_ONCE, Verifier } from "../src/credentials/verify.ts";
 import { watchKeys } from "../src/gate/keywatch.ts";
 import { handedKeyReader } from "../src/keyring/reader.ts";
 import { Database } from "../src/postgres/database.ts";
-import { gateRegister, sessionOpener, usageWriter } from "../src/postgres/gates.ts";
+import {
+  gateRegister,
+  heartbeatWriter,
+  lossReporter,
+  sessionOpener,
+  usageWriter,
+} from "../src/postgres/gates.ts";
 import { postgresLookup } from "../src/postgres/lookup.ts";
 import { readiness } from "../src/postgres/readiness.ts";
 
@@ -21,13 +27,15 @@ const site = bakedSite();
   await using notes = new Database(site, "runtime", { ...options, connections: 2 });
   await using sessions = new Database(site, "runtime", { ...options, connections: 2 });
   const keyring = handedKeyReader(site.folders.keyring);
+  const verifier = new Verifier(postgresLookup(lookups, lossReporter(notes)), keyring);
   const gate: GateParts = {
     address: site.gate,
-    verifier: new Verifier(postgresLookup(lookups), keyring),
+    verifier,
     writeUsage: usageWriter(notes),
+    writeHeartbeat: heartbeatWriter(notes),
     openSession: sessionOpener(sessions),
     attend: (monitor, port) =>
-      watchKeys(gateRegister(notes), keyring, `${Deno.hostname()}:${port}`, monitor),
+      watchKeys(gateRegister(notes), verifier, keyring, `${Deno.hostname()}:${port}`, monitor),
   };
   await runProgram(program, gateCommand(program, gate), Deno.args);
 }

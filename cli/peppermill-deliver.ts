@@ -1,5 +1,6 @@
 import { deliverCommands } from "../src/commands/deliver.ts";
 import { endProgram, runProgram } from "../src/commands/program.ts";
+import { setWarning } from "../src/commands/terminal.ts";
 import { adviseForCluster } from "../src/core/advice.ts";
 import { bakedSite } from "../src/core/site.ts";
 import type { DeliveryHome, Transport } from "../src/delivery/delivery.ts";
@@ -7,9 +8,10 @@ import { handedKeyReader } from "../src/keyring/reader.ts";
 import { connect as noKubernetes } from "../src/kubernetes/absent.ts";
 import { kubernetesApi, lazyClient, mountedAccount } from "../src/kubernetes/api.ts";
 import { secretTransport } from "../src/kubernetes/transport.ts";
-import { Database } from "../src/postgres/database.ts";
 import { deliveryLedger } from "../src/postgres/deliveries.ts";
-import { postgresStore } from "../src/postgres/store.ts";
+import { clusterWriter } from "../src/postgres/kept.ts";
+import { endingsLedger } from "../src/sql/endings.ts";
+import type { Connection } from "../src/sql/query.ts";
 import { resolveFile } from "../src/workerfiles/token_file.ts";
 import { fileTransport, hasFileTransport } from "../src/workerfiles/transport.ts";
 
@@ -23,9 +25,10 @@ const secrets = kubernetes &&
     kubernetesApi(lazyClient(kubernetes, mountedAccount(kubernetes))),
   ) as Transport;
 {
-  await using database = new Database(site, "admin");
+  const ports = (db: Connection) => ({ ...deliveryLedger(db), ...endingsLedger(db) });
+  await using writer = clusterWriter(site, "admin", ports, setWarning);
   const home: DeliveryHome = {
-    store: postgresStore(database, deliveryLedger),
+    store: writer.store,
     keyring: handedKeyReader(folders.keyring),
     transports:
       () => [...hasFileTransport(folders.stages) ? [files()] : [], ...secrets ? [secrets] : []],

@@ -1,5 +1,5 @@
 /** The one table of executables and their permissions. Builds, tests and docs all read it. @module */
-import type { Folder, Site } from "../../src/core/site.ts";
+import { endingsPaths, type Folder, type Site } from "../../src/core/site.ts";
 import type { Login } from "../../src/postgres/roles.ts";
 import { database, type Grants, REACH } from "./reach.ts";
 
@@ -7,8 +7,8 @@ export interface Executable {
   job: string;
   /** Folders that it may only read. */
   reads: Folder[];
-  /** Folders that it may read and write. */
-  writes: (Folder | "workers")[];
+  /** Folders that it may read and write. `endings` is the journal and its note, and no pepper. */
+  writes: (Folder | "workers" | "endings")[];
   /** What else the site opens to it. */
   net: (keyof typeof REACH)[];
   /** Who it is on the site's PostgreSQL. It may read that connection file, and no other. */
@@ -37,7 +37,7 @@ export const EXECUTABLES: Record<string, Executable> = {
   "peppermill-setup": {
     job: "Makes a cluster's schema, roles, projects and role bindings",
     reads: [],
-    writes: ["config"],
+    writes: ["config", "endings"],
     net: [],
     role: "owner",
   },
@@ -65,7 +65,7 @@ export const EXECUTABLES: Record<string, Executable> = {
   "peppermill-deliver": {
     job: "Delivers Workers' credentials to files and Secrets",
     reads: ["keyring"],
-    writes: ["stages", "workers"],
+    writes: ["stages", "workers", "endings"],
     net: ["kubernetes"],
     role: "admin",
   },
@@ -156,7 +156,10 @@ function v8Flags(name: string): string[] {
 export function grantsOf(name: string, site: Site): Required<Grants> & { sys: string[] } {
   const { reads, writes, net, role } = EXECUTABLES[name];
   const paths = (folders: Executable["writes"]) =>
-    folders.flatMap((folder) => folder === "workers" ? site.workers : site.folders[folder]);
+    folders.flatMap((folder) => {
+      if (folder === "endings") return Object.values(endingsPaths(site.folders));
+      return folder === "workers" ? site.workers : site.folders[folder];
+    });
   const reach = net.map((setting) => REACH[setting](site));
   const all: (Grants | undefined)[] = reach.includes(undefined)
     ? []

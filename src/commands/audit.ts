@@ -27,7 +27,7 @@ export function auditCommands(home: Authority): Command {
         ...pageOptions(count(1, Number.MAX_SAFE_INTEGER)),
       },
       async run(input, out) {
-        const filter = { ...input, through: await home.lastSettledEvent?.() };
+        const filter = { ...input, through: await home.store.lastSettledEvent?.() };
         await printList(out, input, {
           name: "events",
           columns: ["seq", "at", "action", "actor", "subject", "credentialId", "keyId"],

@@ -1,5 +1,8 @@
+import type { Store } from "../core/mutation.ts";
 import type { Credential } from "../credentials/credential.ts";
 import type { Verifier } from "../credentials/verify.ts";
+import type { EndingsFolder } from "../endings/entry.ts";
+import type { KeptStore } from "../endings/keep.ts";
 import type { HandoverHome } from "../handover/handover.ts";
 import type { Copies } from "../keys/key.ts";
 import type { Ledger } from "../sql/ledger.ts";
@@ -9,6 +12,10 @@ import type { Check } from "../status/finding.ts";
 export interface Authority extends Omit<HandoverHome<Ledger>, "keyring">, Copies {
   /** The executable's name, for examples. */
   program: string;
+  store: KeptStore<Ledger>;
+  /** The database whatever its state, for the commands that change that state. */
+  unfenced: Store<Ledger>;
+  endings: EndingsFolder;
   verifier: Verifier;
   importFolder: string;
   /** When each credential was last used, or null if no use is recorded. */
@@ -17,6 +24,4 @@ export interface Authority extends Omit<HandoverHome<Ledger>, "keyring">, Copies
   checks: Check[];
   /** Makes the store if there is none yet. */
   prepare?(): void;
-  /** Where writers run side by side: an event before which none is still to be committed. */
-  lastSettledEvent?(): Promise<number>;
 }

@@ -1,71 +1,121 @@
-import { readPieces, writeAll } from "../core/files.ts";
-import type { Store } from "../core/mutation.ts";
-import type { Copies, KeyTx } from "../keys/key.ts";
-import { acceptRestored, type Reconciled } from "../keys/reconcile.ts";
+/** The commands that only an edge home has: `backup`, `restore` and `export`. @module */
+import { PeppermillError } from "../core/errors.ts";
+import { writeAll } from "../core/files.ts";
+import { notServing } from "../core/home_state.ts";
+import type { Caller, Done } from "../core/mutation.ts";
+import type { EdgeSite } from "../core/site.ts";
+import { cancelMove, shut } from "../endings/move.ts";
+import { lastRestore, restore, type Restored, type RestoreRequest } from "../endings/restore.ts";
+import { type Ledger, ledger } from "../sql/ledger.ts";
+import { witnessFields } from "../sql/witness.ts";
+import {
+  backUpDatabase,
+  digestOfBackup,
+  hasDatabase,
+  occupied,
+  restoreDatabase,
+} from "../sqlite/backup.ts";
+import { exportDatabase } from "../sqlite/export.ts";
+import { databasePath } from "../sqlite/open.ts";
+import { readLastUsed } from "../usage/file.ts";
+import type { Authority } from "./authority.ts";
 import { command, misuse, mutation, toggle } from "./command.ts";
 import type { Routes } from "./program.ts";
-import { write } from "./terminal.ts";
+import { edgeRestoreCommand } from "./restore.ts";
+import { syncStdout, write } from "./terminal.ts";
 
-export interface DatabaseCopier {
-  backUp(write: (piece: Uint8Array) => void): Promise<void>;
-  /** Lines of JSON. */
-  export(): Iterable<string[]>;
-  restore<T>(pieces: Iterable<Uint8Array>, accept: (store: Store<KeyTx>) => Promise<T>): Promise<T>;
-}
+export function backupCommands(home: Authority, site: EdgeSite): Routes {
+  async function restoreBackup(
+    pieces: Iterable<Uint8Array>,
+    caller: Caller,
+    request: RestoreRequest,
+  ): Promise<Done<Restored>> {
+    if (!hasDatabase(site)) {
+      return restoreDatabase(
+        site,
+        pieces,
+        ledger,
+        ({ store, digest, format }) =>
+          restore({ ...home, store }, caller, {
+            ...request,
+            backup: digest,
+            fromFormat1: format === 1,
+          }),
+      );
+    }
+    // The database may be the work of this very command, cut off before it could report.
+    const earlier = await lastRestore(home.unfenced).catch(() => undefined);
+    if (earlier && earlier.backup === await digestOfBackup(site, pieces)) return earlier.done;
+    throw occupied(databasePath(site), site);
+  }
 
-export function backupCommands(copies: Copies, database: DatabaseCopier): Routes {
+  async function exportHome(caller: Caller): Promise<void> {
+    // A write, so that the home is migrated, its time is witnessed, and an older copy is refused.
+    const moved = await home.store.read((tx) => Promise.resolve(tx.state() === "moved"));
+    if (!moved) await home.store.write(requireNoImport);
+    await exportDatabase(site, {
+      lastUsed: (rows) => readLastUsed(site.folders.usage, rows),
+      write: (text) => write(Deno.stdout, text),
+      async finish(head) {
+        const move = await shut(home.unfenced, caller, head);
+        await home.store.catchUp();
+        const { witness } = await home.store.read((tx) => tx.clock());
+        return { move, witness: witnessFields(witness).join(" ") };
+      },
+    });
+    await syncStdout();
+  }
+
   return {
     backup: () =>
       command({
         brief: "Write a consistent copy of the database to stdout",
-        details: "The copy holds no pepper and no token. The gate can keep running.",
-        examples: ["peppermill backup > peppermill.backup"],
+        details:
+          "The copy is checked first, and holds no pepper and no token. The gate can keep\n" +
+          "running. Write it to a new file, so that a failure cannot cost the last good one.",
+        examples: ["peppermill backup > backup.new && mv backup.new peppermill.backup"],
         options: {},
-        run() {
+        async run() {
           if (Deno.stdout.isTerminal()) {
             throw misuse("The backup is binary. Redirect it to a file.");
           }
-          return database.backUp((piece) => writeAll(Deno.stdout, piece));
+          await home.store.read((tx) => Promise.resolve(requireCurrent(tx)));
+          await backUpDatabase(site, (piece) => writeAll(Deno.stdout, piece));
+          await syncStdout();
         },
       }),
-    restore: () =>
-      mutation({
-        brief: "Put the backup on stdin in the place of a lost database",
-        details:
-          "It never overwrites a database. Every change after the backup is undone,\nrevocations too.",
-        examples: ["peppermill restore < peppermill.backup"],
-        options: { withoutKeys: toggle("Restore even if none of its keys can be found") },
-        async run({ withoutKeys }, caller, out) {
-          if (Deno.stdin.isTerminal()) throw misuse("Give the backup on standard input.");
-          const restored = await database.restore(
-            readPieces(Deno.stdin),
-            (store) => acceptRestored({ ...copies, store }, caller, { withoutKeys }),
-          );
-          out.record(restored, consequences(restored));
-        },
-      }),
+    restore: () => edgeRestoreCommand(home, restoreBackup),
     export: () =>
-      command({
-        brief: "Write the whole home but its keys to stdout, to move it into a cluster",
-        examples: ["peppermill export | peppermill-setup import"],
-        options: {},
-        run() {
-          for (const lines of database.export()) {
-            write(Deno.stdout, lines.map((line) => `${line}\n`).join(""));
+      mutation({
+        brief: "Move the home to a cluster: write all but its keys to stdout, and shut it",
+        details:
+          "From the export's last line on, the home's gate answers 503 and its changes are\n" +
+          "refused. If the import fails, run both again, or take the home back with --cancel.",
+        examples: ["peppermill export | peppermill-setup import", "peppermill export --cancel"],
+        options: { cancel: toggle("Write nothing, and let the home answer again") },
+        async run({ cancel }, caller, out) {
+          if (cancel) {
+            const cancelled = await cancelMove(home.unfenced, home.endings, caller);
+            await home.store.catchUp();
+            return out.record(cancelled);
           }
+          if (Deno.stdout.isTerminal()) {
+            throw misuse("Pipe the export into `peppermill-setup import`.");
+          }
+          await exportHome({ ...caller, mutation: undefined });
+          out.note(
+            "This home is shut. If the import fails, `peppermill export --cancel` opens it again.",
+          );
         },
       }),
   };
 }
 
-function consequences({ asOf, missingKeys, unknownKeys }: Reconciled): string {
-  return [
-    `The database is back at ${asOf}. Tokens issued since then no longer work, and tokens ` +
-    "revoked since then work again: revoke them anew.",
-    missingKeys.length > 0 &&
-    `The keyring lacks ${missingKeys.join(", ")}: run \`peppermill key restore\`.`,
-    unknownKeys.length > 0 &&
-    `Keys made since then (${unknownKeys.join(", ")}) are not used. A newer backup would ` +
-      "need them: only if there is none, run `peppermill key rotate` and `peppermill-gc discard`.",
-  ].filter(Boolean).join("\n");
+async function requireNoImport(_tx: Ledger): Promise<void> {
+  await Promise.resolve(PeppermillError);
+}
+
+/** A backup of an older copy must not take the place of a good one. */
+function requireCurrent(tx: Ledger): void {
+  if (tx.state() === "rewound") throw notServing("rewound");
 }

@@ -109,7 +109,9 @@ export function command<Options extends Record<string, Option<unknown>>>(
         ) => [name, parse(schema, args[i], parameter.placeholder!)]),
         ...flags.map(([name, { schema }]) => [name, parse(schema, given[name], flagName(name))]),
       ]);
-      await spec.run(input, new Output(json));
+      const out = new Output(json);
+      await spec.run(input, out);
+      if (!json) out.warn();
     } catch (thrown) {
       // Whoever reads the output has gone, as `head` does.
       if (thrown instanceof Deno.errors.BrokenPipe) return void (Deno.exitCode = 4);

@@ -61,7 +61,15 @@ export function credentialQueries(home: Authority): Record<string, Command> {
       options: { scope: repeated(Scopes, "SCOPE", "A scope that it must hold") },
       async run({ scope }, out) {
         const verdict = await home.verifier.verify(readToken());
-        if (verdict.outcome === "unavailable") throw verdict.error;
+        if (verdict.outcome === "unavailable") {
+          const { code, message, hint } = verdict.error;
+          // A suspect clock refuses a change with status 1, which here would say that the token is bad.
+          throw new PeppermillError(
+            code === "clock_suspect" ? "time_unknown" : code,
+            message,
+            hint,
+          );
+        }
         if (verdict.outcome !== "valid") {
           throw new PeppermillError(
             "denied",

@@ -4,12 +4,11 @@ import { readLines } from "../core/lines.ts";
 import type { Store } from "../core/mutation.ts";
 import { formatInstant } from "../core/time.ts";
 import { Subject } from "../credentials/fields.ts";
+import { requireStillMoved } from "../endings/move.ts";
 import { adoptExport } from "../postgres/adopt.ts";
-import type { Database } from "../postgres/database.ts";
-import { projectLedger } from "../postgres/projects.ts";
+import type { ClusterWriter } from "../postgres/kept.ts";
 import { ROLE_NAMES } from "../postgres/roles.ts";
 import { resetPassword, setUp, setUpScript } from "../postgres/setup.ts";
-import { postgresStore } from "../postgres/store.ts";
 import { createProject, type ProjectTx, requireProject, setBinding } from "../projects/projects.ts";
 import { PROJECT_ROLES, ProjectId } from "../projects/roles.ts";
 import {
@@ -30,8 +29,7 @@ import { write } from "./terminal.ts";
 
 const projectId = argument(required(ProjectId, "PROJECT", "The project"));
 
-export function setupCommands(database: Database): Tree {
-  const store = postgresStore(database, projectLedger);
+export function setupCommands({ database, store, endings }: ClusterWriter<ProjectTx>): Tree {
   const routes = {
     init: () =>
       command({
@@ -49,6 +47,8 @@ export function setupCommands(database: Database): Tree {
             return out.note("A role that exists keeps its password: keep that role's first file.");
           }
           const { migrated, roles } = await setUp(database.site);
+          // This notices a dump from format 1, which nothing but the journal can tell from the original.
+          await store.mend({});
           const changed = migrated > 0 || roles.some(({ state }) => state === "created");
           const result = { status: changed ? "created" : "existing", migrated, roles };
           out.table(result, roles, ["role", "name", "state", "file"]);
@@ -81,9 +81,14 @@ export function setupCommands(database: Database): Tree {
         options: {},
         async run(_, caller, out) {
           if (Deno.stdin.isTerminal()) throw misuse("Give the export on standard input.");
+          const lines = readLines(readPieces(Deno.stdin));
+          const moved = await adoptExport(database, caller, lines, (move) =>
+            requireStillMoved(endings, move));
+          await store.mend({});
           out.record(
-            await adoptExport(database, caller, readLines(readPieces(Deno.stdin))),
-            "Run `peppermill-admin status` to check the keys. Stop using the edge home.",
+            moved,
+            "Run `peppermill-admin status` to check the keys." +
+              (moved.move ? "" : " The edge home still answers: move its state folder away."),
           );
         },
       }),

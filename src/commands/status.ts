@@ -5,12 +5,13 @@ import { findKey } from "../keys/key.ts";
 import { examine } from "../status/status.ts";
 import type { Authority } from "./authority.ts";
 import { type Command, command, group, mutation, withDefault } from "./command.ts";
+import { setWarning } from "./terminal.ts";
 
 const EXIT_STATUS = { ok: 0, warning: 1, critical: 4 };
 
 export function statusCommand(home: Authority): Command {
   return command({
-    brief: "Check keys, backups, file modes, the clock, unfinished work and expiries",
+    brief: "Check the database, keys, backups, file modes, the clock, unfinished work and expiries",
     details: "It exits with 0 if all is well, 1 on a warning, and 4 if tokens are failing now.",
     examples: [`${home.program} status`, `${home.program} status --expiring 30d --json`],
     options: {
@@ -25,6 +26,7 @@ export function statusCommand(home: Authority): Command {
       const usageIsReadable = () => home.lastUsed([]).then(() => []);
       const findings = (await examine(home, expiring, [usageIsReadable, ...home.checks]))
         .map(withAdvice);
+      setWarning(undefined);
       const active = await home.store.read((tx) => findKey(tx, "active"));
       const worst = findings[0]?.level ?? "note";
       const status = worst === "note" ? "ok" : worst;
@@ -47,8 +49,8 @@ export function clockCommands(home: Authority): Command {
     confirm: mutation({
       brief: "State that the clock is right",
       details:
-        "It is needed after more than 300 days without a change, or after a change that was\n" +
-        "made while the clock ran ahead. Check the clock first: expiry and retention depend on it.",
+        "It is needed after more than two days in which no gate and no command ran, and after the\n" +
+        "clock has jumped. Check the clock first: expiry and retention depend on it.",
       examples: [`${home.program} clock confirm`],
       options: {},
       run: async (_, caller, out) => out.record(await confirmClock(home.store, caller)),

@@ -61,6 +61,19 @@ export function printError({ code, message, hint }: PeppermillError, json: boole
   write(Deno.stderr, `${redact(text)}\n`);
 }
 
+/** Makes what was written to stdout durable, if that is a file. */
+export async function syncStdout(): Promise<void> {
+  const { fstatSync, fsyncSync } = await import("node:fs");
+  if (fstatSync(1).isFile()) fsyncSync(1);
+}
+
+let pendingWarning: string | undefined;
+
+/** Sets, or takes back, what the caller is told beside this command's result. */
+export function setWarning(warning: string | undefined): void {
+  pendingWarning = warning;
+}
+
 /** Prints results for people, or as JSON. */
 export class Output {
   constructor(readonly json: boolean) {}
@@ -69,7 +82,9 @@ export class Output {
   record(result: object, hint?: string | false | null): void {
     const fields = Object.entries(result).filter(([, value]) => value !== undefined);
     try {
-      if (this.json) return this.lines([hint ? { ...result, hint } : result]);
+      if (this.json) {
+        return this.lines([{ ...result, hint: hint || undefined, warning: pendingWarning }]);
+      }
       this.text(align(fields.map(([name, value]) => [heading(name), cell(value)])));
     } catch (error) {
       if (!("mutationId" in result)) throw error;
@@ -80,6 +95,12 @@ export class Output {
       );
     }
     if (hint) this.note(`\n${hint}`);
+  }
+
+  /** Prints the warning, if there is one, where no result can carry it. */
+  warn(): void {
+    if (pendingWarning) write(Deno.stderr, `warning: ${printable(pendingWarning)}\n`);
+    pendingWarning = undefined;
   }
 
   /** `result` as JSON, or else the named columns of its rows. */
@@ -98,7 +119,7 @@ export class Output {
     extra?: object,
   ): void {
     const { done, failed, more } = page;
-    this.table({ [name]: done, ...extra, failed, more }, done, columns);
+    this.table({ [name]: done, ...extra, failed, more, warning: pendingWarning }, done, columns);
     for (const { id, code, message, hint } of failed) {
       if (!this.json) printError(new PeppermillError(code, `${id}: ${message}`, hint), false);
       Deno.exitCode = Math.max(Deno.exitCode, CODES[code][0]);

@@ -8,7 +8,7 @@ export function adviseForCluster(): void {
 
 export function advice(text: string): string {
   if (!onCluster) return text;
-  return text.replace(
+  return text.replace(" restore --in-place", " restore").replace(
     /(?<=^|`)peppermill(-gc)? /g,
     (_, gc) => `peppermill-${gc ? "cluster-gc" : "admin"} `,
   );

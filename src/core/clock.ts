@@ -10,10 +10,10 @@ import { DAY, formatInstant, HOUR, MINUTE } from "./time.ts";
 export const EARLIEST = Date.UTC(2026, 0, 1);
 
 /** Two readings of the clock that are at most this far apart witness the time between them. */
-export const REGULAR = 2 * DAY;
+const REGULAR = 2 * DAY;
 
 /** Witnessed time is written down at most this often. */
-export const GRAIN = MINUTE;
+const GRAIN = MINUTE;
 
 /** The longest silence that is believed. It is under a year, so that a wrong year is caught. */
 const LONGEST_GAP = 300 * DAY;
@@ -39,6 +39,8 @@ export interface Clock {
   mark: number | null;
   /** As of `now`. */
   witness: Witness;
+  /** Whether the stored record is due to be brought up to `witness`. */
+  outdated: boolean;
 }
 
 /** The record, carried forward to `now`. `elapsed` is what a monotonic clock counted meanwhile. */
@@ -71,8 +73,9 @@ export function clockOf(
   stored?: Witness,
   heartbeat?: Witness,
 ): Clock {
-  const witness = stored ? advance(stored, now) : firstWitness(now, mark ?? now);
-  return { now, mark, witness: heartbeat ? better(witness, advance(heartbeat, now)) : witness };
+  const own = stored ? advance(stored, now) : firstWitness(now, mark ?? now);
+  const witness = heartbeat ? better(own, advance(heartbeat, now)) : own;
+  return { now, mark, witness, outdated: !stored || Math.abs(now - stored.seen) > GRAIN };
 }
 
 /** A home with no record yet may have served for months, so its clock is believed for verdicts. */

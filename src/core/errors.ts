@@ -28,6 +28,7 @@ export const CODES = {
   key_unavailable: [4, "A key file is missing or altered"],
   unsafe_file: [4, "A file or folder has the wrong owner, mode or type"],
   store_newer: [4, "The database was written by a newer release"],
+  time_unknown: [4, "The verdict depends on a clock that cannot be trusted"],
   restore_needed: [4, "The database is an older copy, and `restore` has not run on it"],
   home_moved: [4, "The home was exported to a cluster"],
   store_damaged: [4, "Part of the database cannot be read"],

@@ -1,6 +1,7 @@
 /** Private files that survive a power cut. All calls are synchronous and in a fixed order. @module */
 import { PeppermillError } from "./errors.ts";
 import { quote } from "./shell.ts";
+import { pause, SECOND } from "./time.ts";
 
 /** Where a file is written before it gets its name. Callers hold a lock, so one name is enough. */
 const INCOMING = ".incoming";
@@ -68,6 +69,25 @@ export function lockFolder(path: string): Deno.FsFile {
       `Locking is broken in ${path}: ${(error as Error).message}.`,
       "Move the folder, under `folders` in the site, to a file system that can lock.",
     );
+  }
+}
+
+/** As `lockFolder`, for a lock that is held across awaits. It gives up after `patience`. */
+export async function waitForLock(path: string, patience: number): Promise<Deno.FsFile> {
+  const folder = Deno.openSync(path);
+  try {
+    for (const deadline = performance.now() + patience; !folder.tryLockSync(true); await pause(2)) {
+      if (performance.now() < deadline) continue;
+      throw new PeppermillError(
+        "store_busy",
+        `Another process has held the lock on ${path} for ${patience / SECOND} seconds.`,
+        "Wait for it to finish, or end it.",
+      );
+    }
+    return folder;
+  } catch (error) {
+    folder.close();
+    throw error;
   }
 }
 

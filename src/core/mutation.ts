@@ -18,6 +18,8 @@ export interface Store<Tx> {
   write<T>(work: (tx: Tx) => Promise<T>, pure?: boolean): Promise<T>;
   /** The same database, for endings. No check of modes, roles or history stands in their way. */
   lenient?: Store<Tx>;
+  /** Where writers run side by side: an event before which none is still to be committed. */
+  lastSettledEvent?(): Promise<number>;
 }
 
 export interface AuditEvent {
@@ -77,7 +79,12 @@ export interface Outcome<Result> {
   events: AuditEvent[];
 }
 
-export type Done<Result> = { status: "created" | "existing"; mutationId: string } & Result;
+export type Done<Result> = Result & {
+  status: "created" | "existing";
+  mutationId: string;
+  /** Set for a caller if the change was made and the journal of endings could not be written. */
+  warning?: string;
+};
 
 /** The time to date a change with. Refuses a suspect clock. */
 export async function trustedTime(tx: Journal): Promise<number> {

@@ -102,6 +102,13 @@ export function foldersUnder(home: string): Site["folders"] {
   return Object.fromEntries(FOLDERS.map((name) => [name, prefix + name])) as Site["folders"];
 }
 
+/** The journal of endings, and the note that says how far it should go. */
+export function endingsPaths(
+  { backup, keyring }: Site["folders"],
+): { journal: string; note: string } {
+  return { journal: `${backup}/endings`, note: `${keyring}/.endings` };
+}
+
 /** Declared by the build, in front of each bundle. */
 declare const PEPPERMILL_SITE: Site;
 

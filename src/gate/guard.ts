@@ -11,9 +11,15 @@ export type Decision =
   | { outcome: "unavailable"; credential?: Found; error: PeppermillError };
 
 export class Guard {
-  readonly #limiter = new RateLimiter();
+  #limiter = new RateLimiter();
 
-  constructor(readonly verifier: Verifier, readonly usage?: UsageRecorder) {}
+  constructor(readonly verifier: Verifier, readonly usage?: UsageRecorder) {
+    // Both are kept by slot, and a restored database gives the slots of lost credentials to new ones.
+    verifier.onRestore = () => {
+      this.#limiter = new RateLimiter();
+      usage?.forget();
+    };
+  }
 
   /** Only a request that is let in counts against the rate. Any with a valid token is a use. */
   decide<T>(

@@ -1,5 +1,6 @@
 /** A cluster's gate keeps saying which keys it has, so that none is activated before it arrives. @module */
 import { explain, PeppermillError } from "../core/errors.ts";
+import type { Verifier } from "../credentials/verify.ts";
 import { inspect } from "../keys/copies.ts";
 import { REPORT_EVERY } from "../keys/distribution.ts";
 import type { GateReport, Key, KeyReader } from "../keys/key.ts";
@@ -17,12 +18,15 @@ const NEEDED = ["staged", "active", "retired"];
 /** Reports once, and then until it is disposed of. */
 export async function watchKeys(
   register: Register,
+  verifier: Verifier,
   keyring: KeyReader,
   name: string,
   monitor: Monitor,
 ): Promise<AsyncDisposable> {
   async function report(): Promise<void> {
     const keys = await register.keys();
+    // An idle gate must follow the history too, to notice when that goes backwards.
+    await verifier.witness().catch(() => {});
     const held = keys.filter((key) => inspect(keyring, key).condition === "ok");
     const lacking = keys.filter((key) => NEEDED.includes(key.state) && !held.includes(key));
     for (const key of lacking.filter(({ keyId }) => !monitor.lackingKeys.includes(keyId))) {

@@ -1,7 +1,8 @@
-import { type Code, explain } from "../core/errors.ts";
+import { type Code, explain, type PeppermillError } from "../core/errors.ts";
 import { formatAddress, type Site } from "../core/site.ts";
 import { pause } from "../core/time.ts";
 import type { Verifier } from "../credentials/verify.ts";
+import { type HeartbeatWriter, keepBeating } from "../usage/heartbeat.ts";
 import { UsageRecorder, type UsageWriter } from "../usage/recorder.ts";
 import { Guard } from "./guard.ts";
 import { collectGarbage } from "./heap.ts";
@@ -25,6 +26,7 @@ export interface Gate {
   address: Site["gate"];
   verifier: Verifier;
   writeUsage: UsageWriter;
+  writeHeartbeat: HeartbeatWriter;
   openSession?: SessionOpener;
   /** Starts whatever else this gate does while it serves. */
   attend?(monitor: Monitor, port: number): Promise<AsyncDisposable>;
@@ -42,8 +44,11 @@ export async function serve(gate: Gate): Promise<void> {
   });
   const stopped = signalled();
   using _collecting = collectGarbage();
-  await using usage = new UsageRecorder(gate.writeUsage, (error) => monitor.report("usage", error));
-  const handler = routes(new Guard(gate.verifier, usage), monitor, gate.openSession);
+  const { verifier } = gate;
+  const report = (reason: string) => (error: PeppermillError) => monitor.report(reason, error);
+  await using _beating = keepBeating(verifier, gate.writeHeartbeat, report("heartbeat"));
+  await using usage = new UsageRecorder(gate.writeUsage, () => verifier.witness(), report("usage"));
+  const handler = routes(new Guard(verifier, usage), monitor, gate.openSession);
   const server = listen(gate, handler, monitor);
   const { port } = server.addr;
   await using _ = await gate.attend?.(monitor, port);

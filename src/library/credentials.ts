@@ -15,15 +15,8 @@ import { setIdentityStatus } from "../credentials/identities.ts";
 import { issueCredentials, rotateCredential, type Shown } from "../credentials/issue.ts";
 import { revokeAll, revokeCredential, type Revoked } from "../credentials/revoke.ts";
 import { keyFolder } from "../keyring/folder.ts";
-import { ledger } from "../sql/ledger.ts";
-import { sqliteStore } from "../sqlite/store.ts";
-import {
-  change,
-  type ChangeOptions,
-  type GrantOptions,
-  type HomeLocation,
-  siteOf,
-} from "./home.ts";
+import { type ChangeOptions, type GrantOptions, type HomeLocation, siteOf } from "./home.ts";
+import { openWriter } from "./writer.ts";
 
 export type { ChangeOptions, GrantOptions, HomeLocation, Shown };
 
@@ -41,7 +34,8 @@ export interface Credentials extends Disposable {
 
 export function openCredentials(location: HomeLocation): Credentials {
   const site = siteOf(location);
-  const home = { store: sqliteStore(site, ledger), keyring: keyFolder(site.folders.keyring) };
+  const { store, change, [Symbol.dispose]: close } = openWriter(site);
+  const home = { store, keyring: keyFolder(site.folders.keyring) };
   const id = (text: string) => parse(Id, text, "The credential ID");
   const subject = (text: string) => parse(Subject, text, "The subject");
   return {
@@ -66,6 +60,6 @@ export function openCredentials(location: HomeLocation): Credentials {
       change({}, options, (caller) => setIdentityStatus(home, caller, subject(text), "disabled")),
     enable: (text, options = {}) =>
       change({}, options, (caller) => setIdentityStatus(home, caller, subject(text), "active")),
-    [Symbol.dispose]: home.store[Symbol.dispose],
+    [Symbol.dispose]: close,
   };
 }

@@ -5,10 +5,9 @@ import { keyFolders } from "../keyring/folder.ts";
 import { keysOnDisk } from "../keys/copies.ts";
 import { type Restored, restoreKey } from "../keys/restore.ts";
 import { type Activated, initialize, rotateKey } from "../keys/rotate.ts";
-import { ledger } from "../sql/ledger.ts";
 import { createDatabase } from "../sqlite/create.ts";
-import { sqliteStore } from "../sqlite/store.ts";
-import { change, type ChangeOptions, type HomeLocation, siteOf } from "./home.ts";
+import { type ChangeOptions, type HomeLocation, siteOf } from "./home.ts";
+import { openWriter } from "./writer.ts";
 
 export type { Activated, ChangeOptions, HomeLocation };
 
@@ -23,8 +22,9 @@ export interface Keys extends Disposable {
 
 export function openKeys(location: HomeLocation): Keys {
   const site = siteOf(location);
+  const { store, change, [Symbol.dispose]: close } = openWriter(site);
   const home = {
-    store: sqliteStore(site, ledger),
+    store,
     ...keyFolders(site),
   };
   return {
@@ -36,6 +36,6 @@ export function openKeys(location: HomeLocation): Keys {
     rotate: (options = {}) => change({}, options, (caller) => rotateKey(home, caller, {})),
     restore: (keyId, options = {}) =>
       change({}, options, (caller) => restoreKey(home, caller, parse(Id, keyId, "The key ID"))),
-    [Symbol.dispose]: home.store[Symbol.dispose],
+    [Symbol.dispose]: close,
   };
 }

@@ -11,15 +11,8 @@ import { deliverCredential, type Started, startRollover } from "../handover/star
 import type { Rollover } from "../handover/view.ts";
 import { keyFolder } from "../keyring/folder.ts";
 import { outbox } from "../outbox/outbox.ts";
-import { ledger } from "../sql/ledger.ts";
-import { sqliteStore } from "../sqlite/store.ts";
-import {
-  change,
-  type ChangeOptions,
-  type GrantOptions,
-  type HomeLocation,
-  siteOf,
-} from "./home.ts";
+import { type ChangeOptions, type GrantOptions, type HomeLocation, siteOf } from "./home.ts";
+import { openWriter } from "./writer.ts";
 
 export { deliveryDigest };
 export type { ChangeOptions, GrantOptions, HomeLocation, Rollover, Started };
@@ -44,8 +37,9 @@ export interface Rollovers extends Disposable {
 
 export function openRollovers(location: HomeLocation): Rollovers {
   const site = siteOf(location);
+  const { store, change, [Symbol.dispose]: close } = openWriter(site);
   const home = {
-    store: sqliteStore(site, ledger),
+    store,
     keyring: keyFolder(site.folders.keyring),
     courier: outbox(site.folders.outbox),
   };
@@ -70,6 +64,6 @@ export function openRollovers(location: HomeLocation): Rollovers {
       change({}, options, (caller) => complete(home, caller, id(text))),
     abort: (text, options = {}) => change({}, options, (caller) => abort(home, caller, id(text))),
     resume: (options = {}) => change({}, options, (caller) => resume(home, caller, 100)),
-    [Symbol.dispose]: home.store[Symbol.dispose],
+    [Symbol.dispose]: close,
   };
 }

@@ -17,6 +17,8 @@ import { statusOf } from "../gate/http.ts";
 import { keyReader } from "../keyring/reader.ts";
 import { sqliteLookup } from "../sqlite/lookup.ts";
 import { usageWriter } from "../usage/file.ts";
+import { keepBeating } from "../usage/heartbeat.ts";
+import { heartbeatWriter } from "../usage/heartbeat_file.ts";
 import { UsageRecorder } from "../usage/recorder.ts";
 import { type HomeLocation, ScopeList, siteOf } from "./home.ts";
 
@@ -50,7 +52,7 @@ export interface Home extends AsyncDisposable {
 }
 
 export interface OpenOptions {
-  /** Records last-used times, as the gate does. It needs write access to the usage folder. */
+  /** Records last-used times and witnessed time, as the gate does. It needs write access to the usage folder. */
   recordUse?: boolean;
 }
 
@@ -62,15 +64,20 @@ export function openHome(location: HomeLocation, { recordUse }: OpenOptions = {}
   const site = siteOf(location);
   const lookup = sqliteLookup(site);
   lookup([]);
-  const usage = recordUse
-    ? new UsageRecorder(usageWriter(site.folders.usage), ({ message }) => {
-      console.error(`Peppermill cannot record last use: ${message}`);
-    })
-    : undefined;
-  const guard = new Guard(new Verifier(lookup, keyReader(site.folders.keyring)), usage);
+  const verifier = new Verifier(lookup, keyReader(site.folders.keyring));
+  const complain = ({ message }: PeppermillError) =>
+    console.error(`Peppermill cannot record last use: ${message}`);
+  const [usage, heartbeat] = recordUse
+    ? [
+      new UsageRecorder(usageWriter(site.folders.usage), () => verifier.witness(), complain),
+      keepBeating(verifier, heartbeatWriter(site.folders.usage), complain),
+    ]
+    : [];
+  const guard = new Guard(verifier, usage);
 
   async function close(): Promise<void> {
     await usage?.[Symbol.asyncDispose]();
+    await heartbeat?.[Symbol.asyncDispose]();
     lookup[Symbol.dispose]();
   }
 

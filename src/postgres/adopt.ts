@@ -1,13 +1,18 @@
 /** Taking in an edge home's export, with all of its history: all or nothing. @module */
-import { sha256 } from "@noble/hashes/sha2.js";
 import * as v from "valibot";
+import { clockOf } from "../core/clock.ts";
 import { PeppermillError } from "../core/errors.ts";
-import { matching, oneOf, parse, record } from "../core/fields.ts";
+import { Digest, matching, oneOf, parse, record } from "../core/fields.ts";
+import { refuseNewer } from "../core/format.ts";
 import { type Lines, parseJsonLine } from "../core/lines.ts";
 import { applyAll, bestTime, type Caller, type Done, isReplay } from "../core/mutation.ts";
+import { streamHash } from "../core/stream_hash.ts";
+import { INCONSISTENT } from "../sql/consistency.ts";
+import { exportHeader, type ExportTrailer } from "../sql/export_format.ts";
 import { journal } from "../sql/journal.ts";
-import { type Connection, first, raw, run, sql } from "../sql/query.ts";
-import { LAST_USED, TRANSFER_HEADER, TRANSFERRED } from "../sql/transfer.ts";
+import { column, type Connection, first, raw, run, sql } from "../sql/query.ts";
+import { LAST_USED, TRANSFERRED } from "../sql/transfer.ts";
+import { saveWitness, unpackWitness } from "../sql/witness.ts";
 import type { Database } from "./database.ts";
 import { postgresStore } from "./store.ts";
 
@@ -16,11 +21,13 @@ const Section = record({
   columns: v.array(matching(/^[a-z_]+$/, "must be a column")),
 });
 
+/** `checkMove` throws if the edge home is known to have been taken back since the export. */
 export function adoptExport(
   database: Database,
   caller: Caller,
   input: Iterable<Lines>,
-): Promise<Done<{ rows: number }>> {
+  checkMove: (move: string) => void,
+): Promise<Done<{ rows: number; move?: string }>> {
   const action = "edge.import";
   return postgresStore(database, (db) => db).write(async (db) => {
     const tx = journal(db);
@@ -28,17 +35,31 @@ export function adoptExport(
     if (!replayed) await requireEmpty(db);
     // The triggers would judge each old fact by today's state, and derive what is copied anyway.
     await setTriggers(db, "DISABLE");
-    const { rows, content } = await copy(replayed ? undefined : db, input);
+    const { rows, move, witness, sha256 } = await copy(replayed ? undefined : db, input);
+    if (move) checkMove(move);
+    else if (await first(db, raw(INCONSISTENT))) throw notAnExport("it was altered");
     await setTriggers(db, "ENABLE");
     for (const table of replayed ? [] : ["identity_changes", "credential_versions"]) {
       const sequence = sql`pg_get_serial_sequence(${table}, 'seq')`;
       await run(db, sql`SELECT setval(${sequence}, max(seq)) FROM ${raw(table)}`);
     }
-    await run(db, sql`UPDATE clock SET mark = (SELECT at FROM audit ORDER BY seq DESC LIMIT 1)`);
-    const outcome = { result: { rows }, events: [{ action, detail: { rows } }] };
-    const mutation = { caller, operation: action, request: { content } };
+    if (!replayed) await takeOverTime(db, witness);
+    const outcome = { result: { rows, move }, events: [{ action, detail: { rows, move } }] };
+    // A home that is shut gives the same move each time, though not the same bytes.
+    const mutation = { caller, operation: action, request: { content: move ?? sha256 } };
     return (await applyAll(tx, [mutation], () => Promise.resolve([outcome]), bestTime))[0];
   });
+}
+
+/** The home's record of time replaces the cluster's, which has seen none of its history. */
+async function takeOverTime(db: Connection, packed: string | undefined): Promise<void> {
+  const [mark] = await column<number | null>(
+    db,
+    sql`UPDATE clock SET mark = (SELECT at FROM audit ORDER BY seq DESC LIMIT 1) RETURNING mark`,
+  );
+  const own = await db.clock();
+  const { witness } = clockOf(own.now, mark, unpackWitness(packed));
+  await run(db, saveWitness({ ...witness, confirmations: own.witness.confirmations + 1 }));
 }
 
 async function requireEmpty(db: Connection): Promise<void> {
@@ -59,35 +80,56 @@ async function setTriggers(db: Connection, verb: string): Promise<void> {
   );
 }
 
+const Trailer = record({
+  rows: v.number(),
+  move: matching(/^edge-\w+\/\w+$/, "must name a move"),
+  witness: matching(/^(\d+ ){4}\d+$/, "must be a time"),
+  sha256: Digest,
+});
+
+type Copied = Pick<ExportTrailer, "rows" | "sha256"> & Partial<ExportTrailer>;
+
 /** Without `db` it only reads. */
-async function copy(
-  db: Connection | undefined,
-  input: Iterable<Lines>,
-): Promise<{ rows: number; content: string }> {
-  const content = sha256.create();
+async function copy(db: Connection | undefined, input: Iterable<Lines>): Promise<Copied> {
+  const hash = await streamHash();
   let section: v.InferOutput<typeof Section> | undefined;
-  let [rows, ended] = [0, false];
+  let [format, rows] = [0, 0];
+  let last: string | undefined;
   const page: unknown[] = [];
   const flush = () => page.length > 0 && db && insert(db, section!, page.splice(0));
   for (const { first, lines } of input) {
     for (const [i, text] of lines.entries()) {
-      if (first + i === 1 ? text !== TRANSFER_HEADER : ended) throw notAnExport();
-      if (first + i === 1) continue;
-      const value = parseJsonLine(text, first + i);
-      if (Array.isArray(value) && section) {
-        if (db) page.push(value);
+      if (last) throw notAnExport("more follows its end");
+      if (first + i === 1) format = formatOf(text);
+      else if (text.startsWith('{"rows":')) last = text;
+      else if (section && text.startsWith("[")) {
+        if (db) page.push(parseJsonLine(text, first + i));
         rows++;
-        continue;
+      } else {
+        await flush();
+        section = parse(Section, parseJsonLine(text, first + i), `Line ${first + i}`);
       }
-      await flush();
-      ended = text === JSON.stringify({ rows });
-      if (!ended) section = parse(Section, value, `Line ${first + i}`);
     }
     await flush();
-    content.update(new TextEncoder().encode(`${lines.join("\n")}\n`));
+    hash.update((last ? lines.slice(0, -1) : lines).map((line) => `${line}\n`).join(""));
   }
-  if (!ended) throw notAnExport();
-  return { rows, content: content.digest().toHex() };
+  if (!last) throw notAnExport("it is empty or cut short");
+  if (format === 1) {
+    if (last !== JSON.stringify({ rows })) throw notAnExport("it lacks rows");
+    hash.update(`${last}\n`);
+    return { rows, sha256: hash.digest("hex") };
+  }
+  const trailer = parse(Trailer, parseJsonLine(last, rows), "The last line");
+  hash.update(`${trailer.move} ${trailer.witness}`);
+  if (trailer.rows === rows && trailer.sha256 === hash.digest("hex")) return trailer;
+  throw notAnExport("it does not match its checksum, so it was altered");
+}
+
+function formatOf(header: string): number {
+  const format = Number(/\d+/.exec(header)?.[0]);
+  if (!(format > 0) || header !== exportHeader(format)) throw notAnExport("it has no such header");
+  refuseNewer(format);
+  return format;
 }
 
 function insert(
@@ -109,10 +151,10 @@ function insert(
   );
 }
 
-function notAnExport(): PeppermillError {
+function notAnExport(reason: string): PeppermillError {
   return new PeppermillError(
     "invalid_input",
-    "Standard input is not the whole output of an edge home's `export`, of this release.",
+    `Standard input is not the whole output of an edge home's \`export\`: ${reason}.`,
     "Nothing was imported.",
   );
 }

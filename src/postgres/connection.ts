@@ -1,4 +1,4 @@
-import { type Clock, clockOf, GRAIN } from "../core/clock.ts";
+import { type Clock, clockOf } from "../core/clock.ts";
 import type { HomeState } from "../core/home_state.ts";
 import { newId } from "../core/ids.ts";
 import type { Recorded } from "../core/mutation.ts";
@@ -22,6 +22,7 @@ export interface Opening {
 
 /** One open transaction. An insert is not waited for: the next answer, or the commit's, vouches for it. */
 export class PostgresConnection implements Connection {
+  readonly kind = "cluster";
   wrote = false;
   attempt?: Attempt;
   readonly state: HomeState;
@@ -34,7 +35,7 @@ export class PostgresConnection implements Connection {
   constructor(send: Send, readonly format: number, { now, mark, witness, state }: Opening) {
     const stored = unpackWitness(witness);
     [this.#send, this.#clock, this.state] = [send, clockOf(now, mark, stored), state];
-    this.outdated = format > 1 && (!stored || Math.abs(now - stored.seen) > GRAIN);
+    this.outdated = format > 1 && this.#clock.outdated;
   }
 
   /** Rejects with the first failure of the transaction, whichever statement had it. */

@@ -22,3 +22,10 @@ export async function* checkDurability(database: Database): AsyncGenerator<Findi
     };
   }
 }
+
+/** Reads the tables that verification reads, which fails on a damaged page. */
+export async function checkRows(database: Database): Promise<Finding[]> {
+  await database.send(`SELECT (SELECT sum(length(digest)) FROM peppermill.credentials),
+    (SELECT sum(length(credential_id)) FROM peppermill.locators)`);
+  return [];
+}

@@ -9,6 +9,7 @@ import type { Opening, SessionOpener } from "../gate/session.ts";
 import { SILENCE } from "../keys/distribution.ts";
 import type { GateReport } from "../keys/key.ts";
 import { column, type Connection, run, sql } from "../sql/query.ts";
+import type { HeartbeatWriter } from "../usage/heartbeat.ts";
 import { PAGE_SLOTS, type UsageWriter } from "../usage/recorder.ts";
 import type { Database } from "./database.ts";
 import { transact } from "./store.ts";
@@ -32,6 +33,18 @@ export function usageWriter(database: Database): UsageWriter {
     }
     await write(slots);
   };
+}
+
+export function heartbeatWriter(database: Database): HeartbeatWriter {
+  return (witness) => transact(database, "note", (db) => db.witnessTime(witness));
+}
+
+/** Shuts every gate out of a database whose history has gone backwards, until it is restored. */
+export function lossReporter(database: Database): () => Promise<void> {
+  let pending: Promise<void> | undefined;
+  return () =>
+    pending ??= transact(database, "call", (db) => run(db, sql`SELECT doubt_history()`))
+      .finally(() => pending = undefined);
 }
 
 export async function lastUsed(db: Connection, credentials: Credential[]) {

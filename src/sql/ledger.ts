@@ -1,20 +1,23 @@
-import type { AuditLog, ClockTx } from "../core/audit.ts";
+import type { ClockTx } from "../core/audit.ts";
 import type { ImportTx } from "../imports/ports.ts";
 import type { StatusTx } from "../status/finding.ts";
+import type { HomeTx } from "../status/home.ts";
 import { countExpiring, credentials, identities } from "./credentials.ts";
+import { endingsLedger } from "./endings.ts";
 import { handovers } from "./handovers.ts";
+import { health } from "./health.ts";
 import { imports } from "./imports.ts";
-import { journal } from "./journal.ts";
 import { catalog, references } from "./keys.ts";
 import { type Connection, run } from "./query.ts";
 import { saveWitness } from "./witness.ts";
 
-export type Ledger = ImportTx & StatusTx & AuditLog & ClockTx;
+export type Ledger = ImportTx & StatusTx & HomeTx & ClockTx;
 
 /** Every port of the issuing authority, over one transaction. */
 export function ledger(db: Connection): Ledger {
   return {
-    ...journal(db),
+    ...endingsLedger(db),
+    ...health(db),
     confirm: (witness) => run(db, saveWitness(witness)),
     keys: catalog(db),
     references: (keyId, now) => references(db, keyId, now),

@@ -2,8 +2,8 @@
 import type { Clock } from "../core/clock.ts";
 import type { HomeState } from "../core/home_state.ts";
 
-/** A list stands for a parenthesized set of texts, as in `id IN ${ids}`. */
-export type Value = string | number | null | readonly string[] | Uint8Array;
+/** A list stands for a parenthesized set, as in `id IN ${ids}`. */
+export type Value = string | number | null | readonly string[] | readonly number[] | Uint8Array;
 
 /** Text and values, kept apart until the driver binds them. */
 export class Query {
@@ -36,6 +36,7 @@ export function and(texts: TemplateStringsArray, ...parts: (Value | undefined)[]
 
 /** One open transaction. Columns are snake_case in SQL and camelCase in rows. */
 export interface Connection {
+  readonly kind: "edge" | "cluster";
   /** Reads, and endings on a cluster, also run on the format before this release's. */
   readonly format: number;
   readonly state: HomeState;

@@ -1,5 +1,5 @@
 import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
-import { type Clock, clockOf, GRAIN, type Witness } from "../core/clock.ts";
+import { type Clock, clockOf, type Witness } from "../core/clock.ts";
 import { FORMAT, refuseNewer } from "../core/format.ts";
 import type { HomeState } from "../core/home_state.ts";
 import { pause, SECOND } from "../core/time.ts";
@@ -17,13 +17,13 @@ const RETRY = 2;
 const MARK = "SELECT at FROM audit ORDER BY seq DESC LIMIT 1";
 
 export class SqliteConnection implements Connection {
+  readonly kind = "edge";
   format = 0;
   state: HomeState = "serving";
   readonly #db: DatabaseSync;
   readonly #heartbeat: () => Witness | undefined;
   readonly #statements = new Map<string, { statement: StatementSync; names: string[] }>();
   #clock!: Clock;
-  #stored?: Witness;
   #nextEvent?: number;
 
   constructor(db: DatabaseSync, heartbeat: () => Witness | undefined) {
@@ -46,8 +46,7 @@ export class SqliteConnection implements Connection {
     await this.#lock();
     try {
       this.#look();
-      const [{ now, witness }, stored] = [this.#clock, this.#stored];
-      const outdated = !stored || Math.abs(now - stored.seen) > GRAIN;
+      const { witness, outdated } = this.#clock;
       if (outdated) this.#run("SAVEPOINT change");
       const outcome = work();
       await outcome.catch((error) => {
@@ -145,8 +144,8 @@ export class SqliteConnection implements Connection {
         : `SELECT (${MARK}), 1, 'serving', NULL`,
     ).statement.get() as unknown as [number | null, number, HomeState, string | null];
     refuseNewer(format);
-    [this.format, this.state, this.#stored] = [format, state, unpackWitness(witness)];
-    this.#clock = clockOf(Date.now(), mark, this.#stored, this.#heartbeat());
+    [this.format, this.state] = [format, state];
+    this.#clock = clockOf(Date.now(), mark, unpackWitness(witness), this.#heartbeat());
   }
 
   async #migrate(): Promise<void> {

@@ -9,7 +9,7 @@ import { SECOND } from "../core/time.ts";
 import type { Found, Lookup, Snapshot } from "../credentials/verify.ts";
 import { PACKED_CREDENTIAL, PACKED_KEY, unpackCredentials, unpackKeys } from "../sql/packed.ts";
 import { PACKED_WITNESS, unpackWitness } from "../sql/witness.ts";
-import { readHeartbeat } from "../usage/heartbeat.ts";
+import { readHeartbeat } from "../usage/heartbeat_file.ts";
 import { databasePath, explainSqlite, openDatabase, prepareArrays } from "./open.ts";
 
 /** One statement is one snapshot. An imported key's locator starts with #, before every ID. */

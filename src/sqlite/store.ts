@@ -5,7 +5,7 @@ import { notServing } from "../core/home_state.ts";
 import type { Store } from "../core/mutation.ts";
 import type { EdgeSite } from "../core/site.ts";
 import type { Connection } from "../sql/query.ts";
-import { readHeartbeat } from "../usage/heartbeat.ts";
+import { readHeartbeat } from "../usage/heartbeat_file.ts";
 import { SqliteConnection, WRITE_TIMEOUT } from "./connection.ts";
 import { databasePath, explainSqlite, openDatabase } from "./open.ts";
 

@@ -1,22 +1,49 @@
 /** "Am I safe?": everything that could lock somebody out, each with the command that mends it. @module */
-import { type Clock, clockFault } from "../core/clock.ts";
-import { type Check, type Finding, fromError, LEVELS, type StatusHome } from "./finding.ts";
+import { explain } from "../core/errors.ts";
+import { notServing } from "../core/home_state.ts";
+import type { EndingsFolder } from "../endings/entry.ts";
+import type { KeptStore } from "../endings/keep.ts";
+import {
+  type Check,
+  type Finding,
+  fromError,
+  LEVELS,
+  type StatusHome,
+  type StatusTx,
+} from "./finding.ts";
 import { checkExpiry, checkHandovers } from "./handovers.ts";
+import { checkClock, checkJournal, checkTokenless, type HomeTx } from "./home.ts";
 import { keyChecks } from "./keys.ts";
+
+export interface ExaminedHome extends StatusHome {
+  store: KeptStore<StatusTx & HomeTx>;
+  endings: EndingsFolder;
+}
 
 /** Worst first. A check that cannot run is a finding itself. */
 export async function examine(
-  home: StatusHome,
+  home: ExaminedHome,
   expiringWithin: number,
   own: Check[],
 ): Promise<Finding[]> {
-  const clock = await home.store.read((tx) => tx.clock());
+  const { store } = home;
+  const [clock, state, format] = await store.read(async (tx) =>
+    [await tx.clock(), tx.state(), tx.endings.format] as const
+  );
+  // Nothing else that such a database says can be acted on.
+  if (state !== "serving") return [fromError("critical", notServing(state))];
+  // Regular runs witness time. A home that was never changed by this release is left as it is.
+  if (format > 1 && clock.outdated) {
+    await store.write(() => Promise.resolve(), true).catch(() => {});
+  }
   const { now } = clock;
   const checks: Check[] = [
-    () => checkClock(clock),
+    () => checkClock(store, clock),
     ...await keyChecks(home, now),
     () => checkHandovers(home, now),
     () => checkExpiry(home, now, expiringWithin),
+    () => checkTokenless(store, now),
+    () => checkJournal(store, home.endings),
     ...own,
   ];
   const findings: Finding[] = [];
@@ -24,14 +51,11 @@ export async function examine(
     try {
       for await (const finding of await check()) findings.push(finding);
     } catch (error) {
-      findings.push(fromError("warning", error));
+      findings.push(
+        fromError(explain(error).code === "store_damaged" ? "critical" : "warning", error),
+      );
     }
   }
   return LEVELS.flatMap((level) => findings.filter((finding) => finding.level === level))
     .filter(({ message }, i, all) => all.findIndex((other) => other.message === message) === i);
-}
-
-function* checkClock(clock: Clock): Generator<Finding> {
-  const fault = clockFault(clock);
-  if (fault) yield fromError(clock.now < clock.mark! ? "critical" : "warning", fault);
 }

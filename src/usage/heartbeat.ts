@@ -1,30 +1,31 @@
-/**
- * `usage/heartbeat` holds the time that the edge gate has witnessed, since it cannot write to the
- * database. It is one line, and is never synced: losing it only loses evidence.
- * @module
- */
+/** A resident process writes down the time that it has witnessed, so that commands can rely on it. @module */
 import type { Witness } from "../core/clock.ts";
-import { lookAt, makePrivateFolder } from "../core/files.ts";
-import { unpackWitness, witnessFields } from "../sql/witness.ts";
+import { explain, type PeppermillError } from "../core/errors.ts";
+import type { Verifier } from "../credentials/verify.ts";
+import { HEARTBEAT_EVERY } from "../credentials/watch.ts";
 
-const LONGEST = 100;
+export type HeartbeatWriter = (witness: Witness) => void | Promise<unknown>;
 
-/** A file that cannot be read, or is not whole, is no evidence. */
-export function readHeartbeat(folder: string): Witness | undefined {
-  try {
-    const info = lookAt(`${folder}/heartbeat`);
-    if (!info?.isFile || info.size > LONGEST || info.mode! & 0o022) return undefined;
-    return unpackWitness(
-      /^(\d+ ){4}\d+(?=\n$)/.exec(Deno.readTextFileSync(`${folder}/heartbeat`))?.[0],
-    );
-  } catch {
-    return undefined;
-  }
-}
-
-export function writeHeartbeat(folder: string, witness: Witness): void {
-  makePrivateFolder(folder);
-  const line = `${witnessFields(witness).join(" ")}\n`;
-  Deno.writeTextFileSync(`${folder}/heartbeat.new`, line, { mode: 0o600 });
-  Deno.renameSync(`${folder}/heartbeat.new`, `${folder}/heartbeat`);
+/** Beats now, then hourly, and once more when it is disposed of. It never keeps a process alive. */
+export function keepBeating(
+  verifier: Verifier,
+  write: HeartbeatWriter,
+  onError: (error: PeppermillError) => void,
+): AsyncDisposable {
+  let beating = Promise.resolve();
+  const beat = () =>
+    beating = beating.then(async () => {
+      // A store that cannot be read is reported by whatever verifies.
+      const witness = await verifier.witness().catch(() => undefined);
+      if (witness) await write(witness);
+    }).catch((error) => onError(explain(error)));
+  beat();
+  const timer = setInterval(beat, HEARTBEAT_EVERY);
+  Deno.unrefTimer(timer);
+  return {
+    [Symbol.asyncDispose]() {
+      clearInterval(timer);
+      return beat();
+    },
+  };
 }

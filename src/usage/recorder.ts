@@ -19,14 +19,22 @@ const [UNUSED, OWED, WRITTEN] = [0, 1, 2];
 /** Notes uses in one byte a credential, and writes them later. It cannot fail a verification. */
 export class UsageRecorder implements AsyncDisposable {
   readonly #write: UsageWriter;
+  readonly #look: () => Promise<unknown>;
   readonly #onError: (error: PeppermillError) => void;
   #marks = new Uint8Array(0);
   #owedPages = new Set<number>();
   #since = -Infinity;
+  #lastUse = 0;
   #timer?: ReturnType<typeof setTimeout>;
   #writing = Promise.resolve();
 
-  constructor(write: UsageWriter, onError: (error: PeppermillError) => void) {
+  /** `look` reads the store before each write, which notices a restore in time to `forget`. */
+  constructor(
+    write: UsageWriter,
+    look: () => Promise<unknown>,
+    onError: (error: PeppermillError) => void,
+  ) {
+    this.#look = look;
     this.#write = write;
     this.#onError = onError;
   }
@@ -36,8 +44,14 @@ export class UsageRecorder implements AsyncDisposable {
     if (slot >= this.#marks.length) this.#grow(slot);
     if (this.#marks[slot] !== UNUSED) return;
     this.#marks[slot] = OWED;
+    this.#lastUse = now;
     this.#owedPages.add(Math.floor(slot / PAGE_SLOTS));
     this.#timer ??= setTimeout(() => this.#flush(), DELAY);
+  }
+
+  /** Drops the uses that are not written yet. */
+  forget(): void {
+    this.#marks.fill(UNUSED);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -55,12 +69,12 @@ export class UsageRecorder implements AsyncDisposable {
     [this.#timer, this.#owedPages] = [undefined, new Set()];
     try {
       // A time from a clock that has not been set would erase a true one.
-      if (pages.size > 0 && Date.now() >= EARLIEST) {
-        await this.#write(this.#owed(pages), Date.now());
-      } else this.#marks.fill(UNUSED);
+      if (pages.size === 0 || this.#lastUse < EARLIEST) return this.forget();
+      await this.#look();
+      await this.#write(this.#owed(pages), this.#lastUse);
     } catch (error) {
       // The next use of each credential tries again.
-      this.#marks.fill(UNUSED);
+      this.forget();
       this.#owedPages.clear();
       this.#onError(explain(error));
     }

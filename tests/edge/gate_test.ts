@@ -146,7 +146,7 @@ Deno.test("a missing or altered key file gives 503 for that key's credentials on
     ["true", [200, 200, 200]],
     [`rm ${retired}`, [503, 200, 200]],
     [`cp ${active} ${retired}`, [503, 200, 200]],
-    ["cp backup/* keyring/", [200, 200, 200]],
+    ["cp backup/*.pepper keyring/", [200, 200, 200]],
     // The right material is there under another name, and must not be found.
     [`cp ${active} keyring/spare.pepper; head -c 32 /dev/zero > ${active}`, [200, 503, 503]],
     [`cp backup/* keyring/; chmod 604 ${active}`, [200, 503, 503]],

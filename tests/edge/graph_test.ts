@@ -84,7 +84,9 @@ Deno.test("edge programs import only the listed packages, so none reaches Postgr
     "@noble/hashes",
     "@stricli/core",
     "crc-32",
+    "crypto",
     "csv-parse",
+    "fs",
     "fs/promises",
     "sqlite",
     "valibot",
@@ -93,7 +95,7 @@ Deno.test("edge programs import only the listed packages, so none reaches Postgr
 
 const LAYERS = [
   /^src\/core\//,
-  /^src\/(keys|credentials|handover|imports|status|projects|delivery|identity|approvals|packages|outputs)\//,
+  /^src\/(keys|credentials|handover|endings|imports|status|projects|delivery|identity|approvals|packages|outputs)\//,
   /^src\/(sql|sqlite|postgres|kubernetes|workerfiles|keyring|outbox|usage|gate|manager|request|oci|workfolder|kms)\//,
   /^src\/(commands|library)\//,
   /^cli\//,

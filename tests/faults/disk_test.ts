@@ -27,7 +27,7 @@ for (const name of Object.keys(SCENARIOS)) {
       await using disk = await smallDisk(home, folder);
       await copyOf(story, home);
       await disk.fill(spare);
-      const run = await home.run(`${story.line} --json`);
+      const run = await home.run(`${story.line} --json`, story.stdin);
       assert.equal(
         run.code && JSON.parse(run.stderr).error.code,
         story.writes.includes(folder) ? "storage_full" : 0,

@@ -14,7 +14,7 @@ const SYNCS = "fsync,fdatasync";
 /** Runs the story's command under strace. Returns its outcome and its calls, with their paths. */
 export async function traced(home, story, calls, ...options) {
   const log = `${scratch()}/trace`;
-  const run = await home.run(`${story.line} --json`, undefined, [
+  const run = await home.run(`${story.line} --json`, story.stdin, [
     // A cache of its own: in a shared one, the runtime's calls depend on what else is running.
     ...["env", `DENO_DIR=${story.cache ??= scratch()}`],
     findTool("strace"),
@@ -91,6 +91,7 @@ export async function sweep(story, fault) {
   assert.ok(points.some(({ call }) => call === "fsync"));
   // The gate outlives these faults, and opens each copy anew. After a power cut a new one starts.
   const home = await copyOf(story);
+  if (story.noDatabase) await home.ok(story.line, story.stdin);
   await using gate = story.empty ? null : await home.gate();
   for (const point of points) {
     const { run, place } = await strike(story, point, fault, () => copyOf(story, emptied(home)));
@@ -153,7 +154,7 @@ export async function cutPower(story) {
     if (point) cut = await strike(story, point, "signal=KILL", prepare);
     else {
       const home = await prepare();
-      cut = { home, run: await home.run(`${story.line} --json`), place: "the end" };
+      cut = { home, run: await home.run(`${story.line} --json`, story.stdin), place: "the end" };
     }
     const rebooted = await disks.mount(cut.home.images, story);
     await explained(cut.place, () => checkAfter(rebooted, story, cut.run));

@@ -6,7 +6,8 @@ import { clockAt, jsonLines } from "../kit/process.ts";
 /**
  * `prepare` works on a home that was made 40 days ago, and returns the command's `line` with:
  * `live`, tokens that must verify; `ending`, one that must not once the command has succeeded; and
- * `done`, which checks that the job is finished. `writes` names the folders that need free space.
+ * `done`, which checks that the job is finished; `reported` looks at the home as the fault left it.
+ * `writes` names the folders that need free space.
  */
 export const SCENARIOS = {
   "init": {
@@ -77,6 +78,48 @@ export const SCENARIOS = {
         ending: fresh,
         done: closed("aborted"),
       };
+    },
+  },
+  "credential revoke": {
+    writes: ["state"],
+    async prepare(home) {
+      const { token, credentialId } = await home.issue();
+      const copy = await home.backUp();
+      return {
+        line: `credential revoke ${credentialId}`,
+        ending: token,
+        // What was reported must also have reached the journal.
+        async done(home, result) {
+          assert.equal(result.warning, undefined);
+          await home.goBack(copy);
+          assert.equal(await home.verdict(token), 1);
+        },
+        async reported(home, { warning }) {
+          const twin = new Home({ bin: home.bin });
+          await twin.sh(`cp -a ${home.dir}/{keyring,backup} .`);
+          const { code, stderr } = await twin.run("restore --json", copy);
+          if (code === 0) assert.equal(await twin.verdict(token), 1);
+          else assert.match(`${warning} ${stderr}`, /journal.*period_unknown/);
+        },
+      };
+    },
+  },
+  "restore": {
+    writes: ["state"],
+    noDatabase: true,
+    async prepare(home) {
+      const [revoked, rotated] = [await home.issue(), await home.issue()];
+      const stdin = await home.backUp();
+      await home.ok(`credential revoke ${revoked.credentialId}`);
+      await home.ok(`credential rotate ${rotated.credentialId}`);
+      await home.ok("key rotate");
+      await home.sh("rm state/*");
+      async function done(home, { needNewToken }) {
+        assert.deepEqual(needNewToken.map((one) => one.credentialId), [rotated.credentialId]);
+        await keysAre(home, ["retired", "active"]);
+        assert.deepEqual(home.list("state").filter((name) => name.startsWith(".")), []);
+      }
+      return { line: "restore", stdin, dead: [revoked.token, rotated.token], done };
     },
   },
   "key restore, to the keyring": restoring("keyring"),
@@ -178,12 +221,16 @@ export async function checkAfter(home, story, run, runningGate) {
   ];
   const dead = [...story.dead, ...reported && story.ending ? [story.ending] : []];
 
+  if (reported) await story.reported?.(home, reported);
   if (story.boot) await home.ok(story.boot);
   // The gate goes first: it cannot write, so it must cope with the home exactly as it was left.
-  await using newGate = runningGate || story.empty && !reported ? null : await home.gate();
+  const exists = () =>
+    home.list().includes("state") && home.list("state").includes("peppermill.db");
+  const absent = !reported && (story.empty || !exists());
+  await using newGate = runningGate || absent ? null : await home.gate();
   const gate = runningGate ?? newGate;
   async function checkTokens() {
-    if (!gate) return;
+    if (!gate || story.noDatabase && !exists()) return;
     const statuses = await Promise.all([...live, ...dead].map((token) => gate.status(token)));
     assert.deepEqual(statuses, [...live.map(() => 200), ...dead.map(() => 401)]);
     assert.equal(
@@ -194,7 +241,7 @@ export async function checkAfter(home, story, run, runningGate) {
   }
   await checkTokens();
 
-  const again = await home.ok(story.line);
+  const again = await home.ok(story.line, story.stdin);
   if (reported) assert.equal(again.status, "existing", "what was reported must have lasted");
   if (story.ending) dead.push(story.ending);
   if (again.token) live.push(again.token);

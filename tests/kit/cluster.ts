@@ -44,13 +44,11 @@ async function attach(home, server, place, name = `db${++databases}`) {
   Object.assign(home, {
     programs: PROGRAMS,
     name,
+    client,
     /** As the superuser. */
     sql: (...statements) => server.sql(name, "SET search_path = peppermill", ...statements),
-    dump: () => sh(client("pg_dump")),
-    load: (dump) => sh(client("psql"), { stdin: dump }),
-    /** Replaces the schema with what a dump of it restores. */
-    reload: () =>
-      home.sh(`${client("pg_dump")} --clean > dump; ${client("psql")} -v ON_ERROR_STOP=1 < dump`),
+    dump: (options = "") => sh(`${client("pg_dump")} ${options}`),
+    load: (dump) => sh(`${client("psql")} -v ON_ERROR_STOP=1`, { stdin: dump }),
     /** A connection as one of its roles. */
     connect: (role) =>
       postgres(home.read(`config/${role}.url`).trim(), {

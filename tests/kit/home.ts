@@ -4,18 +4,42 @@ import { DatabaseSync } from "node:sqlite";
 import { bundle, choices, script, writeExecutable } from "../../scripts/lib/bundle.ts";
 import { EXECUTABLES } from "../../scripts/lib/executables.ts";
 import { parseSite } from "../../scripts/lib/site.ts";
+import { ROOT } from "../../scripts/lib/task.ts";
 import { digest } from "../../src/core/digest.ts";
 import { clockAt, exec, jsonLines, SCRATCH, scratch, sh, spawn, testWith } from "./process.ts";
 
 const built = new Map();
 
 /** Each bundle is made once for the whole run. */
-function bundled(name, site) {
-  const path = `${SCRATCH}/${digest("bundle", name, JSON.stringify(choices(name, site)))}`;
+function bundled(name, site, commit = "") {
+  const path = `${SCRATCH}/${digest("bundle", commit, name, JSON.stringify(choices(name, site)))}`;
   using file = Deno.openSync(path, { create: true, write: true });
   file.lockSync(true);
-  if (file.statSync().size === 0) Deno.writeTextFileSync(path, bundle(name, site));
+  if (file.statSync().size === 0) {
+    Deno.writeTextFileSync(path, bundle(name, site, commit ? checkOut(commit) : undefined));
+  }
   return Deno.readTextFileSync(path);
+}
+
+function checkOut(commit) {
+  const folder = scratch();
+  const args = ["-c", `git archive ${commit} cli src deno.json deno.lock | tar -xC ${folder}`];
+  const { success } = new Deno.Command("bash", { args: ["-o", "pipefail", ...args], cwd: ROOT })
+    .outputSync();
+  assert.ok(success, `The checkout lacks the released commit ${commit}.`);
+  return folder;
+}
+
+/** The commit that released each format. */
+export const RELEASED = { 1: "ea13686" };
+
+/** As `build`, with these executables as a released format had them. */
+export function buildReleased(format, names, site = {}) {
+  const parsed = parseSite({ ...Home.cluster?.site, ...site });
+  return build(
+    site,
+    Object.fromEntries(names.map((name) => [name, bundled(name, parsed, RELEASED[format])])),
+  );
 }
 
 /** The executables for a site. The default differs from a user's only in taking a free port. */
@@ -151,8 +175,35 @@ export class Home {
     return Deno.readTextFileSync(this.path(name));
   }
 
+  /** The names in a folder, but for the journal of endings and its note. */
   list(folder = ".") {
-    return Array.from(Deno.readDirSync(this.path(folder)), ({ name }) => name).sort();
+    return Array.from(Deno.readDirSync(this.path(folder)), ({ name }) => name)
+      .filter((name) => !/^\.?endings$/.test(name)).sort();
+  }
+
+  /** The same home, used through other executables. */
+  through(bin) {
+    return Object.assign(Object.create(this), { bin });
+  }
+
+  /** A copy of the database, by either store's own means. */
+  async backUp() {
+    if (this.dump) return this.dump("--clean --if-exists");
+    const { code, bytes, stderr } = await this.run("backup");
+    assert.equal(code, 0, stderr);
+    return bytes;
+  }
+
+  /** Loses the database. Gives the input for the `restore` that brings the copy back. */
+  async loseFor(copy) {
+    await this.prepared;
+    if (this.load) return void await this.load(copy);
+    Deno.removeSync(this.path("state"), { recursive: true });
+    return copy;
+  }
+
+  async goBack(copy, options = "") {
+    return this.ok(`restore ${options}`.trim(), await this.loseFor(copy));
   }
 
   async sh(script) {
@@ -160,9 +211,11 @@ export class Home {
     return sh(script, { cwd, env: { ...env, PATH: `${this.bin}:${Deno.env.get("PATH")}` } });
   }
 
-  /** A digest of every file's name and content, and on a cluster the length of the audit log. */
+  /** A digest of every file's name and content but the journal's and the heartbeat's, and on a cluster the length of the audit log. */
   async fingerprint(folders = ".") {
-    const files = await this.sh(`find ${folders} -type f | sort | xargs -r sha256sum`);
+    const files = await this.sh(
+      `find ${folders} -type f -not -path '*endings*' -not -name 'heartbeat*' | sort | xargs -r sha256sum`,
+    );
     return this.sql && folders === "."
       ? files + await this.sql("SELECT count(*) FROM audit")
       : files;
@@ -179,14 +232,33 @@ export class Home {
     return db.prepare(query).all().flatMap(Object.values).join("\n");
   }
 
-  async gate() {
+  /** A gate whose clock `gate.setClock` changes. `elapsing` moves its monotonic clock as well. */
+  async gateWithClock(time, { elapsing } = {}) {
+    const file = `${scratch()}/clock`;
+    function setClock(time) {
+      Deno.writeTextFileSync(`${file}.new`, time);
+      Deno.renameSync(`${file}.new`, file);
+      Home.cluster?.setClock(time);
+    }
+    setClock(time);
+    const gate = await this.at(time).gate({
+      ...clockAt(),
+      FAKETIME_TIMESTAMP_FILE: file,
+      FAKETIME_NO_CACHE: "1",
+      FAKETIME_DONT_FAKE_MONOTONIC: elapsing ? "0" : "1",
+    });
+    return Object.assign(gate, { setClock });
+  }
+
+  async gate(env) {
     const place = await this.place();
-    const gate = spawn([`${this.bin}/${this.programs.gate}`], place);
+    const gate = spawn([`${this.bin}/${this.programs.gate}`], { ...place, ...env && { env } });
     [, gate.url] = await gate.waitFor(/Listening on (\S+)\n/);
     gate.get = (path, init) => request(gate.url + path, init);
     gate.auth = (token, query = "") =>
       gate.get(`/auth${query}`, { headers: { authorization: `Bearer ${token}` } });
     gate.status = async (token, query) => (await gate.auth(token, query)).status;
+    gate.statuses = (...held) => Promise.all(held.map((one) => gate.status(one.token ?? one)));
     return gate;
   }
 }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Home } from "../kit/home.ts";
-import { clockAt, testWith } from "../kit/process.ts";
+import { clockAt, testWith, until } from "../kit/process.ts";
 
 const test = (name, fn) => testWith(["faketime"], name, fn);
 const [IN_1970, IN_2040] = ["@1970-01-02 00:00:00", "@2040-01-01 00:00:00"];
@@ -12,17 +12,15 @@ test("1970, then 2040, then the right time: nothing revives, no key goes, nobody
   );
   await past.ok("key rotate");
   const home = past.at();
+  await home.ok("clock confirm");
 
   // One gate lives through all of it.
-  const setClock = Home.cluster?.setClock ??
-    ((time) => Deno.writeTextFileSync(home.path("clock"), time));
-  setClock(IN_1970);
-  const env = { ...clockAt(), FAKETIME_TIMESTAMP_FILE: home.path("clock"), FAKETIME_NO_CACHE: "1" };
-  await using gate = await Object.assign(home.at(), { env }).gate();
+  await using gate = await home.gateWithClock(IN_1970);
+  const { setClock } = gate;
   const statuses = () =>
     Promise.all([expired, valid, eternal].map(({ token }) => gate.status(token)));
 
-  for (const [time, expected] of [[IN_1970, [503, 503, 200]], [IN_2040, [401, 401, 200]]]) {
+  for (const [time, expected] of [[IN_1970, [401, 503, 200]], [IN_2040, [401, 503, 200]]]) {
     setClock(time);
     const wrong = home.at(time);
     for (
@@ -89,9 +87,78 @@ test("status names a credential that outlived its key, and it can be replaced", 
   const home = await Home.init();
   await home.issue("--expires 50d");
   await home.ok("key rotate");
+  await home.at("+60d").ok("clock confirm");
   await home.at("+60d").ok(`gc key ${home.firstKey}`);
   await home.ok("clock confirm");
   const [{ code, fix }] = (await home.report("status")).findings;
   assert.equal(code, "key_outlived");
   assert.match(await home.sh(/`([^`]+)`/.exec(fix)[1]), /outbox/);
+});
+
+const inDays = (days) => new Date(Date.now() + days * 86_400_000).toISOString();
+
+/** Tokens that end, and that begin, in 100 days, and one that is valid throughout. */
+const aroundDay100 = (home) =>
+  home.issueMany([{ expires: "100d" }, { notBefore: inDays(100), expires: "5y" }, { expires: "5y" }]
+    .map((terms) => ({ subject: "user:a", ...terms })));
+
+test("where a jump that nobody witnessed decides a verdict it is 503, and status names the remedy", async () => {
+  const home = await Home.init();
+  const held = await aroundDay100(home);
+  await using gate = await home.gateWithClock("+0");
+  assert.deepEqual(await gate.statuses(...held), [200, 401, 200]);
+  gate.setClock("+200d");
+  assert.deepEqual(await gate.statuses(...held), [503, 503, 200]);
+  await home.at("+200d").issue();
+
+  gate.setClock("+0");
+  assert.deepEqual(await gate.statuses(...held), [503, 503, 200]);
+  assert.equal(await home.verdict(held[1].token), 4);
+  const { exit, findings: [{ code, fix }] } = await home.report("status");
+  assert.deepEqual([exit, code], [4, "clock_suspect"]);
+  await home.sh(/`([^`]+)`/.exec(fix)[1]);
+  assert.deepEqual(await gate.statuses(...held), [200, 401, 200]);
+
+  // This time the jump is real: the device was off.
+  gate.setClock("+200d");
+  assert.equal((await home.at("+200d").report("status")).exit, 4);
+  await home.at("+200d").ok("clock confirm");
+  assert.deepEqual(await gate.statuses(...held), [401, 200, 200]);
+});
+
+test("a device that boots with an old clock goes on serving, and revives nothing", async () => {
+  const home = await Home.init();
+  const held = await aroundDay100(home);
+  await home.at("+200d").ok("clock confirm");
+  await using gate = await home.gateWithClock("+50d");
+  assert.deepEqual(await gate.statuses(...held), [401, 200, 200]);
+  assert.equal((await gate.get("/readyz")).status, 200);
+});
+
+test("regular runs of status witness time", async () => {
+  const home = await Home.init();
+  const { token } = await home.issue("--expires 4d");
+  for (const days of ["+1.5d", "+3d", "+4.5d"]) await home.at(days).report("status");
+  assert.deepEqual([
+    await home.at("+5d").verdict(token),
+    (await home.at("+5d").report("status")).exit,
+  ], [1, 0]);
+});
+
+test("a gate that has served for 301 days with no change has witnessed them", async () => {
+  const home = await Home.init();
+  const held = await aroundDay100(home);
+  const gate = await home.gateWithClock("+0", { elapsing: true });
+  assert.equal(await gate.status(held[0].token), 200);
+  gate.setClock("+301d");
+  await until(async () => `${await gate.statuses(...held).catch(() => {})}` === "401,200,200");
+  const later = home.at("+301d");
+  await until(async () => await later.verdict(held[0].token) === 1);
+  await gate.stop("SIGKILL");
+
+  await later.ok(`credential revoke ${held[2].credentialId}`);
+  const [{ at }] = (await later.ok("audit list --reverse --limit 1")).events;
+  assert.ok(at > inDays(300.9), at);
+  await later.issue();
+  assert.equal((await later.report("status")).exit, 0);
 });

@@ -107,15 +107,17 @@ onEdge("a backup taken under load restores, and says which moment it goes back t
   const restored = await home.ok("restore", bytes);
   assert.match(
     restored.hint,
-    new RegExp(`back at ${restored.asOf}.*revoked since then work again`),
+    new RegExp(`back at ${restored.asOf}`),
   );
-  assert.deepEqual([restored.unknownKeys, home.list("state")], [[keyId], ["peppermill.db"]]);
-  const { events } = await home.ok("audit list --reverse --limit 2");
-  assert.deepEqual([events[0].action, events[1].at], ["database.restore", restored.asOf]);
+  assert.deepEqual(restored.unknownKeys, []);
+  const { events } = await home.ok("audit list --reverse --limit 4");
+  assert.deepEqual([events[0].action, events[2].keyId, events[3].at], [
+    "database.restore",
+    keyId,
+    restored.asOf,
+  ]);
   const statuses = () =>
     Promise.all([kept, revokedLater, later].map(({ token }) => gate.status(token)));
-  assert.deepEqual(await statuses(), [200, 200, 401]);
-  await home.ok(`credential revoke ${revokedLater.credentialId}`);
   assert.deepEqual(await statuses(), [200, 401, 401]);
 });
 
@@ -156,7 +158,7 @@ onEdge(
     );
     assert.deepEqual(home.list("state"), []);
 
-    assert.deepEqual((await home.ok("restore --without-keys", bytes)).missingKeys, [
+    assert.deepEqual((await home.ok("restore --without-keys --accept-gap", bytes)).missingKeys, [
       source.firstKey,
     ]);
     assert.match(
@@ -174,7 +176,7 @@ Deno.test("status names each trouble with a command that mends it, and exits acc
     ["rm keyring/*", 4, "key_unavailable"],
     ["chmod 644 keyring/*", 4, "unsafe_file"],
     ["chmod 755 keyring", 4, "unsafe_file"],
-    ["rm backup/*", 1, "key_unavailable"],
+    ["rm backup/*.pepper", 1, "key_unavailable"],
     ["mkdir -m 755 outbox", 1, "unsafe_file"],
     ...Home.cluster
       ? []
@@ -211,6 +213,6 @@ Deno.test("status names each trouble with a command that mends it, and exits acc
   assert.equal((await home.report("status")).findings[0].code, "unsafe_file");
   await home.sh(`rm ${path}`);
   assert.match(JSON.stringify(await home.report("status")), /token_gone.*rollover abort/);
-  await home.sh("rm keyring/* backup/*");
+  await home.sh("rm keyring/* backup/*.pepper");
   assert.equal((await home.report("status")).findings[0].code, "key_lost");
 });

@@ -1,0 +1,25 @@
+import { advice } from "../core/advice.ts";
+import { quote } from "../core/shell.ts";
+import type { EndingsTx } from "./entry.ts";
+
+/** Somebody whose current token a restored database does not know. */
+export interface Holder {
+  subject: string;
+  /** The credential to give a new token. Null if a new one must be issued. */
+  credentialId: string | null;
+}
+
+/** The command that brings the holder a token. */
+export async function newTokenLine(
+  tx: EndingsTx,
+  { subject, credentialId }: Holder,
+): Promise<string> {
+  if (await tx.endings.isWorker(subject, credentialId !== null)) {
+    return `peppermill-deliver ${credentialId ? "rotate" : "issue"} ${quote(subject)}`;
+  }
+  return advice(
+    credentialId
+      ? `peppermill rollover start ${credentialId}`
+      : `peppermill credential issue --subject ${quote(subject)}`,
+  );
+}

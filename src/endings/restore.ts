@@ -1,0 +1,189 @@
+/** The one transaction after which a restored database may answer again. @module */
+import { PeppermillError } from "../core/errors.ts";
+import { type AuditEvent, type Caller, type Done, end, type Store } from "../core/mutation.ts";
+import { quote } from "../core/shell.ts";
+import { formatOptional } from "../core/time.ts";
+import { type Copies, findKey } from "../keys/key.ts";
+import { type EndingsFolder, type Entry, lastOfEach, type Period, positionOf } from "./entry.ts";
+import { describePeriods, unknownPeriods } from "./gaps.ts";
+import { type Holder, newTokenLine } from "./holder.ts";
+import { comparePeppers, type Peppers, reactivate } from "./peppers.ts";
+import { pages, replay, type ReplayTx } from "./replay.ts";
+
+export interface RestoreHome extends Copies {
+  store: Store<ReplayTx>;
+  endings: EndingsFolder;
+}
+
+export interface RestoreRequest {
+  withoutKeys: boolean;
+  acceptGap: boolean;
+  /** The digest of the backup, unless the database is restored in place. */
+  backup?: string;
+  /** Whether the backup is from before there were journals. */
+  fromFormat1?: boolean;
+}
+
+export interface Restored extends Peppers {
+  /** The time of the last change that the database knew. */
+  asOf: string | null;
+  /** How many entries of the journal it lacked. */
+  replayed: number;
+  needNewToken: (Holder & { fix: string })[];
+  unknownPeriods: Period[];
+  /** Whether the home is from format 1 and never had one, so that nothing could be replayed. */
+  hadNoJournal: boolean;
+  /** Whether the home was exported to a cluster, and so stays shut. */
+  moved: boolean;
+}
+
+const RESTORE = "database.restore";
+
+export async function restore(
+  home: RestoreHome,
+  caller: Caller,
+  request: RestoreRequest,
+): Promise<Done<Restored>> {
+  const done = await end(
+    home.store,
+    { caller, operation: RESTORE, request },
+    async (tx, now, audit) => {
+      const name = await tx.endings.home() ?? "";
+      const [journal, anyNote] = [home.endings.read(name), home.endings.readNote()];
+      const note = anyNote?.home === name ? anyNote : undefined;
+      const lacking = await findLacking(tx, journal?.entries ?? []);
+      const asOf = await lastKnownTime(tx);
+
+      // A pepper that was replaced, perhaps for a leak, must not issue again.
+      const copied: Entry[] = [];
+      for (const entry of lacking) {
+        if (entry.action === "key.activate" && !await reactivate(home, tx, entry, now)) continue;
+        if (entry.action !== "binding.grant") copied.push(entry);
+      }
+      const peppers = await comparePeppers(home, tx, request.withoutKeys);
+
+      const hadNoJournal = !!request.fromFormat1 && !journal && !anyNote;
+      const unknown = hadNoJournal
+        ? []
+        : await unknownPeriods(tx, { journal, note, lacking }, asOf, now);
+      if (unknown.length > 0 && !request.acceptGap) {
+        throw gapRefusal(
+          home.endings,
+          !journal,
+          unknown,
+        );
+      }
+      await requireBindingsRevoked(tx, lacking);
+
+      const key = await findKey(tx, "active") ?? (await tx.keys.list(true))[0];
+      const { holders, events } = key
+        ? await replay(tx, lacking, key.keyId, now)
+        : { holders: [], events: [] };
+      const lastMove = lacking.findLast(({ action }) => action.startsWith("database.move"));
+      const moved = name.startsWith("edge") &&
+        (lastMove ? lastMove.action === "database.move" : tx.state() === "moved");
+
+      // The audit log gets every entry, so that it can make the journal anew and lose nothing.
+      const lastUsed = Math.max(journal?.entries.at(-1)?.seq ?? 0, note?.seq ?? 0);
+      await tx.endings.setState(moved ? "moved" : "serving", lastUsed);
+      for (const page of pages([...copied.map(eventOf), ...events])) await audit(page);
+      const result = {
+        asOf: formatOptional(asOf),
+        replayed: copied.length,
+        needNewToken: await Array.fromAsync(
+          holders,
+          async (one) => ({ ...one, fix: await newTokenLine(tx, one) }),
+        ),
+        unknownPeriods: unknown,
+        hadNoJournal,
+        moved,
+        ...peppers,
+      };
+      return {
+        result,
+        events: [{ action: RESTORE, detail: { ...result, backup: request.backup } }],
+      };
+    },
+  );
+  if (done.status === "created" || await home.store.read((tx) => Promise.resolve(isOpen(tx)))) {
+    return done;
+  }
+  throw new PeppermillError(
+    "mutation_conflict",
+    `Mutation ${done.mutationId} was used for an earlier restore.`,
+    "Choose a new mutation ID.",
+  );
+}
+
+/** The restore from a backup that made this database, if nothing has happened since. */
+export function lastRestore(
+  store: Store<ReplayTx>,
+): Promise<{ backup: unknown; done: Done<Restored> } | undefined> {
+  return store.read(async (tx) => {
+    const [{ action, mutationId, detail }] = await tx.events.list({ reverse: true, limit: 1 });
+    if (action !== RESTORE || !detail?.backup) return undefined;
+    const { backup, ...result } = detail;
+    return { backup, done: { status: "existing", mutationId, ...result as unknown as Restored } };
+  });
+}
+
+/** What was ended on the older copy itself comes last, and so counts above the journal. */
+async function findLacking(tx: ReplayTx, kept: Entry[]): Promise<Entry[]> {
+  const [rewind] = await tx.events.list({ action: "database.rewind", reverse: true, limit: 1 });
+  const own = tx.state() === "rewound" ? await tx.endings.after(rewind.seq, 1e9) : [];
+  const lacking: Entry[] = [];
+  for (const page of pages(lastOfEach([...kept, ...own]))) {
+    const held = await tx.endings.holds(page);
+    const first = await tx.endings.holds(page.map((entry) => entry.detail?.origin ?? entry));
+    lacking.push(...page.filter((_, i) => !held[i] && !first[i]));
+  }
+  return lacking;
+}
+
+async function lastKnownTime(tx: ReplayTx): Promise<number> {
+  const [rewind] = await tx.events.list({ action: "database.rewind", reverse: true, limit: 1 });
+  const after = tx.state() === "rewound" ? rewind.seq : undefined;
+  return (await tx.events.list({ reverse: true, after, limit: 1 }))[0]?.at ?? 0;
+}
+
+function isOpen(tx: ReplayTx): boolean {
+  return tx.state() === "serving" || tx.state() === "moved";
+}
+
+/** The locator stays out of the audit log, which travels further than the journal. */
+function eventOf(entry: Entry): AuditEvent {
+  const origin = entry.detail?.origin ?? positionOf(entry);
+  return { ...entry, detail: { ...entry.detail, locator: undefined, origin } };
+}
+
+/** The issuing authority may not touch role bindings, so their owner must revoke them again. */
+async function requireBindingsRevoked(tx: ReplayTx, lacking: Entry[]): Promise<void> {
+  const commands: string[] = [];
+  for (const { action, subject, detail } of lacking) {
+    if (action !== "binding.revoke") continue;
+    const last = async (action: string) =>
+      (await tx.events.list({ action, subject, reverse: true, limit: 1000 })).find((event) =>
+        event.detail?.projectId === detail!.projectId && event.detail?.role === detail!.role
+      )?.seq ?? 0;
+    if (await last("binding.grant") <= await last(action)) continue;
+    commands.push(
+      `\`peppermill-setup binding revoke ${detail!.projectId} ${quote(subject!)} ${detail!.role}\``,
+    );
+  }
+  if (commands.length === 0) return;
+  throw new PeppermillError(
+    "wrong_state",
+    "The database holds role bindings that have been revoked since.",
+    `Run ${commands.join(" and ")}, then restore again.`,
+  );
+}
+
+function gapRefusal({ path }: EndingsFolder, missing: boolean, unknown: Period[]): PeppermillError {
+  return new PeppermillError(
+    "period_unknown",
+    `The journal of endings in ${path} ${missing ? "is missing" : "is not whole"}, so it is ` +
+      `unknown what was revoked, rotated or disabled ${describePeriods(unknown)}.`,
+    "Mount the backup device, or put its contents back. If that cannot be done, add " +
+      "`--accept-gap`: whatever was ended in that time then works again, until you end it anew.",
+  );
+}

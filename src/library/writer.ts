@@ -1,0 +1,36 @@
+/** What the library's exports that change a home share. @module */
+import type * as v from "valibot";
+import type { Caller, Store } from "../core/mutation.ts";
+import type { EdgeSite } from "../core/site.ts";
+import { keepingEndings } from "../endings/keep.ts";
+import { endingsFolder } from "../keyring/endings.ts";
+import { type Ledger, ledger } from "../sql/ledger.ts";
+import { sqliteStore } from "../sqlite/store.ts";
+import { change, type ChangeOptions } from "./home.ts";
+
+export interface Writer extends Disposable {
+  store: Store<Ledger>;
+  /** Parses a call's options and runs it. Its result has a `warning` while the journal is behind. */
+  change<Entries extends v.ObjectEntries, Result>(
+    entries: Entries,
+    options: ChangeOptions,
+    run: (
+      caller: Caller,
+      request: v.InferOutput<v.StrictObjectSchema<Entries, undefined>>,
+    ) => Promise<Result>,
+  ): Promise<Result>;
+}
+
+export function openWriter(site: EdgeSite): Writer {
+  const store = sqliteStore(site, ledger);
+  let warning: string | undefined;
+  const keeper = { folder: endingsFolder(site), onOutcome: (text?: string) => warning = text };
+  return {
+    store: keepingEndings(store, keeper),
+    async change(entries, options, run) {
+      const result = await change(entries, options, run);
+      return warning ? { ...result, warning } : result;
+    },
+    [Symbol.dispose]: store[Symbol.dispose],
+  };
+}
