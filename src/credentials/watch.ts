@@ -19,6 +19,10 @@ export class Watch {
 
   clockOf({ now, mark, stored, heartbeat }: Reading): Clock {
     const clock = clockOf(now, mark, stored, heartbeat);
+    // A restored store counts confirmations from further back, and its next one must still count.
+    if (this.#own && this.#own.confirmations > clock.witness.confirmations) {
+      this.#own = { ...this.#own, confirmations: clock.witness.confirmations };
+    }
     const elapsed = Math.floor(performance.now() - this.#ownAt);
     if (this.#own) clock.witness = better(clock.witness, advance(this.#own, now, elapsed));
     const confirmed = clock.witness.confirmations !== this.#own?.confirmations;

@@ -94,6 +94,23 @@ export function positionOf({ seq, at, mutationId }: Position): Position {
   return { seq, at, mutationId };
 }
 
+export function nameOf({ seq, at, mutationId }: Position): string {
+  return `${seq} ${at} ${mutationId}`;
+}
+
+const PAGE = 5000;
+
+export async function* pagesAfter(
+  seq: number,
+  fetch: EndingsTx["endings"]["after"],
+): AsyncGenerator<Entry[]> {
+  for (let full = true; full;) {
+    const page = await fetch(seq, PAGE);
+    yield page;
+    [full, seq] = [page.length === PAGE, page.at(-1)?.seq ?? seq];
+  }
+}
+
 /** The database's side of the journal. */
 export interface EndingsTx extends Journal, AuditLog {
   endings: {
@@ -105,8 +122,8 @@ export interface EndingsTx extends Journal, AuditLog {
     /** The next entries after an event. */
     after(seq: number, limit: number): Promise<Entry[]>;
     last(): Promise<Entry | undefined>;
-    /** For each position, whether the audit log has that very event. */
-    holds(positions: Position[]): Promise<boolean[]>;
+    /** Whether the audit log has that very event. */
+    holds(position: Position): Promise<boolean>;
     /** Whether `peppermill-deliver` serves this subject: by its record if it is `known`, else by its type. */
     isWorker(subject: string, known: boolean): Promise<boolean>;
     /** The next audit event gets a number that no lost event up to `seq` can have had. */

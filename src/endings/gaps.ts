@@ -29,7 +29,7 @@ export async function unknownPeriods(
   const behind = note && note.seq > (tail?.seq ?? 0) ? [{ from: tail?.at, until: note }] : [];
   const periods: Period[] = [];
   for (const { from, until } of [...journal.gaps, ...behind]) {
-    if (!until || !(await tx.endings.holds([until]))[0]) periods.push(since(from, until?.at));
+    if (!until || !await tx.endings.holds(until)) periods.push(since(from, until?.at));
   }
 
   // An earlier restore went on without a period, so the journal that it wrote lacks that too.

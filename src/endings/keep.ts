@@ -11,11 +11,10 @@ import {
   type Entry,
   lastOfEach,
   type OpenJournal,
+  pagesAfter,
   type Position,
   positionOf,
 } from "./entry.ts";
-
-const PAGE = 5000;
 
 /** A journal that is written anew drops what is both older than this, and not among so many. */
 const [LONGEST_KEPT, FEWEST_KEPT] = [400 * DAY, 10_000];
@@ -130,24 +129,25 @@ async function follow<Tx extends EndingsTx>(
   if (
     journal.tail && !(whole && (anew || journal.overgrown || last.action === "database.restore"))
   ) {
-    for await (const page of pagesAfter(store, journal.tail.seq, through)) journal.append(page);
+    for await (const page of settledAfter(store, journal.tail.seq, through)) journal.append(page);
     journal.sync();
   } else if (whole) await rewrite(store, journal, through);
   else throw notServing("rewound");
   if (journal.tail) folder.writeNote({ home, ...positionOf(journal.tail), kept: true });
 }
 
-async function* pagesAfter(
+function settledAfter(
   store: Store<EndingsTx>,
   seq: number,
   through: number,
 ): AsyncGenerator<Entry[]> {
-  for (let full = true; full;) {
-    const page = (await store.read((tx) => tx.endings.after(seq, PAGE)))
-      .filter((entry) => entry.seq <= through);
-    yield page;
-    [full, seq] = [page.length === PAGE, page.at(-1)?.seq ?? seq];
-  }
+  return pagesAfter(
+    seq,
+    async (seq, limit) =>
+      (await store.read((tx) => tx.endings.after(seq, limit))).filter((entry) =>
+        entry.seq <= through
+      ),
+  );
 }
 
 async function rewrite(
@@ -157,7 +157,7 @@ async function rewrite(
 ): Promise<void> {
   let entries: Entry[] = [];
   let distinct = 0;
-  for await (const page of pagesAfter(store, 0, through)) {
+  for await (const page of settledAfter(store, 0, through)) {
     entries.push(...page);
     if (entries.length > 2 * distinct) distinct = (entries = lastOfEach(entries)).length;
   }
@@ -171,7 +171,7 @@ async function rewrite(
 async function compare(store: Store<EndingsTx>, known: Position | undefined): Promise<void> {
   async function isBehind(tx: EndingsTx): Promise<boolean> {
     if (tx.state() !== "serving") return tx.state() === "copied";
-    if (!known || (await tx.endings.holds([known]))[0]) return false;
+    if (!known || await tx.endings.holds(known)) return false;
     const [restore] = await tx.events.list({ action: "database.restore", reverse: true, limit: 1 });
     return !(restore?.seq > known.seq);
   }

@@ -86,11 +86,10 @@ async function replayRevocations(job: Job): Promise<void> {
 /** After a restore of an older backup, the database that revoked them all may not have held them all. */
 async function replayBulkRevocations({ tx, now, of }: Job): Promise<AuditEvent[]> {
   const events: AuditEvent[] = [];
-  for (const { subject, keyId: key, at, detail } of of("credential.revoke_all")) {
+  for (const { subject, keyId: key } of of("credential.revoke_all")) {
     for (let after: string | undefined, full = true; full;) {
       const page = await tx.credentials.list({ subject, key, liveAt: -1, after, limit: PAGE });
-      const older = page.filter(({ createdAt }) => createdAt < (detail?.origin?.at ?? at));
-      events.push(...await revoke(tx, older, now));
+      events.push(...await revoke(tx, page, now));
       [after, full] = [page.at(-1)?.credentialId, page.length === PAGE];
     }
   }

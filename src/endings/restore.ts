@@ -4,7 +4,15 @@ import { type AuditEvent, type Caller, type Done, end, type Store } from "../cor
 import { quote } from "../core/shell.ts";
 import { formatOptional } from "../core/time.ts";
 import { type Copies, findKey } from "../keys/key.ts";
-import { type EndingsFolder, type Entry, lastOfEach, type Period, positionOf } from "./entry.ts";
+import {
+  type EndingsFolder,
+  type Entry,
+  lastOfEach,
+  nameOf,
+  pagesAfter,
+  type Period,
+  positionOf,
+} from "./entry.ts";
 import { describePeriods, unknownPeriods } from "./gaps.ts";
 import { type Holder, newTokenLine } from "./holder.ts";
 import { comparePeppers, type Peppers, reactivate } from "./peppers.ts";
@@ -127,22 +135,24 @@ export function lastRestore(
   });
 }
 
-/** What was ended on the older copy itself comes last, and so counts above the journal. */
+/** The last entry of each topic, unless the database has that event or a restore's copy of it. */
 async function findLacking(tx: ReplayTx, kept: Entry[]): Promise<Entry[]> {
-  const [rewind] = await tx.events.list({ action: "database.rewind", reverse: true, limit: 1 });
-  const own = tx.state() === "rewound" ? await tx.endings.after(rewind.seq, 1e9) : [];
-  const lacking: Entry[] = [];
-  for (const page of pages(lastOfEach([...kept, ...own]))) {
-    const held = await tx.endings.holds(page);
-    const first = await tx.endings.holds(page.map((entry) => entry.detail?.origin ?? entry));
-    lacking.push(...page.filter((_, i) => !held[i] && !first[i]));
-  }
-  return lacking;
+  const own: Entry[] = [];
+  for await (const page of pagesAfter(0, tx.endings.after)) own.push(...page);
+  const held = new Set(own.map((entry) => nameOf(entry.detail?.origin ?? entry)));
+  // What was ended on the older copy itself came last, even if the journal could not take it.
+  const rewoundAt = await lastRewind(tx) ?? Infinity;
+  return lastOfEach([...kept, ...own.filter(({ seq }) => seq > rewoundAt)])
+    .filter((entry) => !held.has(nameOf(entry.detail?.origin ?? entry)));
+}
+
+async function lastRewind(tx: ReplayTx): Promise<number | undefined> {
+  if (tx.state() !== "rewound") return undefined;
+  return (await tx.events.list({ action: "database.rewind", reverse: true, limit: 1 }))[0].seq;
 }
 
 async function lastKnownTime(tx: ReplayTx): Promise<number> {
-  const [rewind] = await tx.events.list({ action: "database.rewind", reverse: true, limit: 1 });
-  const after = tx.state() === "rewound" ? rewind.seq : undefined;
+  const after = await lastRewind(tx);
   return (await tx.events.list({ reverse: true, after, limit: 1 }))[0]?.at ?? 0;
 }
 

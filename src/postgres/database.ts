@@ -100,14 +100,11 @@ export class Database implements AsyncDisposable {
   }
 
   #sender(pool: Pool, through: Pick<Pool, "unsafe">, patience?: number): Send {
-    function typed(value: Value): postgres.Parameter {
-      if (!Array.isArray(value)) {
-        return pool.typed(value, value instanceof Uint8Array ? BYTEA : UNKNOWN);
-      }
-      return typeof value[0] === "number"
-        ? pool.typed(`{${value}}`, UNKNOWN)
-        : pool.typed(value, TEXT_ARRAY);
-    }
+    const typed = (value: Value) =>
+      pool.typed(
+        value,
+        Array.isArray(value) ? TEXT_ARRAY : value instanceof Uint8Array ? BYTEA : UNKNOWN,
+      );
     return async <Row>(text: string, values: Value[] = []) => {
       const result = await this.#guard(pool, through.unsafe(text, values.map(typed)), patience);
       return (Array.isArray(result[0]) ? result.at(-1) : result) as Row[];

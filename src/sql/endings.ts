@@ -62,16 +62,11 @@ export function endingsLedger(db: Connection): EndingsTx {
       head,
       after: (seq, limit) => entries(seq, sql``, limit),
       last: async () => (await entries(0, sql`DESC`, 1))[0],
-      async holds(positions) {
-        if (positions.length === 0) return [];
-        const numbers = positions.map(({ seq }) => seq);
-        const rows = await db.all<Position>(
-          sql`SELECT seq, at, mutation_id FROM audit WHERE seq IN ${numbers}`,
-        );
-        const name = ({ seq, at, mutationId }: Position) => `${seq} ${at} ${mutationId}`;
-        const held = new Set(rows.map(name));
-        return positions.map((position) => held.has(name(position)));
-      },
+      holds: async ({ seq, at, mutationId }) =>
+        !!await first(
+          db,
+          sql`SELECT 1 FROM audit WHERE seq = ${seq} AND at = ${at} AND mutation_id = ${mutationId}`,
+        ),
       isWorker: async (subject, known) =>
         db.kind === "cluster" && subject.startsWith("worker:") &&
         (!known ||

@@ -2,8 +2,8 @@
 import type { Clock } from "../core/clock.ts";
 import type { HomeState } from "../core/home_state.ts";
 
-/** A list stands for a parenthesized set, as in `id IN ${ids}`. */
-export type Value = string | number | null | readonly string[] | readonly number[] | Uint8Array;
+/** A list stands for a parenthesized set of texts, as in `id IN ${ids}`. */
+export type Value = string | number | null | readonly string[] | Uint8Array;
 
 /** Text and values, kept apart until the driver binds them. */
 export class Query {

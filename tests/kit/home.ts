@@ -198,7 +198,7 @@ export class Home {
   async loseFor(copy) {
     await this.prepared;
     if (this.load) return void await this.load(copy);
-    Deno.removeSync(this.path("state"), { recursive: true });
+    for (const name of this.list("state")) Deno.removeSync(this.path(`state/${name}`));
     return copy;
   }
 
