@@ -47,6 +47,14 @@ export function outbox(folder: string): Outbox {
       removeIfPresent(published(id));
       settleFolder(folder);
     },
+    drop(ids) {
+      try {
+        for (const id of ids) [staged(id), published(id)].forEach(removeIfPresent);
+        if (ids.length > 0) syncFolder(folder);
+      } catch {
+        // The tokens are revoked, and `status` reports the files that remain.
+      }
+    },
     inventory: () =>
       [STAGED, PUBLISHED].flatMap((suffix) =>
         namesIn(folder, suffix).map((handoverId) => ({
