@@ -13,7 +13,7 @@ import type { Done } from "../core/mutation.ts";
 import { Expires, grantEntries, Subject } from "../credentials/fields.ts";
 import { setIdentityStatus } from "../credentials/identities.ts";
 import { issueCredentials, rotateCredential, type Shown } from "../credentials/issue.ts";
-import { revokeAll, revokeCredential, type Revoked } from "../credentials/revoke.ts";
+import { revokeAll, revokeCredential, type Revoked } from "../handover/revoke.ts";
 import { keyFolder } from "../keyring/folder.ts";
 import { ledger } from "../sql/ledger.ts";
 import { sqliteStore } from "../sqlite/store.ts";
@@ -32,7 +32,11 @@ export interface Credentials extends Disposable {
   issue(options: GrantOptions): Promise<Shown>;
   /** Gives a credential a new token. The old one stops at once. */
   rotate(credentialId: string, options?: ChangeOptions & { expires?: string }): Promise<Shown>;
-  revoke(credentialId: string, options?: ChangeOptions): Promise<Done<Revoked>>;
+  /** Revokes the new credential of its open rollover too, unless `keepSuccessor` is set. */
+  revoke(
+    credentialId: string,
+    options?: ChangeOptions & { keepSuccessor?: boolean },
+  ): Promise<Done<Revoked>>;
   /** Revokes every credential of a subject. */
   revokeSubject(subject: string, options?: ChangeOptions): Promise<Done<{ revoked: number }>>;
   disable(subject: string, options?: ChangeOptions): Promise<Done<{ subject: string }>>;
@@ -59,7 +63,11 @@ export function openCredentials(location: HomeLocation): Credentials {
           rotateCredential(home, caller, { credentialId: id(text), expires }),
       ),
     revoke: (text, options = {}) =>
-      change({}, options, (caller) => revokeCredential(home, caller, { credentialId: id(text) })),
+      change(
+        { keepSuccessor: v.optional(v.boolean("must be true or false")) },
+        options,
+        (caller, request) => revokeCredential(home, caller, { credentialId: id(text), ...request }),
+      ),
     revokeSubject: (text, options = {}) =>
       change({}, options, (caller) => revokeAll(home, caller, { subject: subject(text) })),
     disable: (text, options = {}) =>
