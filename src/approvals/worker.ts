@@ -42,6 +42,6 @@ export const workerActions: ApprovalSubject<unknown, WorkerAction> = {
     Promise.resolve({
       change: kind === "issue"
         ? "A new token with these scopes is put in the Secret."
-        : "The token in the Secret is replaced by one with the same scopes. The old one is revoked once the new one is used.",
+        : "The token in the Secret is replaced by one with the same scopes and, unless an expiry is given, the same lifetime afresh. The old one is revoked once the new one is used.",
     }),
 };

@@ -3,7 +3,7 @@ import { count, Id } from "../core/fields.ts";
 import type { Done } from "../core/mutation.ts";
 import { Expires, Subject } from "../credentials/fields.ts";
 import { issueCredentials, rotateCredential } from "../credentials/issue.ts";
-import { revokeAll, revokeCredential } from "../credentials/revoke.ts";
+import { revokeAll, revokeCredential, type Revoked } from "../handover/revoke.ts";
 import { deliverCredential } from "../handover/start.ts";
 import type { Authority } from "./authority.ts";
 import { issueBatch } from "./batch.ts";
@@ -75,7 +75,9 @@ export function credentialCommands(home: Authority): Command {
     ...credentialQueries(home),
     rotate: mutation({
       brief: "Give a credential a new token; the old one stops at once",
-      details: "To keep the old token working until the new one has arrived, use `rollover start`.",
+      details:
+        "To keep the old token working until the new one has arrived, use `rollover start`.\n" +
+        "A token that was delivered to a Worker is replaced by `peppermill-deliver rotate`.",
       examples: [`${credential} rotate ID`, `${credential} rotate ID --expires 365d`],
       options: {
         credentialId: argument(required(Id, "ID", "The credential")),
@@ -93,6 +95,9 @@ export function credentialCommands(home: Authority): Command {
     }),
     revoke: mutation({
       brief: "Revoke a credential, or all of a subject or on a key, for good",
+      details:
+        "The new credential of an open rollover is revoked with the old one. One that has\n" +
+        "already taken its place is named, and is not revoked.",
       examples: [
         `${credential} revoke ID`,
         `${credential} revoke --subject user:alice`,
@@ -102,20 +107,38 @@ export function credentialCommands(home: Authority): Command {
         credentialId: argument(optional(Id, "ID", "The credential")),
         subject: optional(Subject, "TYPE:ID", "All credentials of this subject"),
         key: optional(Id, "KEY", "All credentials on this key"),
+        keepSuccessor: toggle("Leave the new credential of an open rollover as it is"),
         expectVersion,
       },
-      async run({ credentialId, subject, key, expectVersion }, caller, out) {
+      async run({ credentialId, subject, key, keepSuccessor, expectVersion }, caller, out) {
         if (!credentialId === !(subject ?? key) || (expectVersion && !credentialId)) {
           throw misuse("Give either a credential's ID, or --subject or --key.");
         }
-        if (!credentialId) return out.record(await revokeAll(home, caller, { subject, key }));
-        const revoked = await revokeCredential(home, caller, { credentialId, expectVersion });
-        const open = revoked.openRolloverId;
+        if (credentialId) {
+          const request = { credentialId, expectVersion, keepSuccessor };
+          const revoked = await revokeCredential(home, caller, request);
+          return out.record(revoked, afterRevocation(home, revoked));
+        }
+        if (keepSuccessor && !key) {
+          throw misuse("A successor has the same subject, so --subject cannot keep it.");
+        }
+        const revoked = await revokeAll(home, caller, { subject, key, keepSuccessor });
         out.record(
           revoked,
-          open && `Rollover ${open} is still open, and its other credential is not revoked.`,
+          revoked.liveSuccessors?.length > 0 &&
+            "The live successors have replaced credentials on this key, and are not revoked.",
         );
       },
     }),
   });
+}
+
+function afterRevocation({ program }: Authority, revoked: Revoked): string | null {
+  const { openRolloverId: open, revokedSuccessorId, liveSuccessorId: live } = revoked;
+  if (live) {
+    return `Credential ${live} has taken its place, and is not revoked. To stop that one too, ` +
+      `run \`${program} credential revoke ${live}\`.`;
+  }
+  if (open && revokedSuccessorId) return `\`peppermill-deliver recover\` closes delivery ${open}.`;
+  return open && `Rollover ${open} is still open. See \`${program} rollover show ${open}\`.`;
 }

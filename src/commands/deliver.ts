@@ -95,7 +95,11 @@ export function deliverCommands(home: DeliveryHome, resolveFile: (path: string) 
           subject: argument(optional(Worker, "WORKER", "Such as worker:crawler")),
           key: optional(Id, "KEY", "Rotate a page of the Workers on this retired key"),
           limit,
-          expires: optional(Expires, "WHEN", "A new expiry (default: that of the old credential)"),
+          expires: optional(
+            Expires,
+            "WHEN",
+            "A new expiry (default: the old credential's lifetime, from now)",
+          ),
           overlap: withDefault(
             Duration,
             "D",
@@ -118,8 +122,8 @@ export function deliverCommands(home: DeliveryHome, resolveFile: (path: string) 
     recover: () =>
       mutation({
         brief: "Move a page of open deliveries on, and say what the others wait for",
-        details: "It publishes what a crash left, and revokes the old credentials that are due.\n" +
-          "Run it every few minutes.",
+        details: "It publishes what a crash left, revokes the old credentials that are due, and\n" +
+          "aborts deliveries whose new credentials have ended. Run it every few minutes.",
         examples: ["peppermill-deliver recover"],
         options: { limit },
         async run({ limit }, caller, out) {

@@ -1,7 +1,7 @@
 import { PeppermillError } from "../core/errors.ts";
 import { Digest, Duration, Id, oneOf } from "../core/fields.ts";
 import { Expires } from "../credentials/fields.ts";
-import { drainKey } from "../handover/drain.ts";
+import { drainKey, workersAdvice } from "../handover/drain.ts";
 import { abort, acknowledge, complete, completeDue } from "../handover/finish.ts";
 import {
   deliveryDigest,
@@ -36,7 +36,9 @@ export function rolloverCommands(home: Authority): Command {
   return group("Replace credentials without locking their holders out", {
     start: mutation({
       brief: "Put a replacement for a credential in the outbox",
-      details: "The old token works until the new one is acknowledged and the rollover completed.",
+      details:
+        "The old token works until the new one is acknowledged and the rollover completed.\n" +
+        "A token that was delivered to a Worker is replaced by `peppermill-deliver rotate`.",
       examples: [`${rollover} start ID`, `${rollover} start --key KEY --overlap 1d`],
       options: {
         credentialId: argument(optional(Id, "CREDENTIAL", "The credential to replace")),
@@ -59,11 +61,14 @@ export function rolloverCommands(home: Authority): Command {
           );
         }
         const page = await drainKey(home, caller, { keyId: key!, limit, expires, overlap });
-        out.page("rollovers", page, ["rolloverId", "subject", "predecessorId", "path"]);
+        const deliver = !page.more && await home.store.read((tx) => workersAdvice(tx, key!));
+        const hint = deliver ? `Workers' credentials are left. Run \`${deliver}\`.` : undefined;
+        out.page("rollovers", page, ["rolloverId", "subject", "predecessorId", "path"], { hint });
+        if (hint) out.note(hint);
         if (page.done.length > 0) return;
         out.note(
-          "Credentials of disabled subjects, and those that were delivered to Workers, are not " +
-            `replaced here. See what is left with \`${home.program} credential list --key ${key}\`.`,
+          "Credentials of disabled subjects are not replaced. See what is left with " +
+            `\`${home.program} credential list --key ${key}\`.`,
         );
       },
     }),
@@ -99,6 +104,7 @@ export function rolloverCommands(home: Authority): Command {
     }),
     abort: mutation({
       brief: "Revoke the new credential, and keep the old one",
+      details: "If the old one does not work, it is refused until the new one has been revoked.",
       examples: [`${rollover} abort ID`],
       options: { rolloverId },
       run: async ({ rolloverId }, caller, out) => out.record(await abort(home, caller, rolloverId)),
@@ -107,7 +113,7 @@ export function rolloverCommands(home: Authority): Command {
       brief: "Finish what a crash left half done",
       details:
         "It publishes committed tokens, deletes plaintext that is no longer needed, and aborts\n" +
-        "a rollover whose token was lost before it was published.",
+        "a rollover whose token was lost before it was published, if the old one works.",
       examples: [`${rollover} resume`],
       options: { limit: limitOption(100) },
       async run({ limit }, caller, out) {

@@ -56,7 +56,7 @@ export function workerRequests(site: Site): Command {
         expires: optional(
           asText(Expires),
           "WHEN",
-          "A new expiry (default: that of the old credential)",
+          "A new expiry (default: the old credential's lifetime, from its delivery)",
         ),
         overlap: optional(
           asText(Duration),

@@ -3,6 +3,7 @@ import { PeppermillError } from "../core/errors.ts";
 import { newId, randomText } from "../core/ids.ts";
 import { applyAll, type Caller, type Done, mutate, type Outcome } from "../core/mutation.ts";
 import { formatInstant, formatOptional, NEVER } from "../core/time.ts";
+import { type HandoverTx, requireUndelivered } from "../handover/handover.ts";
 import { type KeyReader, requireActiveKey } from "../keys/key.ts";
 import { Pepper, readMaterial } from "../keys/pepper.ts";
 import {
@@ -51,7 +52,7 @@ export function issueCredentials(
 
 /** Gives a credential a new secret under the active key. The old token stops at once. */
 export async function rotateCredential(
-  { store, keyring }: CredentialHome,
+  { store, keyring }: CredentialHome<HandoverTx>,
   caller: Caller,
   request: { credentialId: string; expires?: Expiry; expectVersion?: number },
 ): Promise<Shown> {
@@ -60,6 +61,7 @@ export async function rotateCredential(
   let token: string | null = null;
   const done = await mutate(store, { caller, operation, request, pure: true }, async (tx, now) => {
     const current = await requireCredential(tx, credentialId, expectVersion);
+    await requireUndelivered(tx, current);
     const grant = await successorOf(tx, current, expires, now);
     if (current.scheme !== "native") {
       throw new PeppermillError(

@@ -1,7 +1,7 @@
 /** The courier of one delivery: what may replace what, the same for every transport. @module */
 import { PeppermillError } from "../core/errors.ts";
 import type { Courier } from "../handover/handover.ts";
-import type { Sight, Stage, Transport } from "./delivery.ts";
+import type { Parcel, Sight, Stage, Transport } from "./delivery.ts";
 import { describeTarget, type Target } from "./target.ts";
 
 const ATTEMPTS = 8;
@@ -34,16 +34,20 @@ export class TargetCourier implements Courier {
   }
 
   async read(handoverId: string): Promise<string | undefined> {
-    const parcel = (await this.#find(handoverId))?.parcel;
-    return parcel ? parcel.token : (this.#sight = await this.transport.look(this.target))?.content;
+    return (await this.parcel(handoverId))?.token ?? await this.held();
   }
 
-  async hasParcel(handoverId: string): Promise<boolean> {
-    return !!(await this.#find(handoverId))?.parcel;
+  async parcel(handoverId: string): Promise<Parcel | undefined> {
+    return (await this.#find(handoverId))?.parcel;
+  }
+
+  /** What the target holds now. */
+  async held(): Promise<string | undefined> {
+    return (this.#sight = await this.transport.look(this.target))?.content;
   }
 
   async publish(handoverId: string): Promise<void> {
-    const parcel = (await this.#find(handoverId))?.parcel;
+    const parcel = await this.parcel(handoverId);
     await this.#change(this.generation, (sight = this.#missing()) => {
       const { content, generation } = sight;
       if (generation > this.generation) throw this.#conflict("has moved on to a later generation");
@@ -57,13 +61,17 @@ export class TargetCourier implements Courier {
     if (parcel && !(this.isRotation && parcel.previous)) await this.discard(handoverId);
   }
 
-  async recall(handoverId: string): Promise<void> {
-    const parcel = (await this.#find(handoverId))?.parcel;
-    const held = await this.#change(
-      this.generation + 0.5,
-      (sight) => parcel && sight?.content === parcel.token ? parcel.previous : sight?.content,
-    );
-    if (held) await this.transport.roll?.(this.target, this.generation + 0.5);
+  /** Bars any later `publish`, and leaves the target with what `choose` gives, which it returns. */
+  async recall(
+    choose: (held: string | undefined) => string | undefined,
+  ): Promise<string | undefined> {
+    const generation = this.generation + 0.5;
+    let chosen: string | undefined;
+    if (!await this.#change(generation, (sight) => chosen = choose(sight?.content))) {
+      return undefined;
+    }
+    await this.transport.roll?.(this.target, generation);
+    return chosen;
   }
 
   async discard(handoverId: string): Promise<void> {

@@ -1,12 +1,12 @@
 /** Finishing deliveries: publish what a crash left, revoke what was replaced, or abort. @module */
 import { PeppermillError } from "../core/errors.ts";
-import { bestTime, type Caller, type Done, mutate, step, trustedTime } from "../core/mutation.ts";
+import { type Caller, type Done, end, mutate, step, trustedTime } from "../core/mutation.ts";
 import { fillFrom, type Page } from "../core/page.ts";
-import { isLive, requireCredential } from "../credentials/credential.ts";
+import { quote } from "../core/shell.ts";
 import { completion, requireSuperseded } from "../handover/finish.ts";
-import { deliveryDigest, fingerprintOf, inTransit } from "../handover/handover.ts";
-import { advance, settle, withdraw } from "../handover/settle.ts";
-import { dueAt } from "../handover/view.ts";
+import { carries, inTransit, isDue } from "../handover/handover.ts";
+import { hasEnded, type Pair, pairOf, pairsOf, requireFallback } from "../handover/pair.ts";
+import { advance, moveFrom, withdraw } from "../handover/settle.ts";
 import { TargetCourier } from "./courier.ts";
 import {
   type Delivery,
@@ -15,7 +15,10 @@ import {
   ownTransport,
   requireDelivery,
 } from "./delivery.ts";
+import { settleDelivery, tokenToPutBack } from "./recall.ts";
 import { type DeliveryView, view } from "./view.ts";
+
+const RESTART = "Restart the Worker, so that it uses the new one.";
 
 export interface Recovered extends Page<DeliveryView> {
   more: boolean;
@@ -42,20 +45,27 @@ export async function recover(
   limit: number,
 ): Promise<Recovered> {
   const couriers = home.transports().map(({ name }) => name);
-  const { open, now } = await home.store.read(async (tx) => {
+  const open = await home.store.read(async (tx) => {
+    await trustedTime(tx);
     const lists = couriers.map((courier) => tx.deliveries.open({ courier, limit: MOST_OPEN }));
-    return { open: (await Promise.all(lists)).flat(), now: await trustedTime(tx) };
+    return pairsOf(tx, home.keyring, (await Promise.all(lists)).flat());
   });
-  // A recall may not have put the old token back yet, so it is never left to wait.
-  const waits = (one: Delivery) =>
-    one.state === "published" || (one.state === "acknowledged" && dueAt(one)! > now);
-  const ids = open.filter((one) => !waits(one)).map(({ handoverId }) => handoverId).sort();
+  const deliveries = (waiting: boolean) =>
+    open.filter((pair) => waits(pair) === waiting).map(({ handover }) => handover);
+  const ready = new Map(deliveries(false).map((one) => [one.handoverId, one]));
   const page = await fillFrom(
     limit,
-    ids,
-    (id) => moveOn(home, step(caller, id), open.find(({ handoverId }) => handoverId === id)!),
+    [...ready.keys()].sort(),
+    (id) => moveOn(home, step(caller, id), ready.get(id)!),
   );
-  return { ...page, waiting: open.filter(waits).map(view) };
+  return { ...page, waiting: deliveries(true).map(view) };
+}
+
+/** A recall may not have put the old token back yet, so it is never left to wait. */
+function waits({ handover, successor, evidence }: Pair): boolean {
+  if (hasEnded(successor)) return false;
+  const { state } = handover;
+  return state === "published" || (state === "acknowledged" && !isDue(handover, evidence.clock));
 }
 
 async function moveOn(
@@ -63,16 +73,21 @@ async function moveOn(
   caller: Caller,
   delivery: Delivery,
 ): Promise<DeliveryView> {
-  const { handoverId: deliveryId, target, generation } = delivery;
+  const { handoverId: deliveryId, target, generation, state } = delivery;
   const courier = courierOf(home, delivery);
-  if (delivery.state !== "acknowledged") {
-    await settle({ ...home, courier }, caller, deliveryId);
+  const pair = await home.store.read((tx) => pairOf(tx, home.keyring, delivery));
+  const isDead = hasEnded(pair.successor);
+  if (isDead && state !== "recalled") {
+    await moveFrom(home, caller, delivery, async (tx, _, at) => [
+      await advance(tx, delivery, "recalled", at),
+    ]);
+  }
+  if (isDead || state !== "acknowledged") {
+    await settleDelivery(home, caller, courier, deliveryId);
     return view(await home.store.read((tx) => requireDelivery(tx, deliveryId)));
   }
-  // An abort needs the old token in the stage.
-  await home.store.read(async (tx) =>
-    requireSuperseded(tx, home.keyring, delivery, await trustedTime(tx))
-  );
+  // This comes before the stage is deleted, because an abort needs the old token in it.
+  requireSuperseded(pair);
   // One replica can be observed before a crashed delivery has restarted the others.
   if (!delivery.published) await courier.transport.roll?.(target, generation);
   // The stage goes first, because nothing looks at a closed delivery again.
@@ -91,61 +106,56 @@ async function moveOn(
 
 /** Puts the old token back, and revokes the new one once the overlap has passed. */
 export async function abortDelivery(
-  home: DeliveryHome,
+  strict: DeliveryHome,
   caller: Caller,
   deliveryId: string,
 ): Promise<Done<DeliveryView>> {
-  const [delivery, ended, oldEnded] = await home.store.read(async (tx) => {
-    const delivery = await requireDelivery(tx, deliveryId);
-    const hasEnded = async (id: string | null) =>
-      !!id && !isLive(await requireCredential(tx, id), await bestTime(tx));
-    return [
-      delivery,
-      await hasEnded(delivery.credentialId),
-      await hasEnded(delivery.predecessorId),
-    ] as const;
-  });
+  const home = { ...strict, store: strict.store.lenient ?? strict.store };
+  const [pair] = await home.store.read(async (tx) =>
+    pairsOf(tx, home.keyring, [await requireDelivery(tx, deliveryId)])
+  );
+  const [delivery, ended] = [pair.handover, hasEnded(pair.successor)];
   // Once the new credential has ended, nobody can be cut off, so even a lost target can be closed.
   const courier = ended && !ownTransport(home, delivery) ? undefined : courierOf(home, delivery);
-  if (!ended) await requireRestorable(courier!, delivery, oldEnded);
+  if (!ended && inTransit(delivery)) await requireRestorable(courier!, pair);
 
   const mutation = { caller, operation: "delivery.abort", request: { deliveryId }, pure: true };
-  const done = await mutate(home.store, mutation, async (tx, now) => {
+  const done = await end(home.store, mutation, async (tx, now) => {
     const current = await requireDelivery(tx, deliveryId);
-    const { state, credentialId } = current;
-    if (state === "completed" || (state === "acknowledged" && !ended)) {
-      throw new PeppermillError(
-        "wrong_state",
-        `The Worker already uses the token of delivery ${deliveryId}.`,
-        `Rotate it again; or to cut it off, run \`peppermill credential revoke ${credentialId}\`.`,
-      );
-    }
+    const { state } = current;
+    if (state === "completed" || (state === "acknowledged" && !ended)) throw inUse(current);
     if (state === "aborted" || (state === "recalled" && courier)) return { result: {}, events: [] };
     const events = courier
       ? [await advance(tx, current, "recalled", now)]
       : await withdraw(tx, current, now);
     return { result: {}, events };
-  }, bestTime);
+  });
   if (courier) {
-    await settle({ ...home, courier }, { ...caller, mutation: done.mutationId }, deliveryId);
+    await settleDelivery(home, { ...caller, mutation: done.mutationId }, courier, deliveryId, true);
   }
-  return { ...done, ...view(await home.store.read((tx) => requireDelivery(tx, deliveryId))) };
+  const settled = await home.store.read((tx) => requireDelivery(tx, deliveryId));
+  if (settled.state === "completed") throw inUse(settled);
+  return { ...done, ...view(settled) };
 }
 
-/** A published rotation needs an old token that works, and its stage to put that back from. */
-async function requireRestorable(
-  courier: TargetCourier,
-  delivery: Delivery,
-  oldEnded: boolean,
-): Promise<void> {
-  const { handoverId, predecessorId, credentialId, fingerprint } = delivery;
-  if (!predecessorId || !inTransit(delivery)) return;
-  if (!oldEnded && await courier.hasParcel(handoverId)) return;
-  if (fingerprintOf(deliveryDigest(await courier.read(handoverId) ?? "")) !== fingerprint) return;
+/** A rotation needs an old credential that works, and once published, its token to put back. */
+async function requireRestorable(courier: TargetCourier, pair: Pair): Promise<void> {
+  const { handoverId, credentialId } = pair.handover;
+  requireFallback(pair, RESTART);
+  if (!pair.predecessor || tokenToPutBack(pair, await courier.parcel(handoverId))) return;
+  if (!carries(pair.handover, await courier.held())) return;
   throw new PeppermillError(
     "wrong_state",
     `The Worker may have the token of delivery ${handoverId}, and there is no old one to put back.`,
-    `Restart the Worker, so that it uses the new one. To abort even so, first run ` +
-      `\`peppermill credential revoke ${credentialId}\`.`,
+    `${RESTART} To abort even so, first run \`peppermill credential revoke ${credentialId}\`.`,
+  );
+}
+
+function inUse({ handoverId, subject }: Delivery): PeppermillError {
+  return new PeppermillError(
+    "wrong_state",
+    `The Worker already uses the token of delivery ${handoverId}.`,
+    "Rotate it again; or to cut it off, run " +
+      `\`peppermill credential revoke --subject ${quote(subject)}\`.`,
   );
 }

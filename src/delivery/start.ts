@@ -1,16 +1,17 @@
 /** Starting a delivery: a Worker's first credential, or its replacement. @module */
 import { PeppermillError } from "../core/errors.ts";
-import { bestTime, type Caller, type Done, type Mutation, step } from "../core/mutation.ts";
+import { type Caller, type Done, type Mutation, step } from "../core/mutation.ts";
 import { fillFrom, type Page } from "../core/page.ts";
 import { quote } from "../core/shell.ts";
 import { MINUTE } from "../core/time.ts";
 import { type Credential, isLive, requireCredential } from "../credentials/credential.ts";
 import type { GrantRequest } from "../credentials/fields.ts";
+import { gatherEvidence, healthOf } from "../credentials/health.ts";
 import { grantOf, normalize, renewal, successorOf } from "../credentials/issue.ts";
 import { parseToken } from "../credentials/token.ts";
 import { choosePage, type DrainRequest } from "../handover/drain.ts";
 import { abortLine } from "../handover/handover.ts";
-import { settle } from "../handover/settle.ts";
+import { lifetimeOf } from "../handover/lifetime.ts";
 import { commitHandover, type Plan, resumable, type RolloverOptions } from "../handover/start.ts";
 import { TargetCourier } from "./courier.ts";
 import {
@@ -22,6 +23,7 @@ import {
   type Sight,
   type Transport,
 } from "./delivery.ts";
+import { settleDelivery } from "./recall.ts";
 import { courierOf } from "./recover.ts";
 import { describeTarget, type Target } from "./target.ts";
 import { type DeliveryView, view } from "./view.ts";
@@ -71,7 +73,10 @@ export function issueToWorker<Tx extends DeliveryTx>(
   });
 }
 
-/** The old credential works until the Worker has opened a session with the new one. */
+/**
+ * The old credential works until the Worker has opened a session with the new one. Unless `expires`
+ * says otherwise, the new one gets the old one's lifetime afresh.
+ */
 export function rotateWorker<Tx extends DeliveryTx>(
   home: DeliveryHome<Tx>,
   caller: Caller,
@@ -87,11 +92,11 @@ export function rotateWorker<Tx extends DeliveryTx>(
       const latest = await tx.deliveries.latest({ subject });
       if (latest?.state === "committed" && latest.predecessorId) {
         const old = await requireCredential(tx, latest.predecessorId);
-        return resumable(tx, latest, renewal(old, expires), overlap);
+        return resumable(tx, latest, renewal(old, expires ?? await lifetimeOf(tx, old)), overlap);
       }
       requireClosed(latest);
-      const predecessor = await holderOf(tx, latest);
-      if (!predecessor || predecessor.state === "revoked") {
+      const predecessor = latest && await replaceable(tx, latest, now);
+      if (!predecessor) {
         throw new PeppermillError(
           "not_found",
           `${subject} has no delivered credential.`,
@@ -105,7 +110,8 @@ export function rotateWorker<Tx extends DeliveryTx>(
           "Run the command where its stages are. If those are gone, revoke its credential and issue anew.",
         );
       }
-      const grant = await successorOf(tx, predecessor, expires, now);
+      const expiry = expires ?? await lifetimeOf(tx, predecessor);
+      const grant = await successorOf(tx, predecessor, expiry, now);
       return { grant, predecessor, overlap, target: latest!.target };
     },
   );
@@ -176,7 +182,12 @@ async function deliver<Tx extends DeliveryTx>(
   const load = () => home.store.read((tx) => requireDelivery(tx, rolloverId));
   const courier = done.status === "created" ? staging! : courierOf(home, await load());
   // A crash here leaves a valid token in its stage. Running it again, or `recover`, publishes it.
-  await settle({ ...home, courier }, { ...mutation.caller, mutation: done.mutationId }, rolloverId);
+  await settleDelivery(
+    home,
+    { ...mutation.caller, mutation: done.mutationId },
+    courier,
+    rolloverId,
+  );
   return { ...done, ...view(await load()) };
 }
 
@@ -213,7 +224,7 @@ async function lastGeneration(
 
 /** A target may be empty, or hold the predecessor, or a token of ours that has ended. */
 async function requireReplaceable(
-  { store }: DeliveryHome,
+  { store, keyring }: DeliveryHome,
   target: Target,
   { content }: Sight,
   predecessor?: Credential,
@@ -223,7 +234,7 @@ async function requireReplaceable(
   if (content === undefined || (id && id === predecessor?.credentialId)) return;
   const ended = id && await store.read(async (tx) => {
     const [credential] = await tx.credentials.get([id]);
-    return credential && !isLive(credential, await bestTime(tx));
+    return credential && healthOf(await gatherEvidence(tx, keyring), credential).state === "ended";
   });
   if (ended) return;
   throw new PeppermillError(
@@ -246,6 +257,18 @@ function requireClosed(latest: Delivery | undefined): void {
 async function holderOf(tx: DeliveryTx, delivery?: Delivery): Promise<Credential | undefined> {
   const id = delivery?.state === "aborted" ? delivery.predecessorId : delivery?.credentialId;
   return id ? await requireCredential(tx, id) : undefined;
+}
+
+/** The credential that a rotation replaces: the Worker's own, or after a restore its stand-in. */
+async function replaceable(
+  tx: DeliveryTx,
+  latest: Delivery,
+  now: number,
+): Promise<Credential | undefined> {
+  const holder = await holderOf(tx, latest);
+  if (holder?.state === "active") return holder;
+  const standIn = await tx.deliveries.standIn(latest.subject, now);
+  return standIn ? await requireCredential(tx, standIn) : undefined;
 }
 
 async function isInUse(

@@ -3,7 +3,7 @@ import { PeppermillError } from "../core/errors.ts";
 import { type Caller, mutate, step, type Store } from "../core/mutation.ts";
 import { fillFrom, type Page, SPARE } from "../core/page.ts";
 import { type KeyTx, requireKey } from "../keys/key.ts";
-import type { HandoverHome } from "./handover.ts";
+import type { HandoverHome, HandoverTx } from "./handover.ts";
 import { type RolloverOptions, type Started, startRollover } from "./start.ts";
 
 export type DrainRequest = RolloverOptions & { keyId: string; limit: number };
@@ -17,13 +17,19 @@ export async function drainKey(
   const { ids } = await choosePage(
     home.store,
     { caller, operation: "rollover.drain", request },
-    (tx, now, limit) => tx.handovers.undrained(keyId, home.courier.name, now, limit),
+    (tx, now, limit) => tx.handovers.undrained(keyId, "outbox", now, limit),
   );
   return fillFrom(
     limit,
     ids,
     (credentialId) => startRollover(home, step(caller, credentialId), { credentialId, ...options }),
   );
+}
+
+/** For a hint: the command that replaces what `drainKey` leaves to Workers' targets, if it leaves any. */
+export async function workersAdvice(tx: HandoverTx, keyId: string): Promise<string | undefined> {
+  const left = await tx.handovers.undrained(keyId, "workers", (await tx.clock()).now, 1);
+  return left.length > 0 ? `peppermill-deliver rotate --key ${keyId}` : undefined;
 }
 
 /** The choice is a mutation too, so that a replay does not move on to the next page. */

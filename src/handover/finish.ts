@@ -2,18 +2,18 @@
 import { PeppermillError } from "../core/errors.ts";
 import {
   type AuditEvent,
-  bestTime,
   type Caller,
   type Done,
+  end,
   mutate,
+  type Outcome,
   step,
   trustedTime,
 } from "../core/mutation.ts";
 import { fillPage, type Page } from "../core/page.ts";
-import { type Credential, isLive, requireCredential, standing } from "../credentials/credential.ts";
+import type { Credential } from "../credentials/credential.ts";
 import { revoke } from "../credentials/revoke.ts";
-import { type KeyReader, requireKey } from "../keys/key.ts";
-import { readMaterial } from "../keys/pepper.ts";
+import type { KeyReader } from "../keys/key.ts";
 import {
   abortLine,
   fingerprintOf,
@@ -21,11 +21,15 @@ import {
   type HandoverHome,
   type HandoverTx,
   inTransit,
+  isDue,
   requireCourier,
   requireHandover,
 } from "./handover.ts";
+import { type Pair, pairOf, requireFallback, requireKnown } from "./pair.ts";
 import { advance, settle, withdraw } from "./settle.ts";
 import { describe, type Rollover } from "./view.ts";
+
+type Decide = (tx: HandoverTx, handover: Handover, now: number) => Promise<AuditEvent[]>;
 
 /** Records that the holder has the token, then deletes the plaintext. */
 export function acknowledge(
@@ -80,72 +84,90 @@ export async function completion(
     throw wrongState(handover, `Run \`peppermill rollover ack ${handoverId}\` first.`);
   }
   if (step !== "acknowledged") throw wrongState(handover, "Start a new one.");
-  const predecessor = await requireSuperseded(tx, keyring, handover, now);
+  const predecessor = requireSuperseded(await pairOf(tx, keyring, handover));
+  return supersede(tx, handover, predecessor, now);
+}
+
+/** Revokes the old credential, and closes the handover. */
+export async function supersede(
+  tx: HandoverTx,
+  handover: Handover,
+  predecessor: Credential,
+  now: number,
+): Promise<AuditEvent[]> {
   return [...await revoke(tx, [predecessor], now), await advance(tx, handover, "completed", now)];
 }
 
-/** Gives the predecessor, unless it is the better of the two. */
-export async function requireSuperseded(
-  tx: HandoverTx,
-  keyring: KeyReader,
-  handover: Handover,
-  now: number,
-): Promise<Credential> {
-  const predecessor = await requireCredential(tx, handover.predecessorId!);
-  if (predecessor.state !== "active") return predecessor;
-  const successor = await requireCredential(tx, handover.credentialId);
-  // Disabling and not-before hold for both alike, so neither makes the old one the better.
-  const state = standing({ ...successor, disabled: false, notBefore: 0 }, now);
-  if (state !== "active") {
-    throw new PeppermillError(
-      "wrong_state",
-      `The new credential ${successor.credentialId} is ${state}, so the old one stays.`,
-      `Run ${abortLine(handover)}, and start again.`,
-    );
-  }
-  readMaterial(keyring, await requireKey(tx, successor.keyId)).fill(0);
-  return predecessor;
+/** Gives the predecessor, unless it may be the better of the two. */
+export function requireSuperseded({ handover, successor, predecessor }: Pair): Credential {
+  if (predecessor!.state !== "active") return predecessor!;
+  requireKnown(successor);
+  if (successor.health.state !== "ended") return predecessor!;
+  throw new PeppermillError(
+    "wrong_state",
+    `The new credential ${successor.credentialId} ${successor.health.reason}, so the old one stays.`,
+    `Run ${abortLine(handover)}, and start again.`,
+  );
 }
 
 /** Completes a page of the acknowledged rollovers whose overlap has ended. */
-export async function completeDue(
+export function completeDue(
   home: HandoverHome,
   caller: Caller,
   limit: number,
 ): Promise<Page<Done<Rollover>> & { more: boolean }> {
-  const dueAt = await home.store.read(trustedTime);
-  const filter = { states: ["acknowledged"], courier: home.courier.name, dueAt } as const;
   return fillPage(
     limit,
-    async (after, limit) =>
-      (await home.store.read((tx) => tx.handovers.list({ ...filter, after, limit })))
-        .map(({ handoverId }) => handoverId),
+    (after, limit) => home.store.read((tx) => listDue(tx, home.courier.name, after, limit)),
     (id) => complete(home, step(caller, id), id),
   );
 }
 
+/** The store finds those that are due by the clock, and some of them may only have been jumped over. */
+async function listDue(
+  tx: HandoverTx,
+  courier: string,
+  after: string | undefined,
+  limit: number,
+): Promise<string[]> {
+  const [clock, dueAt] = [await tx.clock(), await trustedTime(tx)];
+  const due: string[] = [];
+  while (due.length < limit) {
+    const page = await tx.handovers.list({
+      states: ["acknowledged"],
+      courier,
+      dueAt,
+      after,
+      limit,
+    });
+    due.push(...page.filter((one) => isDue(one, clock)).map(({ handoverId }) => handoverId));
+    if (page.length < limit) break;
+    after = page.at(-1)!.handoverId;
+  }
+  return due.slice(0, limit);
+}
+
 /** Revokes the new credential, and leaves the old one as it is. */
-export function abort(
+export async function abort(
   home: HandoverHome,
   caller: Caller,
   rolloverId: string,
 ): Promise<Done<Rollover>> {
-  return transition(home, caller, "rollover.abort", { rolloverId }, async (tx, handover, now) => {
+  const decide: Decide = async (tx, handover, now) => {
     if (handover.state === "aborted") return [];
-    const revokeIt = `\`peppermill credential revoke ${handover.credentialId}\``;
-    if (handover.state === "completed") throw wrongState(handover, `Use ${revokeIt}.`);
-    if (handover.state === "acknowledged") {
-      const predecessor = await requireCredential(tx, handover.predecessorId!);
-      if (!isLive(predecessor, now)) {
-        throw new PeppermillError(
-          "wrong_state",
-          `The old credential has ended, so aborting rollover ${rolloverId} would leave none.`,
-          `Run \`peppermill rollover complete ${rolloverId}\`; to cut the holder off, ${revokeIt}.`,
-        );
-      }
+    if (handover.state === "completed") {
+      throw wrongState(handover, `Use \`peppermill credential revoke ${handover.credentialId}\`.`);
     }
+    const finish = inTransit(handover)
+      ? `Bring the new token to its holder, then run \`peppermill rollover ack ${rolloverId}\`.`
+      : `Run \`peppermill rollover complete ${rolloverId}\`.`;
+    requireFallback(await pairOf(tx, home.keyring, handover), finish);
     return withdraw(tx, handover, now);
-  }, bestTime);
+  };
+  const mutation = { caller, operation: "rollover.abort", request: { rolloverId }, pure: true };
+  const done = await end(home.store, mutation, deciding(home, rolloverId, decide));
+  home.courier.drop([rolloverId]);
+  return done;
 }
 
 async function transition(
@@ -153,20 +175,27 @@ async function transition(
   caller: Caller,
   operation: string,
   request: { rolloverId: string },
-  decide: (tx: HandoverTx, handover: Handover, now: number) => Promise<AuditEvent[]>,
-  time = trustedTime,
+  decide: Decide,
 ): Promise<Done<Rollover>> {
-  const { rolloverId } = request;
   const mutation = { caller, operation, request, pure: true };
-  const done = await mutate(home.store, mutation, async (tx, now) => {
-    const handover = await requireHandover(tx, rolloverId);
-    requireCourier(handover, home.courier);
-    const events = await decide(tx, handover, now);
-    return { result: describe(await requireHandover(tx, rolloverId), home.courier), events };
-  }, time);
+  const done = await mutate(home.store, mutation, deciding(home, request.rolloverId, decide));
   // The ledger comes first. A crash here leaves plaintext that a replay, or `resume`, deletes.
-  await settle(home, caller, rolloverId);
+  await settle(home, caller, request.rolloverId);
   return done;
+}
+
+/** Makes `decide` the body of a mutation, whose result is the rollover as it is afterwards. */
+function deciding(
+  { courier }: HandoverHome,
+  rolloverId: string,
+  decide: Decide,
+): (tx: HandoverTx, now: number) => Promise<Outcome<Rollover>> {
+  return async (tx, now) => {
+    const handover = await requireHandover(tx, rolloverId);
+    requireCourier(handover, courier);
+    const events = await decide(tx, handover, now);
+    return { result: describe(await requireHandover(tx, rolloverId), courier), events };
+  };
 }
 
 function wrongState({ handoverId, state }: Handover, hint: string): PeppermillError {

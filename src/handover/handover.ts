@@ -3,10 +3,12 @@
  * stage → commit → publish → acknowledge → revoke the predecessor.
  * @module
  */
+import { type Clock, hasPassed } from "../core/clock.ts";
 import { digest } from "../core/digest.ts";
 import { PeppermillError } from "../core/errors.ts";
 import { shorten } from "../core/fields.ts";
-import type { CredentialHome, CredentialTx } from "../credentials/credential.ts";
+import { quote } from "../core/shell.ts";
+import type { Credential, CredentialHome, CredentialTx } from "../credentials/credential.ts";
 
 /** `recalled`: its abort is decided, and the courier has yet to undo the publication. */
 export const OPEN_STATES = ["committed", "published", "acknowledged", "recalled"] as const;
@@ -37,10 +39,19 @@ export interface Handover {
 export interface HandoverFilter {
   states: readonly HandoverState[];
   courier?: string;
+  subject?: string;
+  predecessorKeyId?: string;
   /** Only those whose overlap has ended by then. */
   dueAt?: number;
   after?: string;
   limit: number;
+}
+
+/** A credential that is about to expire, and that no open handover is replacing. */
+export interface Expiring {
+  credentialId: string;
+  /** The open handover that is still bringing it to its holder. */
+  handoverId: string | null;
 }
 
 export interface Handovers {
@@ -57,10 +68,22 @@ export interface Handovers {
   /** The delivery digest, until the handover is compacted. */
   digest(handoverId: string): Promise<string | undefined>;
   /**
-   * Live credentials on a key, of enabled subjects, whose replacement is not published yet. Those
-   * that another courier delivered are left to it.
+   * Live credentials on a key, of enabled subjects, whose replacement is not published yet: either
+   * those that are replaced through the outbox, or those of Workers.
    */
-  undrained(keyId: string, courier: string, now: number, limit: number): Promise<string[]>;
+  undrained(keyId: string, of: "outbox" | "workers", now: number, limit: number): Promise<string[]>;
+  /** Of enabled subjects. */
+  expiring(from: number, to: number, limit: number): Promise<Expiring[]>;
+  /** Whether a Worker's target is where this credential's token belongs. */
+  isDelivered(credentialId: string): Promise<boolean>;
+  /** When the subject's first credential with this expiry was made. */
+  firstIssued(subject: string, expiresAt: number): Promise<number>;
+  /** Follows each chain of handovers that starts here to its first credential that is live. */
+  liveSuccessors(
+    start: { predecessorId?: string; predecessorKeyId?: string; subject?: string },
+    now: number,
+    limit: number,
+  ): Promise<string[]>;
   /** Whether a tombstone says that this stage will never be committed. */
   isDiscarded(handoverId: string): Promise<boolean>;
   /** Appends that tombstone. Of this and `add` for one ID, exactly one succeeds. */
@@ -77,8 +100,6 @@ export interface Courier {
   /** The token, staged or published, if the courier still has it. */
   read(handoverId: string): Later<string | undefined>;
   publish(handoverId: string): Later<void>;
-  /** Where publishing replaces the holder's token: puts that back, and bars any later `publish`. */
-  recall?(handoverId: string): Later<void>;
   /** Deletes what plaintext the holder does not need. */
   discard(handoverId: string): Later<void>;
 }
@@ -90,6 +111,8 @@ export interface Outbox extends Courier {
   inventory(): { handoverId: string; published: boolean }[];
   /** Where the holder finds the token. */
   address(handoverId: string): string;
+  /** Deletes the files of revoked tokens. It waits for no lock, and leaves failures to `resume`. */
+  drop(handoverIds: string[]): void;
 }
 
 export interface HandoverTx extends CredentialTx {
@@ -109,6 +132,22 @@ export function fingerprintOf(deliveryDigest: string): string {
   return digest("acknowledgement", deliveryDigest);
 }
 
+/** Whether this is the new token of the handover. */
+export function carries({ fingerprint }: Handover, token: string | undefined): boolean {
+  return !!token && fingerprintOf(deliveryDigest(token)) === fingerprint;
+}
+
+/** When the overlap began, if one is running. */
+export function overlapStart({ state, acknowledgedAt, recalledAt }: Handover): number | null {
+  return state === "acknowledged" ? acknowledgedAt : state === "recalled" ? recalledAt : null;
+}
+
+/** Whether the overlap is over. A jump of the clock does not end it. */
+export function isDue(handover: Handover, clock: Clock): boolean {
+  const start = overlapStart(handover);
+  return start !== null && handover.overlap !== null && hasPassed(clock, start, handover.overlap);
+}
+
 /** Whether the token should still be with the courier. */
 export function inTransit({ state }: Handover): boolean {
   return state === "committed" || state === "published";
@@ -125,6 +164,19 @@ export function requireCourier({ handoverId, courier }: Handover, { name }: Cour
     "wrong_state",
     `${handoverId} is a Worker's delivery, by ${courier}.`,
     "Use `peppermill-deliver` where it was started.",
+  );
+}
+
+/** Refuses to replace a Worker's token anywhere but in its target. */
+export async function requireUndelivered(tx: HandoverTx, credential: Credential): Promise<void> {
+  const { credentialId, subject, state } = credential;
+  if (!await tx.handovers.isDelivered(credentialId)) return;
+  throw new PeppermillError(
+    "wrong_state",
+    `Credential ${credentialId} is delivered to ${subject}, whose target would keep the old token.`,
+    state === "active"
+      ? `Run \`peppermill-deliver rotate ${quote(subject)}\`.`
+      : `It is revoked. See \`peppermill-deliver status ${quote(subject)}\`.`,
   );
 }
 

@@ -3,24 +3,27 @@ import { PeppermillError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { auditAs, type AuditEvent, bestTime, type Caller, type Store } from "../core/mutation.ts";
 import { fillFrom, type Page, SPARE } from "../core/page.ts";
-import { requireCredential } from "../credentials/credential.ts";
+import type { CredentialHome } from "../credentials/credential.ts";
 import { revoke } from "../credentials/revoke.ts";
 import {
+  carries,
   type Courier,
-  deliveryDigest,
-  fingerprintOf,
   type Handover,
   type HandoverHome,
   type HandoverState,
   type HandoverTx,
+  OUTBOX,
   requireHandover,
 } from "./handover.ts";
-import { dueAt } from "./view.ts";
+import { hasEnded, type Pair, pairOf, requireKnown, works } from "./pair.ts";
 
 export interface Settled {
   rolloverId: string;
-  /** `aborted`: the token was lost before it was published. `cleaned`: plaintext was deleted. */
-  action: "published" | "aborted" | "cleaned" | "none";
+  /**
+   * `aborted`: the token had ended, or was lost, before it was published. `kept`: its file is gone,
+   * and its holder may have no other token. `cleaned`: plaintext was deleted.
+   */
+  action: "published" | "aborted" | "kept" | "cleaned" | "none";
 }
 
 /** Does what one handover's last commit still owes. Others may be doing the same, or aborting it. */
@@ -31,46 +34,61 @@ export async function settle(
 ): Promise<Settled> {
   const { store, courier } = home;
   const load = () => store.read((tx) => tx.handovers.get(rolloverId));
-  let action: Settled["action"] = "none";
-
-  /** Appends steps unless another process has moved the handover on, and gives it as it is then. */
-  const move = (from: Handover, steps: (tx: HandoverTx, at: number) => Promise<AuditEvent[]>) =>
-    store.write(async (tx) => {
-      const handover = await requireHandover(tx, rolloverId);
-      if (handover.state !== from.state) return handover;
-      const at = await bestTime(tx);
-      await auditAs(tx, caller, at, caller.mutation ?? newId())(await steps(tx, at));
-      return requireHandover(tx, rolloverId);
-    }, true);
+  let action: Settled["action"] | undefined;
 
   let handover = await load();
   if (!handover && !await authorizeDiscard(store, caller, rolloverId)) handover = await load();
-  if (handover?.state === "committed") {
-    const from = handover;
-    const token = await courier.read(rolloverId);
-    const intact = token && fingerprintOf(deliveryDigest(token)) === from.fingerprint;
-    if (intact) await courier.publish(rolloverId);
-    handover = await move(
-      from,
-      async (tx, at) =>
-        intact ? [await advance(tx, from, "published", at)] : giveUp(tx, from, courier, at),
-    );
-    action = intact ? "published" : "aborted";
+  if (handover?.state === "committed") [handover, action] = await publish(home, caller, handover);
+  // The stage of an open delivery holds the old token, which a recall needs.
+  const isNeeded = handover?.courier === OUTBOX
+    ? handover.state === "published"
+    : handover?.closedAt === null;
+  if (!isNeeded) await courier.discard(rolloverId);
+  return { rolloverId, action: action ?? (isNeeded ? "none" : "cleaned") };
+}
+
+/** Publishes a committed token, or gives the handover up. A token that has ended is never published. */
+async function publish(
+  home: HandoverHome<HandoverTx, Courier>,
+  caller: Caller,
+  handover: Handover,
+): Promise<[Handover, Settled["action"]]> {
+  const { store, keyring, courier } = home;
+  const { handoverId } = handover;
+  const isDelivery = handover.courier !== OUTBOX;
+  const intact = carries(handover, await courier.read(handoverId));
+  const { successor } = await store.read((tx) => pairOf(tx, keyring, handover));
+  if (intact && !hasEnded(successor)) {
+    // A delivery takes the place of the Worker's token, so it must be sure of its own.
+    if (isDelivery) requireKnown(successor);
+    await courier.publish(handoverId);
   }
-  if (handover?.state === "published") return { rolloverId, action };
-  if (handover?.state !== "recalled") {
-    await courier.discard(rolloverId);
-    return { rolloverId, action: action === "none" ? "cleaned" : action };
-  }
-  // The holder has its old token back, and the overlap to notice that, before the new one stops.
-  const from = handover;
-  await courier.recall!(rolloverId);
-  await courier.discard(rolloverId);
-  await move(from, async (tx, at) => {
-    const { state } = await requireCredential(tx, from.credentialId);
-    return state === "active" && at < (dueAt(from) ?? 0) ? [] : withdraw(tx, from, at);
+
+  const moved = await moveFrom(home, caller, handover, async (tx, pair, at) => {
+    // A file that is gone from the outbox may be with its holder, and be all that they have.
+    const isLost = !intact && (isDelivery || works(pair.predecessor));
+    if (!isLost && !hasEnded(pair.successor)) return [await advance(tx, handover, "published", at)];
+    return isDelivery ? [await advance(tx, handover, "recalled", at)] : withdraw(tx, handover, at);
   });
-  return { rolloverId, action: "aborted" };
+  const isGivenUp = moved.state === "aborted" || moved.state === "recalled";
+  return [moved, isGivenUp ? "aborted" : intact ? "published" : "kept"];
+}
+
+/** Appends steps unless another process has moved the handover on, and gives it as it is then. */
+export function moveFrom(
+  { store, keyring }: CredentialHome<HandoverTx>,
+  caller: Caller,
+  from: Handover,
+  steps: (tx: HandoverTx, pair: Pair, at: number) => Promise<AuditEvent[]>,
+): Promise<Handover> {
+  return store.write(async (tx) => {
+    const handover = await requireHandover(tx, from.handoverId);
+    if (handover.state !== from.state) return handover;
+    const at = await bestTime(tx);
+    const events = await steps(tx, await pairOf(tx, keyring, handover), at);
+    await auditAs(tx, caller, at, caller.mutation ?? newId())(events);
+    return requireHandover(tx, from.handoverId);
+  }, true);
 }
 
 /** Commits a stage's tombstone, which must come before its deletion. False if it was committed first. */
@@ -154,18 +172,6 @@ export async function advance(
     keyId,
     detail: { rolloverId: handoverId },
   };
-}
-
-/** Aborts, or if the courier has something to undo first, decides to. */
-async function giveUp(
-  tx: HandoverTx,
-  handover: Handover,
-  courier: Courier,
-  now: number,
-): Promise<AuditEvent[]> {
-  return courier.recall
-    ? [await advance(tx, handover, "recalled", now)]
-    : withdraw(tx, handover, now);
 }
 
 /** Revokes the new credential, and closes the handover. */

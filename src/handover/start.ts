@@ -35,6 +35,7 @@ import {
   type HandoverHome,
   type HandoverTx,
   requireHandover,
+  requireUndelivered,
 } from "./handover.ts";
 import { settle } from "./settle.ts";
 import { describe, type Rollover } from "./view.ts";
@@ -181,6 +182,7 @@ export function startRollover(
   const { credentialId, expires, overlap } = request;
   return handOver(home, { caller, operation: "rollover.start", request }, async (tx, now) => {
     const predecessor = await requireCredential(tx, credentialId);
+    await requireUndelivered(tx, predecessor);
     const openId = await tx.credentials.openHandover(credentialId);
     const open = openId ? await requireHandover(tx, openId) : undefined;
     const unreported = open?.state === "committed" && open.courier === home.courier.name;

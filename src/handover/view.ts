@@ -1,5 +1,11 @@
 import { formatInstant, formatOptional } from "../core/time.ts";
-import { type Handover, type HandoverState, inTransit, type Outbox } from "./handover.ts";
+import {
+  type Handover,
+  type HandoverState,
+  inTransit,
+  type Outbox,
+  overlapStart,
+} from "./handover.ts";
 
 /** A handover as users see it. */
 export interface Rollover {
@@ -36,7 +42,7 @@ export function describe(handover: Handover, courier: Outbox): Rollover {
   };
 }
 
-export function dueAt({ state, acknowledgedAt, recalledAt, overlap }: Handover): number | null {
-  const from = state === "acknowledged" ? acknowledgedAt : state === "recalled" ? recalledAt : null;
-  return from !== null && overlap !== null ? from + overlap : null;
+export function dueAt(handover: Handover): number | null {
+  const start = overlapStart(handover);
+  return start !== null && handover.overlap !== null ? start + handover.overlap : null;
 }

@@ -1,7 +1,7 @@
 import type { Delivery, DeliveryTx } from "../delivery/delivery.ts";
 import { OPEN_STATES, OUTBOX } from "../handover/handover.ts";
 import { credentials, identities } from "../sql/credentials.ts";
-import { handovers } from "../sql/handovers.ts";
+import { DELIVERED, handovers, isUndrained } from "../sql/handovers.ts";
 import { journal } from "../sql/journal.ts";
 import { catalog } from "../sql/keys.ts";
 import { and, column, type Connection, type Query, sql } from "../sql/query.ts";
@@ -38,17 +38,24 @@ export function deliveryLedger(db: Connection): DeliveryTx {
         db.insert("deliveries", ["handoverId", "subject", "place", "generation", "target"], [
           { ...delivery, target: JSON.stringify(delivery.target) },
         ]),
-      undrained: (keyId, couriers, now, limit) =>
-        column(
-          db,
-          sql`SELECT c.subject FROM credentials c JOIN handovers h USING (credential_id)
-            WHERE c.key_id = ${keyId} AND c.state = 'active' AND c.expires_at > ${now}
-              AND h.courier IN ${couriers} AND h.state = 'completed'
-              AND NOT EXISTS (SELECT 1 FROM disabled_identities d WHERE d.subject = c.subject)
-              AND NOT EXISTS (SELECT 1 FROM handovers next
-                WHERE next.closed_at IS NULL AND next.predecessor_id = c.credential_id)
-            ORDER BY c.expires_at, c.credential_id LIMIT ${limit}`,
+      undrained: async (keyId, couriers, now, limit) => [
+        ...new Set(
+          await column(
+            db,
+            sql`SELECT c.subject FROM credentials c WHERE ${isUndrained(keyId, "workers", now)}
+              AND (SELECT h.courier FROM deliveries d JOIN handovers h USING (handover_id)
+                WHERE d.subject = c.subject ORDER BY d.generation DESC LIMIT 1) IN ${couriers}
+              ORDER BY c.expires_at, c.credential_id LIMIT ${limit}`,
+          ),
         ),
+      ],
+      standIn: async (subject, now) =>
+        (await column(
+          db,
+          sql`SELECT credential_id FROM credentials c WHERE subject = ${subject}
+            AND state = 'active' AND expires_at > ${now} AND digest = '' AND ${DELIVERED}
+            ORDER BY credential_id DESC LIMIT 1`,
+        ))[0],
     },
   };
 }
