@@ -6,6 +6,7 @@ import { parseToken } from "../credentials/token.ts";
 import { putCopies } from "../keys/copies.ts";
 import { findKey, type KeyHome, type KeyState, requireKey } from "../keys/key.ts";
 import { materialDigest, Pepper } from "../keys/pepper.ts";
+import { requireRoom } from "../keys/room.ts";
 import { activate } from "../keys/rotate.ts";
 import type { ImportTx } from "./ports.ts";
 
@@ -37,6 +38,7 @@ export async function bindKey(
       );
     }
     await requireProof(tx, keyId, material, proof);
+    await requireRoom(home, tx, keyId);
     // A crash before the commit leaves the files, and the key unbound. The next run finds them.
     await tx.imports.bind(keyId, putCopies(home, keyId, material));
     const events = [{
