@@ -1,7 +1,8 @@
 /** "Am I safe?": everything that could lock somebody out, each with the command that mends it. @module */
 import { type Clock, clockFault } from "../core/clock.ts";
+import { checkExpiry } from "./expiry.ts";
 import { type Check, type Finding, fromError, LEVELS, type StatusHome } from "./finding.ts";
-import { checkExpiry, checkHandovers } from "./handovers.ts";
+import { checkHandovers } from "./handovers.ts";
 import { keyChecks } from "./keys.ts";
 
 /** Worst first. A check that cannot run is a finding itself. */
@@ -15,7 +16,7 @@ export async function examine(
   const checks: Check[] = [
     () => checkClock(clock),
     ...await keyChecks(home, now),
-    () => checkHandovers(home, now),
+    () => checkHandovers(home),
     () => checkExpiry(home, now, expiringWithin),
     ...own,
   ];
