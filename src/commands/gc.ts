@@ -59,6 +59,7 @@ export function gcCommands(program: string, home: GcHome<GcTx & CompactionTx>): 
     discard: () =>
       mutation({
         brief: "Remove a staged key, an unbound import, or files that the catalog does not hold",
+        details: "It also finishes a destruction that was interrupted, whichever command began it.",
         examples: [`${program} discard KEY`, `${program} discard KEY --lost`],
         options: { keyId, lost: toggle("Write off a retired key that has no good copy left") },
         run: async ({ keyId, lost }, caller, out) =>

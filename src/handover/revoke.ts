@@ -96,7 +96,8 @@ export async function revokeAll(
     if (key) await requireKey(tx, key);
     if (subject) await requireIdentity(tx, subject);
     let revoked = 0;
-    for (let after: string | undefined;;) {
+    let after: string | undefined;
+    while (true) {
       const page = await tx.credentials.list({ subject, key, liveAt: -1, after, limit: PAGE });
       if (page.length === 0) break;
       await audit(await revoke(tx, page, now));
@@ -135,7 +136,8 @@ async function* openHandovers(
   whose: { subject?: string; predecessorKeyId?: string },
 ): AsyncGenerator<Handover[]> {
   for (const state of OPEN_STATES) {
-    for (let after: string | undefined;;) {
+    let after: string | undefined;
+    while (true) {
       const page = await tx.handovers.list({ ...whose, states: [state], after, limit: PAGE });
       if (page.length === 0) break;
       yield page;

@@ -1,8 +1,10 @@
 /** Each key has two files, one in the keyring and one in the backup. @module */
 import { digest } from "../core/digest.ts";
 import { explain, PeppermillError } from "../core/errors.ts";
-import { type Copies, type Key, type KeyReader, MOST_KEYS, ROLES } from "./key.ts";
+import { quote } from "../core/shell.ts";
+import { type Copies, type Key, type KeyReader, type KeyTx, ROLES } from "./key.ts";
 import { materialDigest, readMaterial } from "./pepper.ts";
+import { isWeak } from "./strength.ts";
 
 export type Condition = "ok" | "missing" | "altered" | "unreadable";
 
@@ -21,6 +23,19 @@ export function inspect(
   }
 }
 
+/** Whether neither folder has the key as recorded. A file that cannot be read is no loss. */
+export function isLost(copies: Copies, key: Key): boolean {
+  return ROLES.every((role) =>
+    ["missing", "altered"].includes(inspect(copies[role], key).condition)
+  );
+}
+
+/** The key that is to be activated next. One that is weak or lost is left to be discarded. */
+export async function findStaged(copies: Copies, tx: KeyTx): Promise<Key | undefined> {
+  const staged = (await tx.keys.list()).filter(({ state }) => state === "staged");
+  return staged.find((key) => !isWeak(key) && !isLost(copies, key));
+}
+
 /** Checks that both files hold the key and are two files, and returns the proof of that. */
 export function proveBackup(copies: Copies, key: Pick<Key, "keyId" | "digest">): string {
   const [original, copy] = ROLES.map((role) => {
@@ -31,10 +46,16 @@ export function proveBackup(copies: Copies, key: Pick<Key, "keyId" | "digest">):
     throw new PeppermillError(
       "unsafe_file",
       `The backup of key ${key.keyId} is the keyring's own file under another name.`,
-      `Remove it from ${copies.backup.path}, then run \`peppermill key restore ${key.keyId}\`.`,
+      recopyAdvice(copies.backup, key.keyId),
     );
   }
   return digest("backup", key.keyId, key.digest!);
+}
+
+/** For a file that is no good, of a key whose other copy is. */
+export function recopyAdvice({ path }: KeyReader, keyId: string): string {
+  const file = quote(`${path}/${keyId}.pepper`);
+  return `Run \`rm ${file}\`, then \`peppermill key restore ${keyId}\`.`;
 }
 
 /** Gives each folder the material unless it has that key's file, and wipes the material. */
@@ -45,7 +66,6 @@ export function putCopies(
 ): { digest: string; backupProof: string } {
   const key = { keyId, digest: materialDigest(material) };
   try {
-    requireSlot(copies, keyId);
     for (const role of ROLES) copies[role].put(keyId, material);
   } finally {
     material.fill(0);
@@ -56,14 +76,4 @@ export function putCopies(
 /** The IDs that have a file in either folder. Each takes one of the slots. */
 export function keysOnDisk(copies: Copies): string[] {
   return [...new Set(ROLES.flatMap((role) => copies[role].list()))];
-}
-
-export function requireSlot(copies: Copies, keyId: string | undefined): void {
-  if (keysOnDisk(copies).filter((other) => other !== keyId).length < MOST_KEYS) return;
-  throw new PeppermillError(
-    "keyring_full",
-    `The keyring already holds ${MOST_KEYS} keys.`,
-    "Drain a retired key with `peppermill rollover start --key KEY`, then destroy it with " +
-      "`peppermill-gc key KEY`. `peppermill-gc discard KEY` removes a staged or orphaned key.",
-  );
 }

@@ -1,12 +1,28 @@
 /** Which peppers may be destroyed, and how. Nothing but a GC may import this. @module */
+import { SET_OR_CONFIRM } from "../core/clock.ts";
 import { destroy, type DestructionTx, type Plan } from "../core/destruction.ts";
 import { explain, PeppermillError } from "../core/errors.ts";
 import { type Caller, type Done, trustedTime } from "../core/mutation.ts";
 import { keysOnDisk, proveBackup } from "./copies.ts";
-import { findKey, type KeyFolder, type KeyHome, requireKey, type Role, ROLES } from "./key.ts";
+import {
+  findKey,
+  type Key,
+  type KeyFolder,
+  type KeyHome,
+  requireKey,
+  type Role,
+  ROLES,
+} from "./key.ts";
 import type { ReferenceTx } from "./references.ts";
-import { goodCopy } from "./restore.ts";
-import { type Blocker, periodsOf, policyDigest, type Retention, usersOf } from "./retention.ts";
+import { drainAdvice, goodCopy } from "./restore.ts";
+import {
+  type Blocker,
+  CONFIRM_CLOCK,
+  drainCommand,
+  holdsOn,
+  policyDigest,
+  type Retention,
+} from "./retention.ts";
 
 export interface Shredder {
   /** Unlinks the key's file if it is there, and syncs the folder. */
@@ -18,6 +34,9 @@ export type GcTx = ReferenceTx & DestructionTx;
 export interface GcHome<Tx = GcTx> extends KeyHome<Tx> {
   shredder: Shredder;
 }
+
+/** The terms of `destroyKey` begin with this. */
+const RETENTION = "retention:";
 
 type Destroyed = Done<{ keyId: string; proof: string }>;
 
@@ -31,10 +50,10 @@ export function destroyKey(
   return destroy(home.store, caller, {
     ...erasure(home, keyId),
     operation: "key.destroy",
-    terms: `retention:${policyDigest(retention)}`,
-    async permit(tx, now) {
+    terms: RETENTION + policyDigest(retention),
+    async permit(tx) {
       const key = await requireKey(tx, keyId);
-      refuse(keyId, await blockersOf(tx, keyId, retention, now));
+      refuse(keyId, await blockersOf(tx, key, retention));
       proveBackup(home, key);
       await checkActiveKey(home, tx);
     },
@@ -50,7 +69,8 @@ export function previewDestruction(
   return home.store.read(async (tx) => {
     const key = await requireKey(tx, keyId);
     if (await tx.destructions.get(keyId)) return [];
-    const blockers = await blockersOf(tx, keyId, retention, await trustedTime(tx));
+    await trustedTime(tx);
+    const blockers = await blockersOf(tx, key, retention);
     const open = await tx.destructions.open();
     if (open) blockers.push(blocker(`the destruction of key ${open.keyId} is not finished`));
     for (const check of [() => proveBackup(home, key), () => checkActiveKey(home, tx)]) {
@@ -67,18 +87,21 @@ export function previewDestruction(
 
 /**
  * Removes material that no token depends on: a staged key, an unbound import, or files that the
- * catalog does not know. With `lost`, writes off a retired key that has no good copy left.
+ * catalog does not know. With `lost`, writes off a retired key that has no good copy left. It also
+ * finishes a destruction that is already decided, on the terms of that decision.
  */
-export function discardKey(
+export async function discardKey(
   home: GcHome,
   caller: Caller,
   keyId: string,
   lost: boolean,
 ): Promise<Destroyed> {
+  const decided = await home.store.read((tx) => tx.destructions.get(keyId));
+  const terms = decided?.terms ?? (lost ? "lost" : "unused");
   return destroy(home.store, caller, {
     ...erasure(home, keyId),
-    operation: "key.discard",
-    terms: lost ? "lost" : "unused",
+    operation: terms.startsWith(RETENTION) ? "key.destroy" : "key.discard",
+    terms,
     async permit(tx, now) {
       await checkActiveKey(home, tx);
       if (!await tx.keys.get(keyId) && keysOnDisk(home).includes(keyId)) {
@@ -90,7 +113,7 @@ export function discardKey(
       if (key.state === "retired" && (!lost || goodCopy(home, key))) {
         refuse(keyId, [blocker("it is retired, and not lost", `peppermill-gc key ${keyId}`)]);
       }
-      refuse(keyId, usersOf(key, await tx.references(keyId, now)));
+      refuse(keyId, await holdsOn(tx, key));
     },
   });
 }
@@ -117,19 +140,11 @@ async function checkActiveKey(home: GcHome, tx: GcTx): Promise<void> {
   if (active) proveBackup(home, active);
 }
 
-async function blockersOf(
-  tx: GcTx,
-  keyId: string,
-  retention: Retention,
-  now: number,
-): Promise<Blocker[]> {
-  const key = await requireKey(tx, keyId);
-  if (key.state !== "retired") {
-    const fix = key.state === "active" ? "peppermill key rotate" : `peppermill-gc discard ${keyId}`;
-    return [blocker(`it is ${key.state}, not retired`, fix)];
-  }
-  const references = await tx.references(keyId, now);
-  return [...usersOf(key, references), ...periodsOf(key, references, retention, now)];
+async function blockersOf(tx: GcTx, key: Key, retention: Retention): Promise<Blocker[]> {
+  const { keyId, state } = key;
+  if (state === "retired") return await holdsOn(tx, key, retention);
+  const fix = state === "active" ? "peppermill key rotate" : `peppermill-gc discard ${keyId}`;
+  return [blocker(`it is ${state}, not retired`, fix)];
 }
 
 function blocker(reason: string, fix: string | null = null): Blocker {
@@ -139,10 +154,13 @@ function blocker(reason: string, fix: string | null = null): Blocker {
 function refuse(keyId: string, blockers: Blocker[]): void {
   if (blockers.length === 0) return;
   const reasons = blockers.map(({ reason, until }) => until ? `${reason}, until ${until}` : reason);
-  const fixes = blockers.flatMap(({ fix }) => fix ? `\`${fix}\`` : []);
+  const fixes = blockers.flatMap(({ fix }) =>
+    fix === drainCommand(keyId) ? drainAdvice(keyId) : fix ? `\`${fix}\`` : []
+  );
+  const hint = fixes.length > 0 ? `Run ${fixes.join(" and ")}.` : "Run it again then.";
   throw new PeppermillError(
     "key_in_use",
     `Key ${keyId} cannot go: ${reasons.join("; ")}.`,
-    fixes.length > 0 ? `Run ${fixes.join(" and ")}.` : "Run it again then.",
+    blockers[0].fix === CONFIRM_CLOCK ? SET_OR_CONFIRM : hint,
   );
 }

@@ -1,14 +1,15 @@
 /** On a cluster each gate has a keyring of its own, and a key must reach them all before it is used. @module */
 import { PeppermillError } from "../core/errors.ts";
 import { pause, SECOND } from "../core/time.ts";
-import { findKey, type KeyHome, type KeyTx } from "./key.ts";
+import { findStaged } from "./copies.ts";
+import type { KeyHome, KeyTx } from "./key.ts";
 
 export const REPORT_EVERY = SECOND;
 
 /** A gate that has been silent for this long counts as gone. */
 export const SILENCE = 30 * SECOND;
 
-async function gatesLacking(tx: KeyTx, keyId: string): Promise<string[]> {
+export async function gatesLacking(tx: KeyTx, keyId: string): Promise<string[]> {
   const reports = await tx.gates?.() ?? [];
   return reports.filter(({ keyIds }) => !keyIds.includes(keyId)).map(({ name }) => name);
 }
@@ -25,12 +26,16 @@ export async function requireDistributed(tx: KeyTx, keyId: string): Promise<void
 }
 
 /** Gives the gates time to report the staged key, if they already have it. */
-export async function awaitReports({ store }: KeyHome): Promise<void> {
+export async function awaitReports(home: KeyHome): Promise<void> {
   async function isAwaited(tx: KeyTx): Promise<boolean> {
-    const staged = await findKey(tx, "staged");
+    const staged = await findStaged(home, tx);
     return !!staged && (await gatesLacking(tx, staged.keyId)).length > 0;
   }
-  for (let waited = 0; waited < 3 * REPORT_EVERY && await store.read(isAwaited); waited += 100) {
+  for (
+    let waited = 0;
+    waited < 3 * REPORT_EVERY && await home.store.read(isAwaited);
+    waited += 100
+  ) {
     await pause(100);
   }
 }

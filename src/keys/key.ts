@@ -47,8 +47,8 @@ export interface Catalog {
   add(key: Pick<Key, "keyId" | "state" | "digest" | "backupProof" | "createdAt">): Promise<void>;
   /** Refused unless the previous key, the generation and both digests are the catalog's. */
   activate(activation: Activation): Promise<void>;
-  /** The ID that was reserved for the next key and is not in the catalog yet. */
-  reserved(): Promise<string | undefined>;
+  /** The IDs that were reserved for a next key and are not in the catalog, in a fixed order. */
+  reserved(): Promise<string[]>;
   reserve(keyId: string): Promise<void>;
 }
 

@@ -1,3 +1,4 @@
+import { provenTime } from "../core/clock.ts";
 import { type Key, type KeyTx, requireKey } from "./key.ts";
 
 /** Counts stop here, so that the summary costs the same for any number of credentials. */
@@ -21,5 +22,5 @@ export interface ReferenceTx extends KeyTx {
 
 export async function referencesOf(tx: ReferenceTx, keyId: string): Promise<Key & References> {
   const key = await requireKey(tx, keyId);
-  return { ...key, ...await tx.references(keyId, (await tx.clock()).now) };
+  return { ...key, ...await tx.references(keyId, provenTime(await tx.clock())) };
 }

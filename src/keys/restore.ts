@@ -64,12 +64,18 @@ export function goodCopy(copies: Copies, key: Key): Role | undefined {
 }
 
 /** What to do about a key that has no good copy left. */
-export function adviceForLost({ keyId, state }: Key): string {
+function adviceForLost({ keyId, state }: Key): string {
   const found = `If there is another copy, put it in the backup folder and run ` +
     `\`peppermill key restore ${keyId}\`. Otherwise`;
   if (state === "staged") return `${found} run \`peppermill-gc discard ${keyId}\`.`;
   return `${found}${state === "active" ? " run `peppermill key rotate`; then" : ""} ` +
     `\`peppermill credential list --key ${keyId}\` shows the credentials that died, ` +
-    `\`peppermill rollover start --key ${keyId}\` replaces them, and ` +
+    `${drainAdvice(keyId)} replaces them, and ` +
     `\`peppermill-gc discard ${keyId} --lost\` writes the key off.`;
+}
+
+/** For a hint: the commands that replace the credentials on a key. */
+export function drainAdvice(keyId: string): string {
+  return `\`peppermill rollover start --key ${keyId}\` ` +
+    `(for a cluster's Workers, \`peppermill-deliver rotate --key ${keyId}\`)`;
 }

@@ -1,8 +1,9 @@
 /** When a retired key may be destroyed. @module */
+import { provenTime, timeOf } from "../core/clock.ts";
 import { digest } from "../core/digest.ts";
-import { DAY, formatOptional } from "../core/time.ts";
+import { DAY, formatInstant, formatOptional } from "../core/time.ts";
 import type { Key } from "./key.ts";
-import { MOST_COUNTED, type References } from "./references.ts";
+import { MOST_COUNTED, type References, type ReferenceTx } from "./references.ts";
 
 /** How long each kind of record must have lain before the key goes. */
 export interface Retention {
@@ -29,15 +30,45 @@ export interface Blocker {
   fix: string | null;
 }
 
+export const CONFIRM_CLOCK = "peppermill clock confirm";
+
+/** It leaves Workers' credentials alone, and names the command that replaces those. */
+export function drainCommand(keyId: string): string {
+  return `peppermill rollover start --key ${keyId}`;
+}
+
+/**
+ * What keeps the key: its users, and the periods of `retention` if that is given. Only time that
+ * was witnessed or confirmed ends any of them.
+ */
+export async function holdsOn(
+  tx: ReferenceTx,
+  key: Key,
+  retention?: Retention,
+): Promise<Blocker[]> {
+  async function blockersAt(time: number): Promise<Blocker[]> {
+    const references = await tx.references(key.keyId, time);
+    const periods = retention ? periodsOf(key, references, retention, time) : [];
+    return [...usersOf(key, references), ...periods];
+  }
+  const clock = await tx.clock();
+  const [proven, shown] = [provenTime(clock), timeOf(clock)];
+  const blockers = await blockersAt(proven);
+  if (blockers.length === 0 || (await blockersAt(shown)).length > 0) return blockers;
+  const reason = `time that was not witnessed: the clock has shown ${formatInstant(shown)}, ` +
+    `and is known to be right only up to ${formatInstant(proven)}`;
+  return [{ reason, until: null, fix: CONFIRM_CLOCK }];
+}
+
 /** Credentials and handovers that still need the key. */
-export function usersOf({ keyId }: Key, references: References): Blocker[] {
+function usersOf({ keyId }: Key, references: References): Blocker[] {
   const blockers: Blocker[] = [];
   const many = (count: number) => count < MOST_COUNTED ? count : `${count} or more`;
   if (references.credentials > 0) {
     blockers.push({
       reason: `credentials that are valid now or later: ${many(references.credentials)}`,
       until: formatOptional(references.lastExpiry),
-      fix: `peppermill rollover start --key ${keyId}`,
+      fix: drainCommand(keyId),
     });
   }
   if (references.openHandovers > 0) {
@@ -51,7 +82,7 @@ export function usersOf({ keyId }: Key, references: References): Blocker[] {
 }
 
 /** Retention periods that have not passed. */
-export function periodsOf(
+function periodsOf(
   key: Key,
   references: References,
   retention: Retention,

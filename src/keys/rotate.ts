@@ -9,10 +9,12 @@ import {
   type Outcome,
   trustedTime,
 } from "../core/mutation.ts";
-import { proveBackup, putCopies, requireSlot } from "./copies.ts";
+import { findStaged, proveBackup, putCopies } from "./copies.ts";
 import { awaitReports, requireDistributed } from "./distribution.ts";
 import { type Copies, findKey, type Key, type KeyHome, type KeyTx, requireKey } from "./key.ts";
 import { KEY_BYTES } from "./pepper.ts";
+import { requireRoom, usableReservation } from "./room.ts";
+import { isWeak } from "./strength.ts";
 
 /** The active key. */
 export interface Activated {
@@ -52,7 +54,7 @@ export async function activateKey(
 ): Promise<Done<Activated>> {
   await awaitReports(home);
   return mutate(home.store, { caller, operation: "key.activate", request }, async (tx, now) => {
-    const key = request.keyId ? await requireKey(tx, request.keyId) : await findKey(tx, "staged");
+    const key = request.keyId ? await requireKey(tx, request.keyId) : await findStaged(home, tx);
     if (key?.state === "active") {
       return { result: { keyId: key.keyId, generation: key.generation! }, events: [] };
     }
@@ -92,7 +94,8 @@ export async function rotateKey(
 
 /**
  * Commits the next key's ID before any file has it. After a crash, that tells a file which this
- * catalog asked for from one that merely lies in the folder. False for a replay.
+ * catalog asked for from one that merely lies in the folder. An ID whose files a crash has spoilt
+ * is passed over, because no file is ever replaced. False for a replay.
  */
 function reserve(
   home: KeyHome,
@@ -101,9 +104,10 @@ function reserve(
 ): Promise<boolean> {
   return home.store.write(async (tx) => {
     if (await isReplay(tx, caller)) return false;
-    if (await wanted(tx) && !await findKey(tx, "staged") && !await tx.keys.reserved()) {
+    if (!await wanted(tx) || await findStaged(home, tx)) return true;
+    if (!usableReservation(home, await tx.keys.reserved())) {
       await trustedTime(tx);
-      requireSlot(home, undefined);
+      await requireRoom(home, tx);
       await tx.keys.reserve(`k${randomText(9).toLowerCase()}`);
     }
     return true;
@@ -111,10 +115,11 @@ function reserve(
 }
 
 async function stage(copies: Copies, tx: KeyTx, now: number): Promise<Outcome<{ keyId: string }>> {
-  const staged = await findKey(tx, "staged");
+  const staged = await findStaged(copies, tx);
   if (staged) return { result: { keyId: staged.keyId }, events: [] };
-  const keyId = await tx.keys.reserved();
+  const keyId = usableReservation(copies, await tx.keys.reserved());
   if (!keyId) throw new PeppermillError("conflict", "Another process used the new key first.");
+  await requireRoom(copies, tx);
 
   // A crash from here to the commit leaves files that no token depends on. The next run uses them.
   const material = copies.keyring.read(keyId) ?? copies.backup.read(keyId) ??
@@ -131,6 +136,13 @@ export async function activate(
   { keyId, digest }: Pick<Key, "keyId" | "digest">,
   now: number,
 ): Promise<Outcome<Activated>> {
+  if (isWeak({ digest })) {
+    throw new PeppermillError(
+      "wrong_state",
+      `Key ${keyId} is empty or all zero, so it cannot become active.`,
+      "Run `peppermill key rotate` for a sound one.",
+    );
+  }
   const previous = await findKey(tx, "active");
   if (previous) await requireDistributed(tx, keyId);
   const generation = generationOf(previous) + 1;

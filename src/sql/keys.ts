@@ -17,11 +17,12 @@ export function catalog(db: Connection): Catalog {
         ["generation", "keyId", "previousKeyId", "digest", "backupProof", "at"],
         [activation],
       ),
-    reserved: async () =>
-      (await column(
+    reserved: () =>
+      column(
         db,
-        sql`SELECT key_id FROM key_reservations WHERE key_id NOT IN (SELECT key_id FROM keys)`,
-      ))[0],
+        sql`SELECT key_id FROM key_reservations WHERE key_id NOT IN (SELECT key_id FROM keys)
+          ORDER BY key_id`,
+      ),
     reserve: (keyId) => run(db, sql`INSERT INTO key_reservations VALUES (${keyId})`),
   };
 }

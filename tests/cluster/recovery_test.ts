@@ -3,6 +3,8 @@ import { runOnCluster } from "../kit/cluster.ts";
 
 await runOnCluster(
   "recovery/rollover",
+  "recovery/succession",
+  "recovery/advice",
   "recovery/material",
   "recovery/destruction",
   "recovery/clock",

@@ -1,18 +1,9 @@
 import assert from "node:assert/strict";
-import { withPostgres } from "../kit/cluster.ts";
-import { FILE, observe, striking, withWorker } from "../kit/delivery.ts";
+import { FILE, observe, striking } from "../kit/delivery.ts";
 import { until } from "../kit/process.ts";
+import { withUsedWorker } from "../kit/rollover.ts";
 
-const withServer = withPostgres();
-
-/** A Worker that uses its first token. */
-const test = (name, fn, needs) =>
-  withServer(name, async (server) => {
-    const home = await withWorker(server);
-    await using gate = await home.gate();
-    await observe(gate, home.read(FILE));
-    await fn(home, gate, home.read(FILE));
-  }, needs);
+const test = withUsedWorker();
 
 test(
   "a Worker that took the new token without a session has the overlap to go back",
@@ -29,8 +20,8 @@ test(
 
 test("an abort never puts back a token that has ended", async (home, gate) => {
   const { deliveryId } = await home.ok("deliver rotate worker:a");
-  await home.ok(`credential revoke ${home.first.credentialId}`);
-  assert.match(await home.fails(`deliver abort ${deliveryId}`, 1, "wrong_state"), /no old one/);
+  await home.ok(`credential revoke ${home.first.credentialId} --keep-successor`);
+  assert.match(await home.fails(`deliver abort ${deliveryId}`, 1, "wrong_state"), /is revoked/);
   assert.equal(await gate.status(home.read(FILE)), 200);
 });
 
@@ -41,7 +32,6 @@ test(
       const { deliveryId, credentialId } = await home.ok("deliver rotate worker:a --overlap 0s");
       if (observed) await observe(gate, home.read(FILE));
       await home.ok(`credential revoke ${credentialId}`);
-      await home.report("deliver recover");
       assert.equal((await home.ok("deliver status worker:a")).waitsFor, "abort");
       assert.equal((await home.ok(`deliver abort ${deliveryId}`)).state, "aborted");
       assert.deepEqual([home.read(FILE), await gate.status(old)], [old, 200]);

@@ -2,6 +2,8 @@ import assert from "node:assert/strict";
 import { createHash, createHmac } from "node:crypto";
 import { Home, onEdge } from "../kit/home.ts";
 import { range, testWith } from "../kit/process.ts";
+import { QingLong } from "../kit/qinglong.ts";
+import { findingsOf, follow, mend, tamper } from "../kit/rollover.ts";
 
 Deno.test("init makes one active key and an independent, private backup of it", async () => {
   const home = await Home.init();
@@ -163,4 +165,92 @@ testWith(["root"], "a key file of another owner is refused", async () => {
     await home.fails("credential issue --subject user:b", 4, "unsafe_file"),
     /user 1001/,
   );
+});
+
+/** Leaves what a rotation leaves that is cut off after it has reserved an ID. */
+async function reserve(home, keyId, files) {
+  await tamper(home, `INSERT INTO key_reservations VALUES ('${keyId}')`);
+  await home.sh(`umask 077; f=${keyId}.pepper; ${files}`);
+}
+
+Deno.test("a rotation that was cut off adopts only a sound file, and succeeds either way", async () => {
+  const home = await Home.init();
+  const spoilt = [
+    "touch keyring/$f",
+    "head -c 31 /dev/urandom > backup/$f",
+    "head -c 32 /dev/zero | tee keyring/$f > backup/$f",
+    "head -c 32 /dev/urandom > keyring/$f; head -c 32 /dev/urandom > backup/$f",
+  ];
+  await reserve(home, "sound", "head -c 32 /dev/urandom > backup/$f");
+  await mend(home, "rotation_interrupted");
+  assert.equal((await home.issue()).keyId, "sound");
+  for (const [i, files] of spoilt.entries()) {
+    await reserve(home, `bad${i}`, files);
+    const { keyId } = await home.ok("key rotate");
+    assert.deepEqual([keyId[0], Deno.statSync(home.path(`keyring/${keyId}.pepper`)).size], [
+      "k",
+      32,
+    ]);
+  }
+  for (const i of spoilt.keys()) {
+    assert.deepEqual(await follow(home, "key_orphaned"), [`discard bad${i}`]);
+  }
+  assert.equal((await home.report("status")).exit, 0);
+});
+
+/** Makes a pepper of the catalog an empty file, as an earlier release could. */
+async function makeEmpty(home, keyId) {
+  const digest = createHash("sha256").update("peppermill.key.v1\0").digest("hex");
+  await tamper(home, `UPDATE keys SET digest = '${digest}' WHERE key_id = '${keyId}'`);
+  await home.sh(`truncate -s 0 {keyring,backup}/${keyId}.pepper`);
+}
+
+Deno.test("an empty pepper that is active goes on verifying, and status has it rotated and drained", async () => {
+  const home = await Home.init();
+  await makeEmpty(home, home.firstKey);
+  const { token } = await home.issue();
+  assert.deepEqual(await follow(home, "key_weak"), [
+    "key rotate",
+    `rollover start --key ${home.firstKey}`,
+  ]);
+  await using gate = await home.gate();
+  assert.equal(await gate.status(token), 200);
+  const [{ rolloverId, path }] = (await home.ok("rollover list")).rollovers;
+  await home.ok(`rollover ack ${rolloverId}`, home.read(path));
+  await home.ok(`rollover complete ${rolloverId}`);
+  assert.deepEqual(await findingsOf(home, "key_weak"), []);
+});
+
+Deno.test("an empty pepper that is staged never becomes active", async () => {
+  const home = await Home.init();
+  const { keyId } = await home.ok("key stage");
+  await makeEmpty(home, keyId);
+  assert.match(await home.fails(`key activate ${keyId}`, 1, "wrong_state"), /empty or all zero/);
+  assert.notEqual((await home.ok("key rotate")).keyId, keyId);
+  assert.deepEqual(await mend(home, "key_weak"), [`discard ${keyId}`]);
+});
+
+Deno.test("no pepper is made or bound while the backup device is not mounted", async () => {
+  const home = await Home.init();
+  using source = new QingLong(home, { old: true });
+  const file = source.key("legacy-v1");
+  const token = source.add("owner");
+  source.db.close();
+  await home.ok(source.line);
+  await home.sh("mv backup device; mkdir -m 700 backup");
+  const before = await home.fingerprint("keyring backup");
+  for (const line of ["key rotate", "key stage", `key bind legacy-v1 --file ${file}`]) {
+    assert.match(await home.fails(line, 4, "key_unavailable", token), /Mount.*key restore/);
+  }
+  // Nor does a rotation that had already reserved its ID go on.
+  await reserve(home, "next", "true");
+  await home.fails("key rotate", 4, "key_unavailable");
+  assert.equal(await home.fingerprint("keyring backup"), before);
+  assert.match((await findingsOf(home, "key_unavailable"))[0].fix, /^Mount/);
+
+  await home.sh("rmdir backup; mv device backup");
+  await home.ok("key rotate");
+  await home.sh("rm -r backup");
+  await home.ok("key restore");
+  await home.ok("key rotate");
 });

@@ -113,6 +113,9 @@ test(
 
     await using gate = await home.gate();
     await observe(gate, await home.held());
+    const expiry = async () =>
+      Date.parse((await home.ok("credential verify", await home.held())).expiresAt);
+    const firstExpiry = await expiry();
     const rotation = await home.commandFor("rotate");
     const statuses = await Promise.all(
       range(3).map(async () => (await home.ok("execute", rotation)).status),
@@ -122,6 +125,7 @@ test(
       "existing",
       "existing",
     ], 2]);
+    assert.ok(await expiry() > firstExpiry, "the rotation renews the lifetime");
   },
 );
 

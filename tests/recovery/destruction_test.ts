@@ -1,23 +1,26 @@
 import assert from "node:assert/strict";
 import { Home } from "../kit/home.ts";
 import { clockAt, range, testWith } from "../kit/process.ts";
+import { mend } from "../kit/rollover.ts";
 
 const test = (name, fn) => testWith(["faketime"], name, fn);
 
-/** A home whose first key retired 40 days ago. `before` runs while it was still active. */
-async function retired(before = () => {}) {
+/** A home whose first key retired 40 days ago. `before` runs while it was still active, `after` just after. */
+async function retired(before = () => {}, after = () => {}) {
   const past = await Home.init({ env: clockAt("-40d") });
   const made = await before(past);
   const active = (await past.ok("key rotate")).keyId;
-  return { past, home: past.at(), key: past.firstKey, active, made };
+  const later = await after(past, made);
+  await past.at().ok("clock confirm");
+  return { home: past.at(), key: past.firstKey, active, made, later };
 }
 
 const reasons = async (home, line) =>
   (await home.report(`${line} --dry-run`)).blockers.map(({ reason }) => reason.split(":")[0]);
 
 test("a drained key is destroyed in both folders, which frees its slot for a new ID", async () => {
-  const { past, home, key, made } = await retired((home) => home.issue("--expires 1d"));
-  for (const _ of range(6)) await past.ok("key rotate");
+  const { home, key, made } = await retired((home) => home.issue("--expires 1d"));
+  for (const _ of range(6)) await home.ok("key rotate");
   const { token } = await home.issue();
   const before = await home.fingerprint();
   assert.deepEqual(await home.report(`gc key ${key} --dry-run`), {
@@ -60,9 +63,11 @@ test("a credential that is valid now, later, or once its subject is enabled, kee
 });
 
 test("an open handover, an unretired key and each retention period block, and the dry run says until when", async () => {
-  const { past, home, key, active, made } = await retired((home) => home.issue("--expires 5d"));
+  const { home, key, active, later: { rolloverId, digest } } = await retired(
+    (home) => home.issue("--expires 5d"),
+    (home, made) => home.ok(`rollover start ${made.credentialId} --expires 1y`),
+  );
   const gc = `gc key ${key}`;
-  const { rolloverId, digest } = await past.ok(`rollover start ${made.credentialId} --expires 1y`);
   assert.deepEqual(await reasons(home, gc), ["open handovers"]);
   assert.deepEqual(await reasons(home, `gc key ${active}`), ["it is active, not retired"]);
   await home.fails(`gc key ${active}`, 1, "key_in_use");
@@ -89,6 +94,7 @@ test("an open handover, an unretired key and each retention period block, and th
   ) {
     await home.fails(`${gc} ${option}`, 2, "invalid_input");
   }
+  await home.at("+31d").ok("clock confirm");
   await home.at("+31d").ok(gc);
 });
 
@@ -117,8 +123,10 @@ testWith(
   ["faketime", "strace"],
   "a half-done destruction blocks others, rechecks the active key, and finishes",
   async () => {
-    const { past, home, key, active: second } = await retired();
-    const active = (await past.ok("key rotate")).keyId;
+    const { home, key, active: second, later: { keyId: active } } = await retired(
+      undefined,
+      (home) => home.ok("key rotate"),
+    );
     const kill = [
       "strace",
       "-o",
@@ -141,5 +149,39 @@ testWith(
     await home.sh("rmdir backup; mv aside backup");
     assert.equal((await home.ok(`gc key ${key}`)).status, "created");
     assert.equal(home.list("backup").length, 2);
+
+    // Whatever its options were, the command that status gives finishes it.
+    const killing = kill.with(4, `backup/${second}.pepper`);
+    await home.run(`gc key ${second} --keep-backup 31d`, undefined, killing);
+    await mend(home, "destruction_open");
+    assert.deepEqual(home.list("backup"), [`${active}.pepper`]);
+    assert.equal((await home.actions(`--key ${second}`)).at(-1), "key.destroy.complete");
   },
 );
+
+test("a jump of the clock destroys no pepper, until the clock is confirmed", async () => {
+  for (const lost of [false, true]) {
+    const home = await Home.init();
+    await home.issue("--expires 100d");
+    await home.ok("key rotate");
+    if (lost) await home.sh(`rm {keyring,backup}/${home.firstKey}.pepper`);
+    const gc = lost ? `gc discard ${home.firstKey} --lost` : `gc key ${home.firstKey}`;
+    assert.doesNotMatch(await home.at("+50d").fails(gc, 1, "key_in_use"), /clock confirm/);
+    const ahead = home.at("+200d");
+    assert.match(await ahead.fails(gc, 1, "key_in_use"), /not witnessed.*clock confirm/);
+    assert.equal((await ahead.ok(`key references ${home.firstKey}`)).credentials, 1);
+    await ahead.ok("clock confirm");
+    await ahead.ok(gc);
+  }
+});
+
+test("regular runs witness a retention period, even those that are refused", async () => {
+  const [jumped, regular] = [await Home.init(), await Home.init()];
+  for (const home of [jumped, regular]) await home.ok("key rotate");
+  const { blockers } = await jumped.at("+31d").report(`gc key ${jumped.firstKey} --dry-run`);
+  assert.deepEqual(blockers.map(({ fix }) => fix), [`${jumped.programs.admin} clock confirm`]);
+
+  const gc = `gc key ${regular.firstKey}`;
+  for (const step of range(15)) await regular.at(`+${47 * (step + 1)}h`).fails(gc, 1, "key_in_use");
+  await regular.at(`+${47 * 16}h`).ok(gc);
+});

@@ -1,17 +1,8 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { Home } from "../kit/home.ts";
+import { rolling } from "../kit/rollover.ts";
 import { range, sleep, testWith } from "../kit/process.ts";
-
-/** A home with one credential and a rollover of it. */
-async function rolling(options = "", home) {
-  home ??= await Home.init();
-  const old = await home.issue("--scope read --name laptop --rate 5/s --expires 100d");
-  const started = await home.ok(`rollover start ${old.credentialId} ${options}`.trim());
-  const token = home.read(started.path);
-  const verdicts = () => Promise.all([home.verdict(old.token), home.verdict(token)]);
-  return { home, old, started, token, id: started.rolloverId, verdicts };
-}
 
 Deno.test("a first credential arrives in a private file, and no token is printed", async () => {
   const home = await Home.init();
@@ -96,7 +87,10 @@ Deno.test("abort revokes the new credential, unless that would leave the holder 
 
   const { home, old, id, token, verdicts } = await rolling();
   await home.ok(`rollover ack ${id}`, token);
-  assert.equal((await home.ok(`credential revoke ${old.credentialId}`)).openRolloverId, id);
+  assert.equal(
+    (await home.ok(`credential revoke ${old.credentialId} --keep-successor`)).openRolloverId,
+    id,
+  );
   await home.fails(`rollover abort ${id}`, 1, "wrong_state");
   await home.ok(`rollover complete ${id}`);
   assert.deepEqual(await verdicts(), [1, 0]);
