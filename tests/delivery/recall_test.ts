@@ -11,16 +11,16 @@ const ROTATE = "deliver rotate worker:a --overlap 0s";
 const latest = (home) => home.ok("deliver status worker:a");
 const recovered = async (home) => (await home.ok("deliver recover")).deliveries[0].state;
 
+const strikingTheFile = (home, fault) =>
+  striking("/^rename", fault, home.path("workers/a/.token.incoming"));
+
 /** Kills the command just before it replaces the Worker's file. */
-function cutOff(home, line) {
-  const incoming = home.path("workers/a/.token.incoming");
-  return home.run(line, undefined, striking("/^rename", "signal=KILL", incoming));
-}
+const cutOff = (home, line) => home.run(line, undefined, strikingTheFile(home, "signal=KILL"));
 
 /** Runs `meanwhile` while the command stands still, just after it has replaced the Worker's file. */
 async function interrupt(home, line, meanwhile) {
   const before = home.read(FILE);
-  const [strace, ...options] = striking("fsync", "signal=STOP:when=1", home.path("workers/a"));
+  const [strace, ...options] = strikingTheFile(home, "signal=STOP:when=1");
   const wrapper = ["sh", "-c", 'echo $$ > pid; exec "$@"', "sh", strace, "-D", ...options];
   const running = home.run(line, undefined, wrapper);
   await until(() => home.read(FILE) !== before);

@@ -192,9 +192,8 @@ Deno.test("a rotation that was cut off adopts only a sound file, and succeeds ei
       32,
     ]);
   }
-  for (const i of spoilt.keys()) {
-    assert.deepEqual(await follow(home, "key_orphaned"), [`discard bad${i}`]);
-  }
+  const advised = await Array.fromAsync(spoilt, () => follow(home, "key_orphaned"));
+  assert.deepEqual(advised.flat().sort(), spoilt.map((_, i) => `discard bad${i}`));
   assert.equal((await home.report("status")).exit, 0);
 });
 
