@@ -3,6 +3,7 @@ import { explain } from "../core/errors.ts";
 import { notServing } from "../core/home_state.ts";
 import type { EndingsFolder } from "../endings/entry.ts";
 import type { KeptStore } from "../endings/keep.ts";
+import { checkExpiry } from "./expiry.ts";
 import {
   type Check,
   type Finding,
@@ -11,7 +12,7 @@ import {
   type StatusHome,
   type StatusTx,
 } from "./finding.ts";
-import { checkExpiry, checkHandovers } from "./handovers.ts";
+import { checkHandovers } from "./handovers.ts";
 import { checkClock, checkJournal, checkTokenless, type HomeTx } from "./home.ts";
 import { keyChecks } from "./keys.ts";
 
@@ -40,7 +41,7 @@ export async function examine(
   const checks: Check[] = [
     () => checkClock(store, clock),
     ...await keyChecks(home, now),
-    () => checkHandovers(home, now),
+    () => checkHandovers(home),
     () => checkExpiry(home, now, expiringWithin),
     () => checkTokenless(store, now),
     () => checkJournal(store, home.endings),
