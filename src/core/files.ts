@@ -18,6 +18,11 @@ export function lookAt(path: string): Deno.FileInfo | undefined {
   }
 }
 
+/** For a path that is not essential. On a terminal, merely trying it would stop a program at a prompt. */
+export function isGranted(name: "read" | "write", path: string): boolean {
+  return Deno.permissions.querySync({ name, path }).state === "granted";
+}
+
 /** As `lookAt`, refusing anything that is not this user's own private file or folder. */
 export function lookAtPrivate(path: string, kind: "file" | "folder"): Deno.FileInfo | undefined {
   const info = lookAt(path);

@@ -121,7 +121,7 @@ export interface EndingsTx extends Journal, AuditLog {
     head(): Promise<number>;
     /** The next entries after an event. */
     after(seq: number, limit: number): Promise<Entry[]>;
-    last(): Promise<Entry | undefined>;
+    last(): Promise<Position & { action: Action } | undefined>;
     /** Whether the audit log has that very event. */
     holds(position: Position): Promise<boolean>;
     /** Whether `peppermill-deliver` serves this subject: by its record if it is `known`, else by its type. */

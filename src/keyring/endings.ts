@@ -7,6 +7,7 @@
  */
 import { PeppermillError } from "../core/errors.ts";
 import {
+  isGranted,
   lookAt,
   lookAtPrivate,
   makePrivate,
@@ -56,9 +57,16 @@ export function endingsFolder({ folders }: Pick<Site, "folders">): EndingsFolder
 
   /** Only a folder that holds a pepper is surely the backup device, and not its bare mount point. */
   function requireFolder(): void {
+    if (!isGranted("write", path)) {
+      throw new PeppermillError(
+        "sandbox_refused",
+        `This program may not write ${path}.`,
+        "Grant it that.",
+      );
+    }
     makePrivate(path);
     if (lookAtPrivate(path, "folder")) return;
-    const names = lookAtPrivate(folders.backup, "folder")
+    const names = isGranted("read", folders.backup) && lookAtPrivate(folders.backup, "folder")
       ? [...Deno.readDirSync(folders.backup)]
       : [];
     if (!names.some(({ name }) => name.endsWith(SUFFIX))) {
@@ -87,7 +95,7 @@ export function endingsFolder({ folders }: Pick<Site, "folders">): EndingsFolder
     read: (home) => lookAt(`${path}/${home}`)?.isFile ? readJournal(`${path}/${home}`) : undefined,
     homes: () => lookAt(path) ? Array.from(Deno.readDirSync(path), ({ name }) => name) : [],
     readNote: () => attempt(() => lookAt(note)?.isFile ? readNote(Deno.openSync(note)) : undefined),
-    writeNote: (next) => !!attempt(() => writeNote(note, next)),
+    writeNote: (next) => isGranted("write", note) && !!attempt(() => writeNote(note, next)),
   };
 }
 

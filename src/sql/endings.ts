@@ -7,7 +7,7 @@ import {
   type Position,
 } from "../endings/entry.ts";
 import { journal } from "./journal.ts";
-import { column, type Connection, first, type Query, sql } from "./query.ts";
+import { column, type Connection, first, type Query, raw, sql } from "./query.ts";
 
 /** Each restore begins a new block of audit numbers, far past any that the lost history used. */
 const BLOCK = 1e9;
@@ -26,26 +26,28 @@ type Row = Omit<Entry, "detail"> & Pick<Detail, "digest" | "scheme" | "locator">
   detail: string | null;
 };
 
+const REVOKED = raw("credential_id = a.credential_id AND a.action = 'credential.revoke'");
+
+/** The `||` keeps the index on actions out, from which every page would have to be sorted anew. */
+function entriesAfter(seq: number, limit: number): Query {
+  return sql`SELECT seq, at, mutation_id, action, subject, credential_id, key_id, detail,
+      (SELECT digest FROM keys WHERE key_id = a.key_id AND a.action = 'key.activate') AS digest,
+      (SELECT scheme FROM credentials WHERE ${REVOKED} AND scheme <> 'native') AS scheme,
+      (SELECT locator FROM locators WHERE ${REVOKED}) AS locator
+    FROM audit a WHERE seq > ${seq} AND action || '' IN ${ACTIONS} ORDER BY seq LIMIT ${
+    raw(`${limit}`)
+  }`;
+}
+
+/** One step into the index for each action, however many other events there are. */
+const LAST_ENTRY = raw(`SELECT seq, at, mutation_id, action FROM audit WHERE seq = (
+  SELECT max((SELECT CASE WHEN action = wanted.column1 THEN seq END FROM audit
+    WHERE action <= wanted.column1 ORDER BY action DESC, seq DESC LIMIT 1))
+  FROM (VALUES ${ACTIONS.map((action) => `('${action}')`)}) wanted)`);
+
 export function endingsLedger(db: Connection): EndingsTx {
   const head = async () =>
     (await column<number>(db, sql`SELECT coalesce(max(seq), 0) FROM audit`))[0];
-
-  /** Each action is read along its own index, past any number of other events. */
-  async function entries(after: number, order: Query, limit: number): Promise<Entry[]> {
-    const each = ACTIONS.map((action) =>
-      sql`SELECT * FROM (SELECT seq FROM audit WHERE action = ${action} AND seq > ${after}
-        ORDER BY seq ${order} LIMIT ${limit}) one`
-    ).reduce((all, one) => sql`${all} UNION ALL ${one}`);
-    const revoked = sql`credential_id = a.credential_id AND a.action = 'credential.revoke'`;
-    const rows = await db.all<Row>(sql`
-      SELECT a.seq, a.at, a.mutation_id, a.action, a.subject, a.credential_id, a.key_id, a.detail,
-        (SELECT digest FROM keys WHERE key_id = a.key_id AND a.action = 'key.activate') AS digest,
-        (SELECT scheme FROM credentials WHERE ${revoked} AND scheme <> 'native') AS scheme,
-        (SELECT locator FROM locators WHERE ${revoked}) AS locator
-      FROM (${each} ORDER BY seq ${order} LIMIT ${limit}) page JOIN audit a ON a.seq = page.seq
-      ORDER BY a.seq ${order}`);
-    return rows.map(entryOf);
-  }
 
   return {
     ...journal(db),
@@ -55,13 +57,16 @@ export function endingsLedger(db: Connection): EndingsTx {
       },
       // The kind keeps a cluster's journal apart from that of the edge home which it took in.
       async home() {
-        const event = await first<Position>(db, sql`SELECT * FROM audit ORDER BY seq LIMIT 1`);
+        const event = await first<Position>(
+          db,
+          sql`SELECT at, mutation_id FROM audit ORDER BY seq LIMIT 1`,
+        );
         return event &&
           `${db.kind}-${digest("home", `${event.at}`, event.mutationId).slice(0, 16)}`;
       },
       head,
-      after: (seq, limit) => entries(seq, sql``, limit),
-      last: async () => (await entries(0, sql`DESC`, 1))[0],
+      after: async (seq, limit) => (await db.all<Row>(entriesAfter(seq, limit))).map(entryOf),
+      last: () => first(db, LAST_ENTRY),
       holds: async ({ seq, at, mutationId }) =>
         !!await first(
           db,

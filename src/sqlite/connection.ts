@@ -23,7 +23,8 @@ export class SqliteConnection implements Connection {
   readonly #db: DatabaseSync;
   readonly #heartbeat: () => Witness | undefined;
   readonly #statements = new Map<string, { statement: StatementSync; names: string[] }>();
-  #clock!: Clock;
+  #reading!: [now: number, mark: number | null, stored: Witness | undefined];
+  #clock?: Clock;
   #nextEvent?: number;
 
   constructor(db: DatabaseSync, heartbeat: () => Witness | undefined) {
@@ -46,7 +47,7 @@ export class SqliteConnection implements Connection {
     await this.#lock();
     try {
       this.#look();
-      const { witness, outdated } = this.#clock;
+      const { witness, outdated } = await this.clock();
       if (outdated) this.#run("SAVEPOINT change");
       const outcome = work();
       await outcome.catch((error) => {
@@ -109,7 +110,7 @@ export class SqliteConnection implements Connection {
   }
 
   clock(): Promise<Clock> {
-    return Promise.resolve(this.#clock);
+    return Promise.resolve(this.#clock ??= clockOf(...this.#reading, this.#heartbeat()));
   }
 
   /** A gate of format 1 does not read the state, so it is shut out for as long as that matters. */
@@ -145,7 +146,7 @@ export class SqliteConnection implements Connection {
     ).statement.get() as unknown as [number | null, number, HomeState, string | null];
     refuseNewer(format);
     [this.format, this.state] = [format, state];
-    this.#clock = clockOf(Date.now(), mark, unpackWitness(witness), this.#heartbeat());
+    [this.#reading, this.#clock] = [[Date.now(), mark, unpackWitness(witness)], undefined];
   }
 
   async #migrate(): Promise<void> {

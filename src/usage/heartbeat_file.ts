@@ -4,7 +4,7 @@
  * @module
  */
 import type { Witness } from "../core/clock.ts";
-import { lockFolder, lookAt } from "../core/files.ts";
+import { isGranted, lockFolder, lookAt } from "../core/files.ts";
 import { unpackWitness, witnessFields } from "../sql/witness.ts";
 
 const LONGEST = 100;
@@ -12,7 +12,7 @@ const LONGEST = 100;
 /** A file that cannot be read, or is not whole, is no evidence. */
 export function readHeartbeat(folder: string): Witness | undefined {
   try {
-    const info = lookAt(`${folder}/heartbeat`);
+    const info = isGranted("read", folder) ? lookAt(`${folder}/heartbeat`) : undefined;
     if (!info?.isFile || info.size > LONGEST || info.mode! & 0o022) return undefined;
     return unpackWitness(
       /^(\d+ ){4}\d+(?=\n$)/.exec(Deno.readTextFileSync(`${folder}/heartbeat`))?.[0],

@@ -30,6 +30,7 @@ export class Place {
   #name = `story${++databases}`;
   #sql;
   #sqlite;
+  #statements = new Map();
 
   /** With no `server`, the story stays on the edge. */
   constructor(server) {
@@ -63,7 +64,7 @@ export class Place {
   rows(query) {
     if (this.#sql) return this.#sql.unsafe(query).then((rows) => [...rows]);
     this.#sqlite ??= new DatabaseSync(`${this.dir}/state/peppermill.db`, { readOnly: true });
-    return this.#sqlite.prepare(query).all();
+    return this.#statements.getOrInsertComputed(query, () => this.#sqlite.prepare(query)).all();
   }
 
   async backUp() {
@@ -82,6 +83,7 @@ export class Place {
     }
     this.#sqlite?.close();
     this.#sqlite = undefined;
+    this.#statements.clear();
     Deno.removeSync(`${this.dir}/state`, { recursive: true });
     return copy;
   }
