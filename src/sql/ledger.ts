@@ -2,7 +2,7 @@ import type { ClockTx } from "../core/audit.ts";
 import type { ImportTx } from "../imports/ports.ts";
 import type { StatusTx } from "../status/finding.ts";
 import type { HomeTx } from "../status/home.ts";
-import { countExpiring, credentials, identities } from "./credentials.ts";
+import { credentials, identities } from "./credentials.ts";
 import { endingsLedger } from "./endings.ts";
 import { handovers } from "./handovers.ts";
 import { health } from "./health.ts";
@@ -22,7 +22,6 @@ export function ledger(db: Connection): Ledger {
     keys: catalog(db),
     references: (keyId, now) => references(db, keyId, now),
     credentials: credentials(db),
-    countExpiring: (from, to, limit) => countExpiring(db, from, to, limit),
     identities: identities(db),
     handovers: handovers(db),
     imports: imports(db),

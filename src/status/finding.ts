@@ -14,9 +14,7 @@ export interface Finding {
   fix: string | null;
 }
 
-export interface StatusTx extends HandoverTx, ReferenceTx {
-  countExpiring(from: number, to: number, limit: number): Promise<number>;
-}
+export type StatusTx = HandoverTx & ReferenceTx;
 
 export type StatusHome = HandoverHome<StatusTx> & Copies;
 
