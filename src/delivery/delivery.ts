@@ -36,8 +36,8 @@ export interface Deliveries {
   ): Promise<void>;
   /** Enabled Workers of these couriers whose live credential is on the key, with no delivery open. */
   undrained(keyId: string, couriers: string[], now: number, limit: number): Promise<string[]>;
-  /** The newest live credential that a restore left, with no token, for a delivery that it lost. */
-  standIn(subject: string, now: number): Promise<string | undefined>;
+  /** The newest unrevoked credential that a restore left, with no token, for a delivery that it lost. */
+  standIn(subject: string): Promise<string | undefined>;
 }
 
 export interface DeliveryTx extends HandoverTx {

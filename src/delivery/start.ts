@@ -95,7 +95,7 @@ export function rotateWorker<Tx extends DeliveryTx>(
         return resumable(tx, latest, renewal(old, expires ?? await lifetimeOf(tx, old)), overlap);
       }
       requireClosed(latest);
-      const predecessor = latest && await replaceable(tx, latest, now);
+      const predecessor = latest && await replaceable(tx, latest);
       if (!predecessor) {
         throw new PeppermillError(
           "not_found",
@@ -263,11 +263,10 @@ async function holderOf(tx: DeliveryTx, delivery?: Delivery): Promise<Credential
 async function replaceable(
   tx: DeliveryTx,
   latest: Delivery,
-  now: number,
 ): Promise<Credential | undefined> {
   const holder = await holderOf(tx, latest);
   if (holder?.state === "active") return holder;
-  const standIn = await tx.deliveries.standIn(latest.subject, now);
+  const standIn = await tx.deliveries.standIn(latest.subject);
   return standIn ? await requireCredential(tx, standIn) : undefined;
 }
 

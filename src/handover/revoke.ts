@@ -130,19 +130,16 @@ export async function revokeAll(
   return done;
 }
 
-/** Pages of open handovers. They are listed one state at a time, as their index has them. */
 async function* openHandovers(
   tx: HandoverTx,
   whose: { subject?: string; predecessorKeyId?: string },
 ): AsyncGenerator<Handover[]> {
-  for (const state of OPEN_STATES) {
-    let after: string | undefined;
-    while (true) {
-      const page = await tx.handovers.list({ ...whose, states: [state], after, limit: PAGE });
-      if (page.length === 0) break;
-      yield page;
-      after = page.at(-1)!.handoverId;
-    }
+  let after: string | undefined;
+  while (true) {
+    const page = await tx.handovers.list({ ...whose, states: OPEN_STATES, after, limit: PAGE });
+    if (page.length === 0) return;
+    yield page;
+    after = page.at(-1)!.handoverId;
   }
 }
 

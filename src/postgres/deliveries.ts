@@ -49,11 +49,11 @@ export function deliveryLedger(db: Connection): DeliveryTx {
           ),
         ),
       ],
-      standIn: async (subject, now) =>
+      standIn: async (subject) =>
         (await column(
           db,
           sql`SELECT credential_id FROM credentials c WHERE subject = ${subject}
-            AND state = 'active' AND expires_at > ${now} AND digest = '' AND ${DELIVERED}
+            AND state = 'active' AND digest = '' AND ${DELIVERED}
             ORDER BY credential_id DESC LIMIT 1`,
         ))[0],
     },

@@ -34,10 +34,11 @@ export function handovers(db: Connection): Handovers {
     }]);
   return {
     get: (id) => first(db, sql`SELECT * FROM handovers WHERE handover_id = ${id}`),
+    // Appending nothing to the key keeps a plan off its index, which holds all that ever closed.
     list: ({ states, courier, subject, predecessorKeyId, dueAt, after, limit }) =>
       db.all(sql`
         SELECT * FROM handovers WHERE state IN ${states} ${and`courier = ${courier}`}
-        ${and`subject = ${subject}`} ${and`predecessor_key_id = ${predecessorKeyId}`}
+        ${and`subject = ${subject}`} ${and`predecessor_key_id || '' = ${predecessorKeyId}`}
         ${and`acknowledged_at + overlap <= ${dueAt}`} ${and`handover_id > ${after}`}
         ORDER BY handover_id LIMIT ${limit}`),
     async add(handover, digest) {

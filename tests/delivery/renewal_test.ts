@@ -121,7 +121,11 @@ test(
       await removeToken(home, standIn);
       await home.ok(`credential revoke ${delivered.credentialId}`);
       if (byKey) await home.ok("key rotate");
-      else Deno.writeTextFileSync(home.path(FILE), standIn.token);
+      else {
+        // It may have an expiry from the backup, which has passed.
+        await age(home, 400);
+        Deno.writeTextFileSync(home.path(FILE), standIn.token);
+      }
       await home.fails(`rollover start ${standIn.credentialId}`, 1, "wrong_state");
       delivered = await rotate(home, gate, byKey ? `--key ${home.firstKey}` : "worker:a");
       assert.equal(delivered.predecessorId, standIn.credentialId);

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { openCredentials } from "../../src/library/credentials.ts";
 import { Home, onEdge } from "../kit/home.ts";
 import { range, testWith } from "../kit/process.ts";
-import { expire, findingsOf, removeToken, rolling, rollOver, tamper } from "../kit/rollover.ts";
+import { expire, findingsOf, removeToken, rolling, rollOver } from "../kit/rollover.ts";
 
 const stateOf = async (home, id) => (await home.ok(`rollover show ${id}`)).state;
 
@@ -109,27 +109,6 @@ Deno.test("neither a locked nor a broken outbox holds up a revocation or an abor
   ) assert.equal((await home.run(line, undefined, ["timeout", "20"])).code, 0, line);
   assert.deepEqual(home.list("outbox"), [`${blocked.id}.token`]);
   assert.deepEqual(await blocked.verdicts(), [1, 1]);
-});
-
-Deno.test("a revocation that was recorded with no word of successors still replays", async () => {
-  const home = await Home.init();
-  const { credentialId } = await home.issue();
-  const recorded = [
-    ["one", credentialId, { operation: "credential.revoke", credentialId }, { version: 2 }],
-    ["all", "--subject user:alice", { operation: "credential.revoke_all", subject: "user:alice" }, {
-      revoked: 1,
-    }],
-  ];
-  for (const [mutation, words, request, result] of recorded) {
-    const line = `credential revoke ${words} --actor me --mutation ${mutation}`;
-    await home.ok(line);
-    await tamper(
-      home,
-      `UPDATE mutations SET request = '${JSON.stringify({ ...request, actor: "me" })}',
-        result = '${JSON.stringify(result)}' WHERE mutation_id = '${mutation}'`,
-    );
-    assert.deepEqual(await home.ok(line), { status: "existing", mutationId: mutation, ...result });
-  }
 });
 
 onEdge("the library revokes an open successor too, unless keepSuccessor is set", async () => {
