@@ -38,15 +38,18 @@ async function recalled(home) {
 }
 
 test(
-  "recover never publishes a token that was revoked after its commit",
+  "neither recover nor a second run publishes a token that was revoked after its commit",
   async (home, gate, old) => {
-    await cutOff(home, ROTATE);
-    await home.ok(`credential revoke ${(await latest(home)).credentialId}`);
-    const { ino } = Deno.statSync(home.path(FILE));
+    // A second name keeps the file's inode from being used again, so any replacement shows.
     await home.sh(`ln ${FILE} same`);
-    assert.equal(await recovered(home), "aborted");
-    assert.deepEqual([Deno.statSync(home.path(FILE)).ino, home.read(FILE)], [ino, old]);
-    assert.deepEqual([await gate.status(old), stagesOf(home)], [200, []]);
+    for (const finish of [() => recovered(home), () => home.fails(ROTATE, 1, "wrong_state")]) {
+      await cutOff(home, ROTATE);
+      await home.ok(`credential revoke ${(await latest(home)).credentialId}`);
+      await finish();
+      await home.sh(`test ${FILE} -ef same`);
+      assert.deepEqual([(await latest(home)).state, stagesOf(home)], ["aborted", []]);
+    }
+    assert.equal(await gate.status(old), 200);
   },
 );
 
