@@ -10,6 +10,20 @@ export interface Lines {
 
 /** Splits UTF-8 into lines as it arrives, dropping a byte-order mark. Any line ending will do. */
 export function* readLines(pieces: Iterable<Uint8Array>): Generator<Lines> {
+  const split = lineSplitter();
+  for (const piece of pieces) yield* split(piece);
+  yield* split();
+}
+
+/** As `readLines`, for a reader that has other work to do while it waits. */
+export async function* streamLines(pieces: AsyncIterable<Uint8Array>): AsyncGenerator<Lines> {
+  const split = lineSplitter();
+  for await (const piece of pieces) yield* split(piece);
+  yield* split();
+}
+
+/** The result gives the lines that each piece completes. Without a piece, the input has ended. */
+function lineSplitter(): (piece?: Uint8Array) => Generator<Lines> {
   const decoder = new TextDecoder("utf-8", { fatal: true });
   let [first, rest] = [1, ""];
 
@@ -25,7 +39,12 @@ export function* readLines(pieces: Iterable<Uint8Array>): Generator<Lines> {
     }
   }
 
-  for (const piece of pieces) {
+  return function* (piece) {
+    if (!piece) {
+      rest = (rest + decode()).replace(/\r$/, "");
+      if (rest) yield { first, lines: [rest] };
+      return;
+    }
     // A CR at the very end may be half of a CRLF, and waits for the next piece.
     const lines = (rest + decode(piece)).split(/\r\n|\n|\r(?!$)/);
     const long = lines.findIndex((line) => line.length - +line.endsWith("\r") > LONGEST_LINE);
@@ -36,9 +55,7 @@ export function* readLines(pieces: Iterable<Uint8Array>): Generator<Lines> {
     rest = lines.pop()!;
     if (lines.length > 0) yield { first, lines };
     first += lines.length;
-  }
-  rest = (rest + decode()).replace(/\r$/, "");
-  if (rest) yield { first, lines: [rest] };
+  };
 }
 
 /** `JSON.parse`, with an error that does not quote the line, which may hold a secret. */
