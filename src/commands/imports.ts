@@ -1,17 +1,20 @@
 import * as v from "valibot";
 import { PeppermillError } from "../core/errors.ts";
-import { Label, Path } from "../core/fields.ts";
-import { readPieces } from "../core/files.ts";
-import { readLines } from "../core/lines.ts";
+import { Label, oneOf, Path } from "../core/fields.ts";
+import { streamLines } from "../core/lines.ts";
 import { type Caller, step } from "../core/mutation.ts";
 import { forEachItem } from "../core/page.ts";
 import { Scopes } from "../credentials/fields.ts";
 import { bindKey } from "../imports/bind.ts";
 import { pepperPath, readPepperFile, requireFile } from "../imports/files.ts";
+import { KEYS_ARE } from "../imports/lookalikes.ts";
 import { importQingLong, type Source } from "../imports/qinglong.ts";
+import { requireLog } from "../imports/wal.ts";
+import { cleanUpImports } from "../imports/unfinished.ts";
 import type { Authority } from "./authority.ts";
 import {
   type Command,
+  command,
   group,
   misuse,
   mutation,
@@ -39,18 +42,25 @@ export function importCommands(
       options: {
         dryRun: toggle("Check everything, and change nothing"),
         ignore: repeated(v.array(Label), "COLUMN", "A column that does not matter"),
+        keysAre: optional(
+          oneOf(KEYS_ARE),
+          "KIND",
+          "What the column key holds, where it looks like hashes: plain or sha256",
+        ),
       },
-      async run({ dryRun, ignore }, caller, out) {
+      async run({ dryRun, ignore, keysAre }, caller, out) {
         // Loaded here, because the CSV parser would add a tenth to the start of every command.
         const { readTable } = await import("../imports/table.ts");
         const { importKeys } = await import("../imports/keys.ts");
         if (Deno.stdin.isTerminal()) throw misuse("Give the keys on standard input.");
-        const table = begun(readTable(readLines(readPieces(Deno.stdin)), ignore));
+        const table = readTable(streamLines(Deno.stdin.readable), ignore);
         const show = (text: string) =>
           void (Deno.stderr.isTerminal() && write(Deno.stderr, `\r\x1b[K${text}`));
         const progress = (rows: number) => show(`${rows} rows`);
         out.record(
-          await importKeys(home, caller, table, { dryRun, progress }).finally(() => show("")),
+          await importKeys(home, caller, table, { dryRun, keysAre, progress }).finally(() =>
+            show("")
+          ),
         );
       },
     }),
@@ -66,9 +76,11 @@ export function importCommands(
         database: required(Path, "FILE", "The database, in the import folder"),
         keyring: optional(Path, "DIR", "Its keyring, in the import folder"),
         scope: repeated(Scopes, "SCOPE", "A scope to give every imported credential"),
+        closedCleanly: toggle("QingLong had shut down before the copy, so no -wal file is missing"),
       },
-      async run({ database, keyring, scope }, caller, out) {
+      async run({ database, keyring, scope, closedCleanly }, caller, out) {
         requireFile(home.importFolder, database);
+        if (!closedCleanly) requireLog(home.importFolder, database);
         using source = openQingLong(database);
         home.prepare?.();
         const imported = await importQingLong(home.store, caller, source, scope);
@@ -85,16 +97,16 @@ export function importCommands(
         );
       },
     }),
+    cleanup: command({
+      brief: "Finish the imports that were cut off",
+      details:
+        "It deletes the hidden rows of one that had not committed, and writes the missing audit\n" +
+        "events of one that had. One that is still running is left alone.",
+      examples: [`${home.program} import cleanup`],
+      options: {},
+      run: async (_, out) => out.record(await cleanUpImports(home.store)),
+    }),
   });
-}
-
-/** Waits for the first item now, so that a slow source is not waited for under the write lock. */
-function begun<T>(items: Generator<T>): Iterable<T> {
-  const first = items.next().value;
-  return (function* () {
-    yield first;
-    yield* items;
-  })();
 }
 
 async function findUnbound(home: Authority): Promise<string[]> {

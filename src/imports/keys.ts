@@ -1,185 +1,120 @@
 /** Importing keys that another system issued: all or nothing, and safe to repeat. @module */
-import { sha256 } from "@noble/hashes/sha2.js";
 import { explain, PeppermillError } from "../core/errors.ts";
-import { parse } from "../core/fields.ts";
-import { newId } from "../core/ids.ts";
-import {
-  applyAll,
-  type Audit,
-  auditAs,
-  type Caller,
-  type Done,
-  trustedTime,
-} from "../core/mutation.ts";
-import type { CredentialHome, Version } from "../credentials/credential.ts";
-import { admit } from "../credentials/identities.ts";
+import { notServing } from "../core/home_state.ts";
+import { type Caller, type Done, type Store, trustedTime } from "../core/mutation.ts";
+import { pause } from "../core/time.ts";
+import type { CredentialHome } from "../credentials/credential.ts";
 import { requireActiveKey } from "../keys/key.ts";
-import { Pepper } from "../keys/pepper.ts";
+import { readMaterial } from "../keys/pepper.ts";
+import { Input } from "./input.ts";
+import type { KeysAre } from "./lookalikes.ts";
+import { writePiece } from "./pieces.ts";
 import type { ImportTx } from "./ports.ts";
-import { Row } from "./row.ts";
+import { Seen } from "./seen.ts";
+import { factsOf, sift } from "./sift.ts";
+import { Staging, type Tally, tallyOf } from "./staging.ts";
 import type { Entry } from "./table.ts";
-
-const MOST_ROWS = 10_000_000;
-const MOST_PROBLEMS = 100;
-
-export interface Tally {
-  rows: number;
-  imported: number;
-  /** Already here, or given twice. One that was revoked here stays revoked. */
-  skipped: number;
-}
+import { BEAT, GLANCE, settleAll } from "./unfinished.ts";
 
 export type Imported = Done<Tally> | ({ status: "dry_run" } & Tally);
+
+interface Options {
+  dryRun?: boolean;
+  keysAre?: KeysAre;
+  progress?: (rows: number) => void;
+}
 
 export async function importKeys(
   { store, keyring }: CredentialHome<ImportTx>,
   caller: Caller,
-  table: Iterable<Entry[]>,
-  { dryRun, progress }: { dryRun?: boolean; progress?: (rows: number) => void },
+  table: AsyncIterator<Entry[]>,
+  { dryRun, keysAre, progress }: Options,
 ): Promise<Imported> {
-  const mutationId = caller.mutation ?? newId();
-  const tally: Tally = { rows: 0, imported: 0, skipped: 0 };
-  const undo = new PeppermillError("conflict", "A dry run is undone.");
+  await store.read(async (tx) => {
+    const state = tx.state();
+    if (state !== "serving") throw notServing(state);
+    readMaterial(keyring, await requireActiveKey(tx)).fill(0);
+  });
+  const input = new Input(table, keysAre);
+  if (dryRun) {
+    const fresh = await check(store, input, progress, new Seen());
+    if (input.problems.size > 0) throw input.refusal();
+    return { status: "dry_run", ...tallyOf(input, fresh) };
+  }
 
-  return await store.write(async (tx): Promise<Imported> => {
-    const now = await trustedTime(tx);
-    const key = await requireActiveKey(tx);
-    using pepper = Pepper.open(keyring, key);
-    const audit = auditAs(tx, caller, now, mutationId);
-    const job: Job = { tx, now, keyId: key.keyId, pepper, audit, tally, problems: [] };
-    const content = sha256.create();
-    for (const entries of table) {
-      const rows = parseRows(job, entries);
-      content.update(new TextEncoder().encode(rows.map(describe).join("")));
-      await importRows(job, rows);
-      if (job.problems.length >= MOST_PROBLEMS) break;
-      progress?.(tally.rows);
-    }
-    if (job.problems.length > 0) throw refusal(job.problems);
-    if (dryRun) throw undo;
-
-    // What was asked for is known only now. If the ID was used for other rows, all is undone.
-    const action = "import.keys";
-    const request = { content: content.digest().toHex() };
-    const mutation = { caller: { ...caller, mutation: mutationId }, operation: action, request };
-    const events = tally.imported > 0 ? [{ action, detail: { ...tally } }] : [];
-    return (await applyAll(tx, [mutation], () => Promise.resolve([{ result: tally, events }])))[0];
-  }).catch((error) => error === undo ? { status: "dry_run", ...tally } : Promise.reject(error));
-}
-
-interface Job {
-  tx: ImportTx;
-  now: number;
-  keyId: string;
-  pepper: Pepper;
-  audit: Audit;
-  tally: Tally;
-  problems: { line: number; problem: string }[];
-}
-
-type Numbered = Row & { line: number };
-
-function parseRows({ tally, problems }: Job, entries: Entry[]): Numbered[] {
-  if ((tally.rows += entries.length) > MOST_ROWS) {
+  // A crash leaves hidden rows, which the next import of these keys deletes.
+  const done = await stage(store, new Staging(keyring, caller, input), input, progress);
+  if (!done) {
+    await check(store, input, progress);
+    throw input.refusal();
+  }
+  // A crash leaves keys that work and lack their events, which the next import writes.
+  await settleAll(store).catch((thrown) => {
+    const { code, message } = explain(thrown);
     throw new PeppermillError(
-      "invalid_input",
-      `There are over ${MOST_ROWS} rows.`,
-      "Split the file.",
+      code,
+      `The keys were imported, and some may lack their audit event. ${message}`,
+      "Mend the cause, and run `peppermill import cleanup`.",
     );
-  }
-  const rows: Numbered[] = [];
-  for (const entry of entries) {
-    const { line } = entry;
-    try {
-      if ("problem" in entry) problems.push(entry);
-      else rows.push({ line, ...parse(Row, entry.fields, `Line ${line}`) });
-    } catch (error) {
-      problems.push({ line, problem: explain(error).message });
+  });
+  return done;
+}
+
+/** Stores all rows and commits. At the first row with a problem it undoes them, and gives nothing. */
+async function stage(
+  store: Store<ImportTx>,
+  staging: Staging,
+  input: Input,
+  progress: Options["progress"],
+): Promise<Done<Tally> | undefined> {
+  let done: Done<Tally> | undefined;
+  try {
+    while (!done) {
+      await input.fill(staging.own && BEAT);
+      if (input.problems.size > 0) return undefined;
+      const outcome = await writePiece(store, (tx, hasTime) => staging.piece(tx, hasTime))
+        .catch((error) => input.problems.size > 0 ? "refused" as const : Promise.reject(error));
+      if (outcome === "refused") return undefined;
+      if (outcome === "blocked") await pause(GLANCE);
+      else if (outcome !== "more") done = outcome;
+      progress?.(input.count);
     }
+    return done;
+  } finally {
+    // If this fails too, the rows stay hidden and `status` reports them.
+    if (!done && staging.own) await abandon(store, staging.own.prefix).catch(() => {});
   }
-  return rows;
 }
 
-async function importRows(job: Job, rows: Numbered[]): Promise<void> {
-  const { tx, now, keyId, tally, problems } = job;
-  const known = await findKnown(tx, rows);
-  const identities = await tx.identities.get(rows.map(({ subject }) => subject));
-  const disabled = new Set(identities.filter((i) => i.status === "disabled").map((i) => i.subject));
-  const fresh = new Map<string, Version>();
-  for (const row of rows) {
-    const { line, claim, subject, scopes, name, rate, expires } = row;
-    const earlier = known.get(claim.locator) ?? fresh.get(claim.locator);
-    const field = earlier && difference(row, earlier);
-    if (field) {
-      problems.push({
-        line,
-        problem: `Line ${line}: this key was given before, and its ${field} differs.`,
-      });
-    } else if (earlier) {
-      tally.skipped++;
-    } else if (disabled.has(subject)) {
-      problems.push({ line, problem: `Line ${line}: its subject is disabled.` });
-    } else {
-      fresh.set(claim.locator, {
-        credentialId: newId(),
-        version: 1,
-        state: "active",
-        scheme: "imported",
-        subject,
-        keyId,
-        digest: job.pepper.digest(claim.message),
-        scopes,
-        name,
-        rate,
-        notBefore: 0,
-        expiresAt: "at" in expires ? expires.at : now + expires.after,
-        createdAt: now,
-      });
+async function abandon(store: Store<ImportTx>, prefix: string): Promise<void> {
+  const unfinished = await store.read((tx) => tx.imports.unfinished());
+  if (!unfinished.some((one) => one.prefix === prefix)) return;
+  await store.write((tx) => tx.imports.decide(prefix, "abandoned"));
+  await settleAll(store);
+}
+
+/**
+ * Only reads. It notes the problems of all remaining rows, and counts the new ones. Without `seen`,
+ * its memory stays flat, and it misses a key that is given twice far apart.
+ */
+async function check(
+  store: Store<ImportTx>,
+  input: Input,
+  progress: Options["progress"],
+  seen?: Seen,
+): Promise<number> {
+  let fresh = 0;
+  do {
+    await input.fill();
+    const rows = input.rows.splice(0);
+    const [now, facts] = await store.read(async (tx) =>
+      [await trustedTime(tx), await factsOf(tx, rows)] as const
+    );
+    for (const { locator, hiddenBy } of facts.known.values()) {
+      if (hiddenBy) facts.known.delete(locator);
     }
-  }
-  const versions = [...fresh.values()];
-  await admit(tx, versions.map(({ subject }) => subject), now);
-  await tx.credentials.append(versions);
-  await tx.imports.addLocators(
-    Array.from(fresh, ([locator, { credentialId }]) => ({ locator, credentialId })),
-  );
-  await job.audit(
-    versions.map(({ subject, credentialId }) => ({
-      action: "credential.import",
-      subject,
-      credentialId,
-      keyId,
-    })),
-  );
-  tally.imported += versions.length;
-}
-
-async function findKnown(tx: ImportTx, rows: Row[]): Promise<Map<string, Version>> {
-  const locators = await tx.imports.locate(rows.map(({ claim }) => claim.locator));
-  const credentials = await tx.credentials.get(locators.map(({ credentialId }) => credentialId));
-  const byId = new Map(credentials.map((credential) => [credential.credentialId, credential]));
-  return new Map(locators.map(({ locator, credentialId }) => [locator, byId.get(credentialId)!]));
-}
-
-/** A field that bears on access, in which a row contradicts what is stored. */
-function difference(row: Row, stored: Version): string | undefined {
-  if (row.subject !== stored.subject) return "subject";
-  if (row.scopes.join() !== stored.scopes.join()) return "set of scopes";
-  if (row.rate !== stored.rate) return "rate";
-  if ("at" in row.expires && row.expires.at !== stored.expiresAt) return "expiry";
-}
-
-function describe({ claim, subject, scopes, name, rate, expires }: Row): string {
-  return JSON.stringify([claim.locator, subject, scopes, name, rate, expires]);
-}
-
-function refusal(problems: Job["problems"]): PeppermillError {
-  const lines = problems.sort((a, b) => a.line - b.line).slice(0, MOST_PROBLEMS);
-  return new PeppermillError(
-    "invalid_input",
-    lines.map(({ problem }) => problem).join("\n"),
-    `Nothing was imported. Mend ${
-      lines.length < MOST_PROBLEMS ? "the above" : "these first errors"
-    }, and run it again.`,
-  );
+    fresh += sift(rows, facts, now, input.problems, seen).length;
+    progress?.(input.count);
+  } while (!input.ended && !input.hopeless);
+  return fresh;
 }

@@ -14,7 +14,9 @@ const Key = v.pipe(
 );
 
 const Sha256 = readBy((text) => {
-  if (/^[0-9a-f]{64}$/i.test(text)) return claimOfHash(text.toLowerCase());
+  // Databases print a binary column with a prefix: \x, doubled by PostgreSQL's COPY, or 0x.
+  const hex = /^(?:\\{1,2}x|0x)?([0-9a-f]{64})$/i.exec(text)?.[1];
+  if (hex) return claimOfHash(hex.toLowerCase());
   if (!/^[\w+/-]{43}=?$/.test(text)) return undefined;
   return claimOfHash(Uint8Array.fromBase64(text.replaceAll("-", "+").replaceAll("_", "/")).toHex());
 }, "must be a SHA-256 in hex, base64 or base64url");
@@ -57,3 +59,7 @@ export const Row = v.pipe(
 );
 
 export type Row = v.InferOutput<typeof Row>;
+
+export function expiryOf({ expires }: Row, now: number): number {
+  return "at" in expires ? expires.at : now + expires.after;
+}

@@ -29,11 +29,14 @@ const looksLikeRow = (line: string): boolean =>
 type Reader = (lines: Lines, last?: boolean) => Entry[];
 
 /** Yields entries piece by piece. Columns named in `ignored` are left out. */
-export function* readTable(input: Iterable<Lines>, ignored: string[]): Generator<Entry[]> {
+export async function* readTable(
+  input: AsyncIterable<Lines>,
+  ignored: string[],
+): AsyncGenerator<Entry[]> {
   const skipped = new Set(ignored.map(simplify));
   let read: Reader | undefined;
   let title = 0;
-  for (const { first, lines } of input) {
+  for await (const { first, lines } of input) {
     let start = 0;
     for (; !read && start < lines.length; start++) {
       if (lines[start].trimStart().startsWith("{")) {

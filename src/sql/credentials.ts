@@ -1,6 +1,7 @@
 import type { Credential, Credentials, Identities, Version } from "../credentials/credential.ts";
 import { listScopes } from "../credentials/verify.ts";
-import { and, column, type Connection, type Query, sql } from "./query.ts";
+import { visible, visibleRanges } from "./hidden.ts";
+import { and, column, type Connection, first, type Query, sql } from "./query.ts";
 
 const VERSION_COLUMNS = [
   "credentialId",
@@ -34,21 +35,30 @@ export function credentials(db: Connection): Credentials {
     }));
   }
   return {
-    get: (ids) => latest(sql`credential_id IN ${ids}`),
+    get: (ids) => latest(sql`credential_id IN ${ids} AND ${visible(db)}`),
     async list({ subject, key, liveAt, only, expiresBefore, after, limit }) {
       // Where few expire, their index finds them. Where many do, a scan soon fills a page.
       const few = liveAt !== undefined && expiresBefore !== undefined &&
         await countExpiring(db, liveAt, expiresBefore, FEW) < FEW;
-      return latest(sql`true
-        ${few ? sql`AND credential_id IN (${expiring(liveAt, expiresBefore)})` : sql``}
+      const filter = sql`true
+        ${few ? sql`AND credential_id IN (${expiring(db, liveAt, expiresBefore)})` : sql``}
         ${and`subject = ${subject}`} ${and`key_id = ${key}`}
         ${and`state = 'active' AND expires_at > ${liveAt}`} ${and`expires_at < ${expiresBefore}`}
         ${only === "revoked" ? sql`AND state = 'revoked'` : sql``}
         ${only === "pending" ? sql`AND not_before > ${liveAt!}` : sql``}
         ${
         only === "disabled" ? sql`AND subject IN (SELECT subject FROM disabled_identities)` : sql``
+      }`;
+      const page: Credential[] = [];
+      for (const { above, below } of await visibleRanges(db, after)) {
+        if (page.length === limit) break;
+        page.push(
+          ...await latest(sql`${filter}
+          ${and`credential_id > ${above || undefined}`} ${and`credential_id < ${below}`}
+          ORDER BY credential_id LIMIT ${limit - page.length}`),
+        );
       }
-        ${and`credential_id > ${after}`} ORDER BY credential_id LIMIT ${limit}`);
+      return page;
     },
     async history(credentialId, limit) {
       const rows = await db.all<Stored<Version>>(sql`
@@ -72,9 +82,9 @@ export function credentials(db: Connection): Credentials {
   };
 }
 
-function expiring(from: number, to: number): Query {
-  return sql`SELECT credential_id FROM credentials WHERE key_id IN (SELECT key_id FROM keys)
-    AND state = 'active' AND expires_at > ${from} AND expires_at < ${to}`;
+function expiring(db: Connection, from: number, to: number): Query {
+  return sql`SELECT credential_id FROM credentials c WHERE key_id IN (SELECT key_id FROM keys)
+    AND state = 'active' AND expires_at > ${from} AND expires_at < ${to} AND ${visible(db)}`;
 }
 
 /** How many credentials that are valid at `from` expire before `to`, counting up to `limit`. */
@@ -86,7 +96,7 @@ export async function countExpiring(
 ): Promise<number> {
   const [count] = await column<number>(
     db,
-    sql`SELECT count(*) FROM (${expiring(from, to)} LIMIT ${limit}) n`,
+    sql`SELECT count(*) FROM (${expiring(db, from, to)} LIMIT ${limit}) n`,
   );
   return count;
 }
@@ -96,8 +106,15 @@ export function identities(db: Connection): Identities {
     SELECT i.subject, CASE WHEN d.subject IS NULL THEN 'active' ELSE 'disabled' END AS status,
       i.created_at
     FROM identities i LEFT JOIN disabled_identities d ON d.subject = i.subject`;
+  // An import adds its subjects before it commits, and they stay if it fails. Every other identity
+  // is named by an event.
+  const listed = () =>
+    sql`coalesce((SELECT 1 FROM audit a WHERE a.subject = i.subject LIMIT 1),
+    (SELECT 1 FROM credentials c WHERE c.subject = i.subject AND ${visible(db)} LIMIT 1)) = 1`;
   return {
     get: (subjects) => db.all(sql`${rows} WHERE i.subject IN ${subjects}`),
+    isListed: async (subject) =>
+      !!await first(db, sql`${rows} WHERE i.subject = ${subject} AND ${listed()}`),
     list({ status, after, limit }) {
       const filter = status === "active"
         ? sql`d.subject IS NULL`
@@ -105,7 +122,8 @@ export function identities(db: Connection): Identities {
         ? sql`d.subject IS NOT NULL`
         : sql`true`;
       return db.all(
-        sql`${rows} WHERE ${filter} ${and`i.subject > ${after}`} ORDER BY i.subject LIMIT ${limit}`,
+        sql`${rows} WHERE ${filter} ${and`i.subject > ${after}`} AND ${listed()}
+          ORDER BY i.subject LIMIT ${limit}`,
       );
     },
     add: (subjects, createdAt) =>

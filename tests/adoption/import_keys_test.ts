@@ -180,3 +180,78 @@ Deno.test("files as spreadsheets and Windows save them read like clean ones", as
   const { credentials } = await home.ok("credential list --subject user:é");
   assert.deepEqual([credentials[0].name, credentials[0].scopes], ["Doe, J", ["read", "write"]]);
 });
+
+const column = (values) => `subject,key\n${values.map((value) => `user:a,"${value}"\n`).join("")}`;
+
+Deno.test("hashes under key are refused until the operator says which they are", async () => {
+  const home = await Home.init();
+  const [salt, hex] = [randomBytes(24).toString("base64"), sha256(newKey(), "hex")];
+  const labelled = [
+    `$2b$12$${salt}`,
+    `$argon2id$v=19$m=65536,t=3,p=4$${salt}`,
+    `$y$j9T$${salt}`,
+    `$6$rounds=5000$${salt}`,
+    `$pbkdf2-sha256$29000$${salt}`,
+    `pbkdf2_sha256$600000$${salt}`,
+    `scrypt:32768:8:1$${salt}`,
+    `SCRAM-SHA-256$4096:${salt}`,
+    `{SSHA}${salt}`,
+    `sha256:${hex}`,
+    `\\x${hex}`,
+    `\\\\x${hex}`,
+    `*${hex.slice(0, 40).toUpperCase()}`,
+  ];
+  const said = await home.fails("import keys", 2, "invalid_input", column([newKey(), ...labelled]));
+  assert.deepEqual(
+    said.split("\n").map((line) => +/^Line (\d+): key looks like a hash/.exec(line)[1]),
+    labelled.map((_, i) => i + 3),
+  );
+  assert.ok(!said.includes(salt) && !said.includes(hex));
+  await home.fails("import keys --keys-are sha256", 2, "invalid_input", column([labelled[0]]));
+
+  for (
+    const [prefix, encoding] of [["", "hex"], ["\\x", "hex"], ["", "base64"], ["", "base64url"]]
+  ) {
+    const keys = range(2).map(newKey);
+    const hashes = keys.map((key) => prefix + sha256(key, encoding));
+    for (const line of ["import keys", "import keys --dry-run"]) {
+      assert.match(await home.fails(line, 2, "invalid_input", column(hashes)), /--keys-are sha256/);
+    }
+    await home.ok("import keys --keys-are sha256", column(hashes));
+    assert.deepEqual([await home.verdict(keys[0]), await home.verdict(hashes[0])], [0, 1]);
+  }
+
+  const [lone, hashed, ...plain] = range(4).map(() => randomBytes(32).toString("hex"));
+  await home.ok("import keys --keys-are plain", column(plain));
+  await home.ok("import keys", column([lone, newKey()]));
+  await home.ok("import keys", `subject,sha256\nuser:a,\\x${sha256(hashed, "hex")}\n`);
+  for (const key of [lone, hashed, ...plain]) assert.equal(await home.verdict(key), 0);
+});
+
+Deno.test("masked keys are refused, and a random key with xxxx in it is not", async () => {
+  const home = await Home.init();
+  const masks = ["****", "...", "…", "••••", "xxxxxxxx", "XXXXXXXX", "####", "[REDACTED]"];
+  const masked = ["sk_live_****abcd", ...masks.map((mask) => `sk_live_51Hq8zTw${mask}abcd`)];
+  for (const line of ["import keys", "import keys --keys-are plain"]) {
+    const said = await home.fails(line, 2, "invalid_input", column(masked));
+    assert.equal(said.match(/^Line \d+: key is masked/gm).length, masked.length);
+  }
+  const doubtful = "sk_live_51Hq8zTwxxxxabcd";
+  assert.match(
+    await home.fails("import keys", 2, "invalid_input", column([newKey(), doubtful])),
+    /masked with xxxx, the first on line 3/,
+  );
+  await home.ok("import keys --keys-are plain --dry-run", column([doubtful]));
+  await home.ok("import keys", column([doubtful, ...range(300).map(newKey)]));
+});
+
+Deno.test("a key of which a restore kept only the revocation is skipped, and stays revoked", async () => {
+  const home = await Home.init();
+  const key = newKey();
+  const csv = `subject,key,scopes,rate\nuser:a,${key},read,5/m\n`;
+  await home.ok("import keys", csv);
+  await home.value(`INSERT INTO credential_versions (credential_id, version, state, scheme, subject,
+      key_id, digest, scopes, not_before, expires_at, created_at)
+    SELECT credential_id, 2, 'revoked', scheme, subject, key_id, '', '', 0, 0, 0 FROM credentials`);
+  assert.deepEqual([(await home.ok("import keys", csv)).skipped, await home.verdict(key)], [1, 1]);
+});

@@ -11,6 +11,7 @@ const test = withPostgres();
  */
 const ALLOWED = `
 activations          I    -    -    -    -    -    -    -    -    -
+all_locators         SI   -    -    -    -    -    -    -    -    -
 audiences            -    -    -    SI   -    SI   -    -    -    -
 audit                SI   -    I    I    I    I    I    -    I    I
 clock                S    S    S    S    S    S    S    S    S    S
@@ -26,10 +27,11 @@ handovers            SI   -    su   -    SI   -    -    -    -    -
 home                 -    -    -    -    -    -    -    -    -    -
 identities           SI   -    -    -    SI   -    -    -    -    -
 identity_changes     I    -    -    -    -    -    -    -    -    -
+imports              SIuD -    -    -    s    -    -    -    -    -
 key_reservations     SI   -    -    -    -    -    -    -    -    -
 keys                 SIu  s    SI   -    S    -    -    -    -    -
 last_used            S    SIU  -    -    -    -    -    -    -    -
-locators             SI   -    -    -    -    -    -    -    -    -
+locators             S    -    -    -    -    -    -    -    -    -
 migrations           S    S    S    S    S    S    S    S    S    S
 mutations            SI   -    SI   -    SI   -    -    -    SI   SI
 output_destructions  -    -    -    -    -    -    -    -    -    SIu
