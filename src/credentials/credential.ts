@@ -80,6 +80,8 @@ export interface Identity {
 
 export interface Identities {
   get(subjects: string[]): Promise<Identity[]>;
+  /** False for a subject that only an import which has not committed knows of. */
+  isListed(subject: string): Promise<boolean>;
   list(filter: { status?: string; after?: string; limit: number }): Promise<Identity[]>;
   add(subjects: string[], at: number): Promise<void>;
   change(subjects: string[], status: Identity["status"], at: number): Promise<void>;

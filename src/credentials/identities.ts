@@ -13,8 +13,10 @@ export function registerIdentity(
   const mutation = { caller, operation: "identity.register", request: { subject }, pure: true };
   return mutate(store, mutation, async (tx, now) => {
     const [known] = await tx.identities.get([subject]);
-    if (known) return { result: { subject, state: known.status }, events: [] };
-    await tx.identities.add([subject], now);
+    if (!known) await tx.identities.add([subject], now);
+    else if (await tx.identities.isListed(subject)) {
+      return { result: { subject, state: known.status }, events: [] };
+    }
     return {
       result: { subject, state: "active" },
       events: [{ action: "identity.register", subject }],

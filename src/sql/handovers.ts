@@ -1,4 +1,5 @@
 import type { Handovers } from "../handover/handover.ts";
+import { visible } from "./hidden.ts";
 import { and, column, type Connection, first, sql } from "./query.ts";
 
 export function handovers(db: Connection): Handovers {
@@ -34,7 +35,7 @@ export function handovers(db: Connection): Handovers {
       column(
         db,
         sql`SELECT credential_id FROM credentials c
-          WHERE key_id = ${keyId} AND state = 'active' AND expires_at > ${now}
+          WHERE key_id = ${keyId} AND state = 'active' AND expires_at > ${now} AND ${visible(db)}
             AND NOT EXISTS (SELECT 1 FROM disabled_identities d WHERE d.subject = c.subject)
             AND NOT EXISTS (SELECT 1 FROM handovers h
               WHERE h.credential_id = c.credential_id

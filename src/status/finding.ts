@@ -1,6 +1,7 @@
 /** What the checks of `status` share. @module */
 import { explain } from "../core/errors.ts";
 import type { HandoverHome, HandoverTx } from "../handover/handover.ts";
+import type { ImportTx } from "../imports/ports.ts";
 import type { Copies } from "../keys/key.ts";
 import type { ReferenceTx } from "../keys/references.ts";
 
@@ -14,7 +15,7 @@ export interface Finding {
   fix: string | null;
 }
 
-export interface StatusTx extends HandoverTx, ReferenceTx {
+export interface StatusTx extends HandoverTx, ReferenceTx, ImportTx {
   countExpiring(from: number, to: number, limit: number): Promise<number>;
 }
 

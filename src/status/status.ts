@@ -2,6 +2,7 @@
 import { type Clock, clockFault } from "../core/clock.ts";
 import { type Check, type Finding, fromError, LEVELS, type StatusHome } from "./finding.ts";
 import { checkExpiry, checkHandovers } from "./handovers.ts";
+import { checkImports } from "./imports.ts";
 import { keyChecks } from "./keys.ts";
 
 /** Worst first. A check that cannot run is a finding itself. */
@@ -17,6 +18,7 @@ export async function examine(
     ...await keyChecks(home, now),
     () => checkHandovers(home, now),
     () => checkExpiry(home, now, expiringWithin),
+    () => home.store.read((tx) => checkImports(tx.imports)),
     ...own,
   ];
   const findings: Finding[] = [];
