@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
+import { DatabaseSync } from "node:sqlite";
 import { Home } from "../kit/home.ts";
+import { range } from "../kit/process.ts";
 import { QingLong, YEAR } from "../kit/qinglong.ts";
 
 const verdicts = (home, tokens) => Promise.all(tokens.map((token) => home.verdict(token)));
@@ -69,7 +71,10 @@ Deno.test("with no recorded digest, only a token binds the key; the published ve
   source.db.close();
   const before = await home.fingerprint("import/ql.db import/ql");
 
-  assert.match((await home.ok(`${source.line} --keyring import/ql`)).hint, /key bind legacy-v1/);
+  assert.match(
+    (await home.ok(`${source.line} --keyring import/ql --closed-cleanly`)).hint,
+    /key bind legacy-v1/,
+  );
   assert.equal(await home.fingerprint("import/ql.db import/ql"), before);
   assert.equal((await home.report("status")).findings[0].code, "key_unbound");
   await home.fails(`key bind legacy-v1 --file ${wrong}`, 1, "proof_mismatch", token);
@@ -138,4 +143,95 @@ Deno.test("a wrong keyring, another installation's key ID, a link and a foreign 
       message,
     );
   }
+});
+
+Deno.test("a WAL database without its log is refused until it is said to be closed cleanly", async () => {
+  const home = await Home.init();
+  using source = new QingLong(home);
+  source.key("legacy-v1", "active");
+  const tokens = [source.add("kept"), source.add("revoked")];
+  source.db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+  source.add("revoked", { version: 2, state: "revoked" });
+  const line = "import qinglong --database import/copy.db --keyring import/ql";
+  const faults = {
+    "missing": "cp ql.db copy.db",
+    "empty": "touch copy.db-wal",
+    "cut off": "head -c -100 ql.db-wal > copy.db-wal",
+    "not a write-ahead log": "cp ql.db copy.db-wal",
+  };
+  for (const [fault, script] of Object.entries(faults)) {
+    await home.sh(`cd import; ${script}`);
+    const said = await home.fails(line, 2, "invalid_input");
+    assert.match(said, new RegExp(`-wal file is ${fault}\\..*--closed-cleanly`));
+  }
+  await home.sh("cp import/ql.db-wal import/copy.db-wal");
+  await home.ok(line);
+  assert.deepEqual(await verdicts(home, tokens), [0, 1]);
+
+  source.db.close();
+  await home.ok(`${source.line} --closed-cleanly`);
+  await home.fails(source.line, 2, "invalid_input");
+  await home.sh("rm -f import/ql.db-*");
+  using db = new DatabaseSync(home.path("import/ql.db"));
+  db.exec("PRAGMA journal_mode = DELETE");
+  await home.ok(source.line);
+});
+
+Deno.test("a large database is checked whole, and then applied in several transactions", async () => {
+  const home = await Home.init();
+  using source = new QingLong(home);
+  source.key("legacy-v1", "active");
+  source.db.exec("BEGIN");
+  const tokens = range(2500).map((i) => source.add(`${i}`.padStart(4, "0")));
+  source.db.exec("COMMIT");
+  const { credentialId } = await home.issue();
+  source.add(credentialId);
+  assert.match(await home.fails(source.line, 3, "conflict"), /is taken here/);
+  assert.equal(await home.value("SELECT count(*) FROM credentials"), "1");
+
+  source.db.prepare("DELETE FROM QingLong3ApiCredentials WHERE credential_id = ?").run(
+    credentialId,
+  );
+  const line = `${source.line} --keyring import/ql --mutation m`;
+  const first = await home.ok(line);
+  assert.deepEqual([first.imported, await verdicts(home, [tokens[0], tokens.at(-1)])], [2500, [
+    0,
+    0,
+  ]]);
+  assert.deepEqual(await home.ok(line), { ...first, status: "existing" });
+  const moments = "SELECT count(DISTINCT at) FROM audit WHERE action = 'credential.import'";
+  assert.equal(await home.value(moments), "3");
+});
+
+/** What a restore leaves of a credential whose token is in no backup. */
+const loseToken = (home, id, state) =>
+  home.value(
+    `INSERT INTO credential_versions (credential_id, version, state, scheme, subject, key_id,
+      digest, scopes, not_before, expires_at, created_at)
+    SELECT credential_id, version + 1, '${state}', scheme, subject, key_id, '', '', 0, expires_at, 0
+    FROM credentials WHERE credential_id = '${id}'`,
+  );
+
+Deno.test("after a restore, an import gives back a lost digest, and revives and proves nothing by a revoked stub", async () => {
+  const home = await Home.init();
+  using source = new QingLong(home);
+  source.key("legacy-v1", "active");
+  const ids = ["rotatedLater", "revokedLater", "stub"];
+  for (const id of ids) source.add(id);
+  await home.ok(`${source.line} --keyring import/ql`);
+  const tokens = ids.map((id) => source.add(id, { version: 2 }));
+  for (const id of ids) await loseToken(home, id, id === "stub" ? "revoked" : "active");
+  assert.equal((await home.ok(source.line)).imported, 2);
+  assert.equal((await home.ok(source.line)).status, "existing");
+  assert.deepEqual(await verdicts(home, tokens), [0, 0, 1]);
+
+  tokens.push(source.add("rotatedLater", { version: 3 }));
+  source.add("revokedLater", { version: 3, state: "revoked" });
+  await home.ok(source.line);
+  assert.deepEqual(await verdicts(home, tokens), [1, 1, 1, 0]);
+
+  using other = new QingLong(home, { name: "other" });
+  other.key("legacy-v1", "active");
+  for (const id of ["stub", "new"]) other.add(id);
+  assert.match(await home.fails(other.line, 3, "conflict"), /legacy-v1 is taken/);
 });
