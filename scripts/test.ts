@@ -9,7 +9,7 @@ const SUITES: Record<string, Tool[]> = {
   edge: [],
   recovery: ["faketime", "strace"],
   faults: ["strace", "faketime"],
-  adoption: ["nginx", "caddy", "traefik", "faketime"],
+  adoption: ["nginx", "caddy", "traefik", "faketime", "strace"],
   cluster: ["postgres", "pgbouncer", "faketime", "openssl"],
   delivery: ["postgres", "strace", ...KUBERNETES],
   management: ["postgres", "openssl", "strace", ...KUBERNETES],

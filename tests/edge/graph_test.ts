@@ -85,6 +85,7 @@ Deno.test("edge programs import only the listed packages, so none reaches Postgr
     "@stricli/core",
     "crc-32",
     "csv-parse",
+    "fs",
     "fs/promises",
     "sqlite",
     "valibot",
