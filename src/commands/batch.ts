@@ -8,6 +8,7 @@ import { type Caller, step } from "../core/mutation.ts";
 import type { CredentialHome } from "../credentials/credential.ts";
 import { grantEntries, type GrantRequest } from "../credentials/fields.ts";
 import { issueCredentials } from "../credentials/issue.ts";
+import { handOver } from "./batch_output.ts";
 import type { Output } from "./terminal.ts";
 
 const Line = record({ ...grantEntries, mutation: v.nullish(MutationId) });
@@ -23,7 +24,14 @@ export async function issueBatch(home: CredentialHome, caller: Caller, out: Outp
   async function issue(orders: Order[]): Promise<void> {
     if (orders.length === 0) return;
     const issued = await issueCredentials(home, orders).catch(explain);
-    if (!(issued instanceof PeppermillError)) return out.lines(issued);
+    if (!(issued instanceof PeppermillError)) {
+      return await handOver(
+        home,
+        caller,
+        out,
+        orders.map(({ line }, i) => ({ line, shown: issued[i] })),
+      );
+    }
     if (orders.length === 1 || issued.exitStatus === 4) {
       throw new PeppermillError(
         issued.code,

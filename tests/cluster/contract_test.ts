@@ -5,8 +5,10 @@ await runOnCluster(
   "edge/keys",
   "edge/credentials",
   "edge/gate",
+  "adoption/batch",
   "adoption/commands",
   "adoption/gate",
   "adoption/import_keys",
+  "adoption/import_pieces",
   "adoption/import_qinglong",
 );
