@@ -17,7 +17,8 @@ import {
 import { publish } from "../packages/publish.ts";
 import { pack, readPacked } from "../workfolder/pack.ts";
 import { makeSigner, readSigner } from "../workfolder/signer.ts";
-import { type Fill, putAt, switchTo } from "../workfolder/unpack.ts";
+import type { Fill } from "../workfolder/compare.ts";
+import { putAt, switchTo } from "../workfolder/unpack.ts";
 import { argument, command, misuse, optional, required, withDefault } from "./command.ts";
 import type { Tree } from "./program.ts";
 import { readInput } from "./terminal.ts";
@@ -135,7 +136,7 @@ export function packageCommands(site: Site): Tree {
           const resolver = siteResolver(site);
           // A key that has run out since the install does not stop a restart. A revoked one does.
           const fill: Fill = (sink) => resolver.resolve(lock, Date.parse(verifiedAt), sink);
-          const folder = into
+          const placed = into
             ? await switchTo(into, pointer, fill)
             : await putAt(as!.replace(/\/+$/, ""), fill);
           out.record({
@@ -143,7 +144,7 @@ export function packageCommands(site: Site): Tree {
             version: lock.version,
             generation,
             lockDigest: lockDigest(lock),
-            path: folder,
+            ...placed,
           });
         },
       }),

@@ -2,25 +2,22 @@
 import { dirname } from "node:path";
 import { PeppermillError } from "../core/errors.ts";
 import { holdFolder, lookAt, syncFolder, writeAll } from "../core/files.ts";
-import type { Sink } from "../packages/bundle.ts";
 import { bytesOf, lockDigest, MANIFEST_NAME, type Pointer } from "../packages/formats.ts";
-import type { Evidence } from "../packages/resolve.ts";
-
-export type Fill = (sink?: Sink) => Promise<Evidence>;
+import { type Fill, findDifference } from "./compare.ts";
 
 /** `<project>.<name>.<generation>.<the start of the lock's digest>` */
 const GENERATION = /^([a-z\d-]+\.[a-z\d-]+)\.(\d+)\.\w{16}$/;
 
 /**
  * Unpacks into a new folder below `root`, and replaces the file `current`, which names that folder.
- * The one that it named before is kept, for whoever is still using it. The same pointer
- * again is verified, and changes nothing.
+ * The one that it named before is kept, for whoever is still using it. With the same
+ * pointer again, the folder is compared with the signed files, and replaced only if it differs.
  */
 export async function switchTo(
   root: string,
   { projectId, lock, generation }: Pointer,
   fill: Fill,
-): Promise<string> {
+): Promise<{ path: string; repaired?: string }> {
   using _ = await holdFolder(root);
   const before = lookAt(`${root}/current`) ? Deno.readTextFileSync(`${root}/current`).trim() : "";
   const [, holder = `${projectId}.${lock.name}`, held = 0] = GENERATION.exec(before) ?? [];
@@ -33,26 +30,27 @@ export async function switchTo(
   }
   const name = `${holder}.${generation}.${lockDigest(lock).slice(0, 16)}`;
   if (name === before && lookAt(`${root}/${name}`)) {
-    await fill();
-    return `${root}/${name}`;
+    const repaired = await findDifference(`${root}/${name}`, fill);
+    if (repaired) await replaceFolder(`${root}/${name}`, fill);
+    return { path: `${root}/${name}`, repaired };
   }
   remove(`${root}/${name}`);
   await unpack(`${root}/${name}`, fill);
-  writeDurably(`${root}/current.new`, 0o644, new TextEncoder().encode(`${name}\n`), {
-    create: true,
-    truncate: true,
-  });
+  remove(`${root}/current.new`);
+  writeDurably(`${root}/current.new`, new TextEncoder().encode(`${name}\n`));
   syncFolder(root);
   Deno.renameSync(`${root}/current.new`, `${root}/current`);
   syncFolder(root);
   for (const { name: other } of Deno.readDirSync(root)) {
-    if (GENERATION.test(other) && other !== name && other !== before) remove(`${root}/${other}`);
+    // A repair that was cut off leaves a folder with a suffix.
+    const isOurs = GENERATION.test(other.replace(/\.peppermill-(new|old)$/, ""));
+    if (isOurs && other !== name && other !== before) remove(`${root}/${other}`);
   }
-  return `${root}/${name}`;
+  return { path: `${root}/${name}` };
 }
 
 /** Unpacks to exactly this path. What an earlier run left there is missing for a moment. */
-export async function putAt(path: string, fill: Fill): Promise<string> {
+export async function putAt(path: string, fill: Fill): Promise<{ path: string }> {
   using _ = await holdFolder(dirname(path));
   if (lookAt(path) && !lookAt(`${path}/${MANIFEST_NAME}`)) {
     throw new PeppermillError(
@@ -61,6 +59,11 @@ export async function putAt(path: string, fill: Fill): Promise<string> {
       "Name a folder that does not exist yet.",
     );
   }
+  await replaceFolder(path, fill);
+  return { path };
+}
+
+async function replaceFolder(path: string, fill: Fill): Promise<void> {
   const [fresh, old] = [`${path}.peppermill-new`, `${path}.peppermill-old`];
   remove(fresh);
   await unpack(fresh, fill);
@@ -69,7 +72,6 @@ export async function putAt(path: string, fill: Fill): Promise<string> {
   Deno.renameSync(fresh, path);
   syncFolder(dirname(path));
   remove(old);
-  return path;
 }
 
 async function unpack(folder: string, fill: Fill): Promise<void> {
@@ -90,7 +92,7 @@ async function unpack(folder: string, fill: Fill): Promise<void> {
         void (syncs[syncs.length] = file.sync().finally(() => file.close())).catch(() => {});
       return { write: (piece) => writeAll(file, piece), [Symbol.dispose]: end };
     });
-    writeDurably(`${folder}/${MANIFEST_NAME}`, 0o644, bytesOf(manifest), { createNew: true });
+    writeDurably(`${folder}/${MANIFEST_NAME}`, bytesOf(manifest));
     await Promise.all(syncs);
     for (const one of folders) {
       Deno.chmodSync(one, 0o755);
@@ -106,14 +108,9 @@ function remove(folder: string): void {
   if (lookAt(folder)) Deno.removeSync(folder, { recursive: true });
 }
 
-function writeDurably(
-  path: string,
-  mode: number,
-  content: Uint8Array,
-  options: Deno.OpenOptions,
-): void {
-  using file = Deno.openSync(path, { write: true, ...options });
-  Deno.chmodSync(path, mode);
+function writeDurably(path: string, content: Uint8Array): void {
+  using file = Deno.openSync(path, { write: true, createNew: true });
+  Deno.chmodSync(path, 0o644);
   writeAll(file, content);
   file.syncSync();
 }

@@ -319,6 +319,42 @@ test("slow, truncated, oversized and altered replies are refused, and fetch leav
   assert.match(await fails(4, "registry_unavailable"), /time/);
 });
 
+test("fetch with the same pointer puts the signed files back, whatever was altered", async () => {
+  using story = await published();
+  const { home, text } = story;
+  const verifiedAt = new Date().toISOString();
+  const lock = JSON.parse(text);
+  const pointer = { format: 1, projectId: "shop", generation: 1, planId: "p", verifiedAt, lock };
+  const fetch = () => home.ok("package fetch --into packages/live", JSON.stringify(pointer));
+  const { path } = await fetch();
+  const look = async () =>
+    await home.sh(`find ${path} -printf '%p %y %m %n\\n' | sort`) +
+    await home.sh(`find ${path} -type f -exec sha256sum {} + | sort`);
+  const signed = await look();
+  const alterations = [
+    ["printf 6.6.6 > index.js", "index.js"],
+    ["echo >> index.js", "index.js"],
+    ["rm index.js", "index.js"],
+    ["chmod +x index.js", "index.js"],
+    ["chmod u+s bin/*", "bin/é run"],
+    ["chmod 777 .", "."],
+    ["sed -i s/1.0.0/6.6.6/ peppermill-package.json", "peppermill-package.json"],
+    ["touch bin/extra", "bin/extra"],
+    ["mkdir node_modules", "node_modules"],
+    ["mv index.js ../../moved; ln -s ../../moved index.js", "index.js"],
+    ["mv bin ../../bin; ln -s ../../bin bin", "bin"],
+    ["ln index.js ../../second", "index.js"],
+    ["here=$PWD; mv $here ../../whole; ln -s ../whole $here", "."],
+  ];
+  for (const [script, named] of alterations) {
+    await home.sh(`cd ${path}; ${script}`);
+    assert.deepEqual([(await fetch()).repaired, await look()], [named, signed], script);
+  }
+  const inode = () => Deno.statSync(home.path(path)).ino;
+  const before = inode();
+  assert.deepEqual([(await fetch()).repaired, inode()], [undefined, before]);
+});
+
 test("fetch switches a folder from one whole generation to the next, and never back", async () => {
   using story = await published();
   const { home, real, name, text } = story;
