@@ -19,6 +19,9 @@ const decode = (data?: string) =>
 /** Names are in lower case, and IDs are not. */
 const stageName = (handoverId: string) => `stage-${bytes(handoverId).toHex()}`;
 
+const isStage = ({ metadata }: Secret) =>
+  metadata!.name === stageName(metadata!.labels![STAGE_LABEL]);
+
 export function secretTransport(
   { name, stageNamespace }: KubernetesSite,
   api: KubernetesApi,
@@ -73,13 +76,11 @@ export function secretTransport(
       let from: string | undefined;
       do {
         const page = await api.listSecrets(stageNamespace, STAGE_LABEL, MOST_STAGES + 1, from);
-        secrets.push(...page?.items ?? []);
+        // Only stages count towards the bound, or others could cut the list short unnoticed.
+        secrets.push(...page?.items.filter(isStage) ?? []);
         from = page?.metadata?._continue;
       } while (from && secrets.length <= MOST_STAGES);
-      return secrets.filter(({ metadata }) =>
-        metadata!.name === stageName(metadata!.labels![STAGE_LABEL])
-      )
-        .map(stageOf);
+      return secrets.map(stageOf);
     },
     async look({ namespace, secret: name, key }) {
       const secret = await api.getSecret(namespace, name);

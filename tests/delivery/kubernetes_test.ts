@@ -340,17 +340,22 @@ test(
         labels: { "peppermill/stage": id },
       },
     }));
+    // These have the label and are no stages. They are listed first, and must not hide the others.
+    const strangers = range(3).map((i) => ({
+      ...orphan,
+      metadata: { name: `other-${i}`, labels: { "peppermill/stage": "other" } },
+    }));
     Deno.writeTextFileSync(
       home.path("list"),
-      JSON.stringify({ apiVersion: "v1", kind: "List", items }),
+      JSON.stringify({ apiVersion: "v1", kind: "List", items: [...strangers, ...items] }),
     );
     await kubernetes.kubectl("create", "-n", "peppermill-stages", "-f", home.path("list"));
     await home.fails("deliver cleanup", 4, "inventory_full");
     await home.ok(`deliver cleanup --stage ${metadata.labels["peppermill/stage"]}`);
     for (const _ of range(2)) await home.ok("deliver cleanup");
     assert.deepEqual(
-      [await home.stages(), await home.sql("SELECT count(*) FROM discarded_stages")],
-      [[], "129"],
+      [(await home.stages()).length, await home.sql("SELECT count(*) FROM discarded_stages")],
+      [strangers.length, "129"],
     );
   },
 );

@@ -54,6 +54,8 @@ test("an orphan is deleted only after its tombstone, in bounded pages, and a nee
 test("an inventory of over 128 fails closed, and naming the stages is the way back", async (server) => {
   const home = await withWorker(server);
   const ids = orphans(home, 129);
+  // Files that are no stages must not use up the inventory.
+  await home.sh("touch stages/other-{1..300}");
   assert.match(await home.fails("deliver cleanup", 4, "inventory_full"), /--stage ID/);
   assert.deepEqual(
     [stagesOf(home).length, await home.sql("SELECT count(*) FROM discarded_stages")],
