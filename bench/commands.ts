@@ -31,7 +31,7 @@ export async function commands(): Promise<void> {
 }
 
 /** For each bulk command, a shell line that prints so many rows of input. */
-const BULK = {
+export const BULK = {
   "credential issue --batch": (size: number) => requests(1, size),
   "import keys": (size: number) =>
     `{ echo subject,key,scopes; head -c ${size * 24} /dev/urandom | base64 -w 32 |

@@ -7,6 +7,7 @@ import { cluster } from "./cluster.ts";
 import { bulk, commands } from "./commands.ts";
 import { delivery } from "./delivery.ts";
 import { gate } from "./gate.ts";
+import { imports } from "./imports.ts";
 import { prepare } from "./kit.ts";
 import { outputs } from "./outputs.ts";
 import { packages } from "./packages.ts";
@@ -21,6 +22,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   gate,
   commands,
   bulk,
+  imports,
   peers,
   cluster,
   writers,
