@@ -6,9 +6,6 @@ export interface Locator {
   credentialId: string;
 }
 
-/** How many leading characters the IDs of one import's credentials share. The schema knows it too. */
-export const PREFIX_LENGTH = 11;
-
 export interface Unfinished {
   prefix: string;
   /**

@@ -1,12 +1,13 @@
 /** The transactions of one import. Each adds hidden credentials, and the last one reveals them. @module */
 import { PeppermillError } from "../core/errors.ts";
-import { base62, newId } from "../core/ids.ts";
+import { newId } from "../core/ids.ts";
 import { applyAll, type Caller, type Done, trustedTime } from "../core/mutation.ts";
 import { type KeyReader, requireActiveKey } from "../keys/key.ts";
 import { Pepper } from "../keys/pepper.ts";
+import { idOf, newPrefix } from "./ids.ts";
 import type { Input } from "./input.ts";
 import { STRIDE } from "./pieces.ts";
-import { type ImportTx, PREFIX_LENGTH } from "./ports.ts";
+import type { ImportTx } from "./ports.ts";
 import { expiryOf, type Row } from "./row.ts";
 import { type Facts, factsOf, sift } from "./sift.ts";
 import { settleSome, Watch } from "./unfinished.ts";
@@ -82,7 +83,7 @@ export class Staging {
     { now, keyId, pepper }: { now: number; keyId: string; pepper: Pepper },
   ): Promise<void> {
     if (!this.own) {
-      const prefix = newId().slice(0, PREFIX_LENGTH);
+      const prefix = newPrefix();
       await tx.imports.begin(prefix, {
         ...this.#caller,
         mutationId: this.#caller.mutation,
@@ -91,7 +92,7 @@ export class Staging {
       this.own = { prefix, keyId, beats: 0 };
     }
     const { prefix } = this.own;
-    const ids = rows.map(() => prefix + base62(this.#imported++, 16 - PREFIX_LENGTH));
+    const ids = rows.map(() => idOf(prefix, ++this.#imported));
     const unknown = rows.map(({ subject }) => subject).filter((subject) => !subjects.has(subject));
     await tx.identities.add([...new Set(unknown)], now);
     await tx.credentials.append(rows.map((row, i) => ({

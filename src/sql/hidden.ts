@@ -1,5 +1,5 @@
 /** Leaving out the credentials of imports that have not committed. Format 1 has none. @module */
-import { PREFIX_LENGTH } from "../imports/ports.ts";
+import { endOf, PREFIX_LENGTH } from "../imports/ids.ts";
 import { column, type Connection, type Query, raw, sql } from "./query.ts";
 
 /** The prefix of the import that hides the credential `c`, or NULL. */
@@ -11,11 +11,6 @@ export function hiddenBy(db: Connection): Query {
 /** The condition that the credential `c` is not hidden. */
 export function visible(db: Connection): Query {
   return sql`${hiddenBy(db)} IS NULL`;
-}
-
-/** Sorts after every ID that has this prefix. */
-export function endOf(prefix: string): string {
-  return `${prefix}~`;
 }
 
 /** The ranges of IDs between the hidden ones, in order. A scan of these passes over no hidden row. */

@@ -1,6 +1,7 @@
 import { listScopes } from "../credentials/verify.ts";
+import { endOf, idOf, numberOf } from "../imports/ids.ts";
 import type { Imports, Known, Unfinished } from "../imports/ports.ts";
-import { endOf, hiddenBy, visible } from "./hidden.ts";
+import { hiddenBy, visible } from "./hidden.ts";
 import { column, type Connection, first, raw, run, sql } from "./query.ts";
 
 export function imports(db: Connection): Imports {
@@ -25,8 +26,8 @@ export function imports(db: Connection): Imports {
     begin: (prefix, { at, actor, authenticationId, requestId, mutationId }) =>
       run(
         db,
-        sql`INSERT INTO imports VALUES (${prefix}, 'staging', 0, ${prefix}, ${at}, ${actor},
-          ${authenticationId ?? null}, ${requestId ?? null}, ${mutationId})`,
+        sql`INSERT INTO imports VALUES (${prefix}, 'staging', 0, ${idOf(prefix, 0)}, ${at},
+          ${actor}, ${authenticationId ?? null}, ${requestId ?? null}, ${mutationId})`,
       ),
     beat: async (prefix, beats) =>
       !!await first(
@@ -57,13 +58,9 @@ async function settle(db: Connection, prefix: string, at: number, limit: number)
     sql`SELECT settled_through FROM imports WHERE prefix = ${prefix} AND state <> 'staging'`,
   );
   if (!from) return false;
-  const [last] = await column(
-    db,
-    sql`SELECT credential_id FROM credentials
-      WHERE credential_id > ${from} AND credential_id < ${endOf(prefix)}
-      ORDER BY credential_id LIMIT 1 OFFSET ${limit - 1}`,
-  );
-  const through = last ?? endOf(prefix);
+  const next = idOf(prefix, numberOf(from) + limit);
+  const more = !!await first(db, sql`SELECT 1 FROM credentials WHERE credential_id = ${next}`);
+  const through = more ? next : endOf(prefix);
   await run(
     db,
     sql`INSERT INTO audit
@@ -77,6 +74,6 @@ async function settle(db: Connection, prefix: string, at: number, limit: number)
   );
   // If the import was abandoned, a trigger deletes the rows that this passes.
   await run(db, sql`UPDATE imports SET settled_through = ${through} WHERE prefix = ${prefix}`);
-  if (!last) await run(db, sql`DELETE FROM imports WHERE prefix = ${prefix}`);
-  return !!last;
+  if (!more) await run(db, sql`DELETE FROM imports WHERE prefix = ${prefix}`);
+  return more;
 }
