@@ -7,7 +7,9 @@ import { cluster } from "./cluster.ts";
 import { bulk, commands } from "./commands.ts";
 import { delivery } from "./delivery.ts";
 import { gate } from "./gate.ts";
+import { imports } from "./imports.ts";
 import { prepare } from "./kit.ts";
+import { model, modelWithoutFixes } from "./model.ts";
 import { outputs } from "./outputs.ts";
 import { packages } from "./packages.ts";
 import { peers } from "./peers.ts";
@@ -21,6 +23,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   gate,
   commands,
   bulk,
+  imports,
   peers,
   cluster,
   writers,
@@ -37,6 +40,8 @@ const SWEEPS: typeof BENCHMARKS = {
   "sweep-endpoints": sweepEndpoints,
   "sweep-library": sweepLibrary,
   soak,
+  model,
+  "model-without-fixes": modelWithoutFixes,
 };
 
 const ALL = { ...BENCHMARKS, ...SWEEPS };

@@ -111,8 +111,13 @@ export function backupCommands(home: Authority, site: EdgeSite): Routes {
   };
 }
 
-async function requireNoImport(_tx: Ledger): Promise<void> {
-  await Promise.resolve(PeppermillError);
+async function requireNoImport(tx: Ledger): Promise<void> {
+  if ((await tx.imports.unfinished()).length === 0) return;
+  throw new PeppermillError(
+    "conflict",
+    "An import is not finished, so the home cannot be exported.",
+    "Wait for it, or if it was cut off, see `peppermill status`.",
+  );
 }
 
 /** A backup of an older copy must not take the place of a good one. */

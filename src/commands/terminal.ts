@@ -63,6 +63,7 @@ export function printError({ code, message, hint }: PeppermillError, json: boole
 
 /** Makes what was written to stdout durable, if that is a file. */
 export async function syncStdout(): Promise<void> {
+  // Loaded here, because it would slow the start of every command.
   const { fstatSync, fsyncSync } = await import("node:fs");
   if (fstatSync(1).isFile()) fsyncSync(1);
 }

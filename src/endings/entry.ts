@@ -114,6 +114,7 @@ export async function* pagesAfter(
 /** The database's side of the journal. */
 export interface EndingsTx extends Journal, AuditLog {
   endings: {
+    readonly kind: "edge" | "cluster";
     readonly format: number;
     /** Names the home after its first event, which all of its backups hold. */
     home(): Promise<string | undefined>;
@@ -124,8 +125,6 @@ export interface EndingsTx extends Journal, AuditLog {
     last(): Promise<Position & { action: Action } | undefined>;
     /** Whether the audit log has that very event. */
     holds(position: Position): Promise<boolean>;
-    /** Whether `peppermill-deliver` serves this subject: by its record if it is `known`, else by its type. */
-    isWorker(subject: string, known: boolean): Promise<boolean>;
     /** The next audit event gets a number that no lost event up to `seq` can have had. */
     setState(state: "serving" | "rewound" | "moved", beyond?: number): Promise<void>;
   };

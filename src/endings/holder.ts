@@ -1,5 +1,6 @@
 import { advice } from "../core/advice.ts";
 import { quote } from "../core/shell.ts";
+import type { HandoverTx } from "../handover/handover.ts";
 import type { EndingsTx } from "./entry.ts";
 
 /** Somebody whose current token a restored database does not know. */
@@ -11,10 +12,13 @@ export interface Holder {
 
 /** The command that brings the holder a token. */
 export async function newTokenLine(
-  tx: EndingsTx,
+  tx: EndingsTx & HandoverTx,
   { subject, credentialId }: Holder,
 ): Promise<string> {
-  if (await tx.endings.isWorker(subject, credentialId !== null)) {
+  const isDelivered = credentialId
+    ? await tx.handovers.isDelivered(credentialId)
+    : tx.endings.kind === "cluster" && subject.startsWith("worker:");
+  if (isDelivered) {
     return `peppermill-deliver ${credentialId ? "rotate" : "issue"} ${quote(subject)}`;
   }
   return advice(

@@ -88,7 +88,7 @@ export async function restore(
         ? await replay(tx, lacking, key.keyId, now)
         : { holders: [], events: [] };
       const lastMove = lacking.findLast(({ action }) => action.startsWith("database.move"));
-      const moved = name.startsWith("edge") &&
+      const moved = tx.endings.kind === "edge" &&
         (lastMove ? lastMove.action === "database.move" : tx.state() === "moved");
 
       // The audit log gets every entry, so that it can make the journal anew and lose nothing.

@@ -52,6 +52,7 @@ export function endingsLedger(db: Connection): EndingsTx {
   return {
     ...journal(db),
     endings: {
+      kind: db.kind,
       get format() {
         return db.format;
       },
@@ -72,10 +73,6 @@ export function endingsLedger(db: Connection): EndingsTx {
           db,
           sql`SELECT 1 FROM audit WHERE seq = ${seq} AND at = ${at} AND mutation_id = ${mutationId}`,
         ),
-      isWorker: async (subject, known) =>
-        db.kind === "cluster" && subject.startsWith("worker:") &&
-        (!known ||
-          !!await first(db, sql`SELECT 1 FROM deliveries WHERE subject = ${subject} LIMIT 1`)),
       async setState(state, beyond) {
         const last = Math.max(await head(), beyond ?? 0);
         await db.setState(state, beyond === undefined ? last + 1 : last - last % BLOCK + BLOCK + 1);

@@ -1,4 +1,5 @@
 import { type Handovers, OUTBOX } from "../handover/handover.ts";
+import { visible } from "./hidden.ts";
 import { and, column, type Connection, first, type Query, sql } from "./query.ts";
 
 /**
@@ -58,7 +59,9 @@ export function handovers(db: Connection): Handovers {
     undrained: (keyId, of, now, limit) =>
       column(
         db,
-        sql`SELECT credential_id FROM credentials c WHERE ${isUndrained(keyId, of, now)}
+        sql`SELECT credential_id FROM credentials c WHERE ${isUndrained(keyId, of, now)} AND ${
+          visible(db)
+        }
           ORDER BY expires_at, credential_id LIMIT ${limit}`,
       ),
     expiring: (from, to, limit) =>
@@ -66,7 +69,7 @@ export function handovers(db: Connection): Handovers {
         SELECT credential_id, (SELECT handover_id FROM handovers h
           WHERE h.credential_id = c.credential_id AND h.closed_at IS NULL) AS handover_id
         FROM credentials c WHERE key_id IN (SELECT key_id FROM keys) AND state = 'active'
-          AND expires_at > ${from} AND expires_at < ${to} AND ${ENABLED}
+          AND expires_at > ${from} AND expires_at < ${to} AND ${ENABLED} AND ${visible(db)}
           AND NOT EXISTS (SELECT 1 FROM handovers h
             WHERE h.closed_at IS NULL AND h.predecessor_id = c.credential_id)
         LIMIT ${limit}`),

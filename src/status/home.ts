@@ -10,9 +10,10 @@ import {
 import type { EndingsFolder, EndingsTx } from "../endings/entry.ts";
 import { type Holder, newTokenLine } from "../endings/holder.ts";
 import type { KeptStore } from "../endings/keep.ts";
+import type { HandoverTx } from "../handover/handover.ts";
 import { type Finding, fromError, many, MOST_COUNTED } from "./finding.ts";
 
-export interface HomeTx extends EndingsTx {
+export interface HomeTx extends EndingsTx, HandoverTx {
   /** Whether a credential starts or stops working after `from` and by `to`. */
   changesBetween(from: number, to: number): Promise<boolean>;
   /** Live credentials that a restore left with no token, and that no open rollover replaces. */

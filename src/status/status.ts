@@ -14,6 +14,7 @@ import {
 } from "./finding.ts";
 import { checkHandovers } from "./handovers.ts";
 import { checkClock, checkJournal, checkTokenless, type HomeTx } from "./home.ts";
+import { checkImports } from "./imports.ts";
 import { keyChecks } from "./keys.ts";
 
 export interface ExaminedHome extends StatusHome {
@@ -43,6 +44,7 @@ export async function examine(
     ...await keyChecks(home, now),
     () => checkHandovers(home),
     () => checkExpiry(home, now, expiringWithin),
+    () => store.read((tx) => checkImports(tx.imports)),
     () => checkTokenless(store, now),
     () => checkJournal(store, home.endings),
     ...own,
