@@ -7,7 +7,7 @@ import { KUBERNETES, provide, type Tool } from "./lib/tools.ts";
 const SUITES: Record<string, Tool[]> = {
   unit: [],
   edge: [],
-  recovery: ["faketime", "strace"],
+  recovery: ["faketime", "strace", "postgres"],
   faults: ["strace", "faketime"],
   adoption: ["nginx", "caddy", "traefik", "faketime", "strace"],
   cluster: ["postgres", "pgbouncer", "faketime", "openssl"],

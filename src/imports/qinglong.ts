@@ -226,8 +226,14 @@ async function apply(job: Job, plan: Plan, shared: Set<string>): Promise<void> {
     shared.add(keyId);
   }
   await addSubjects(job, arriving.filter(({ subject }) => !subjects.has(subject)));
+  // A new version ends the token of the one before, and the journal of endings must hear of that.
+  const replaced = (await tx.credentials.get(arriving.map(({ credentialId }) => credentialId)))
+    .filter(({ digest }) => digest !== "");
   await tx.credentials.append(arriving);
   await audit([
+    ...replaced.map(({ subject, credentialId, keyId }) => (
+      { action: "credential.rotate", subject, credentialId, keyId }
+    )),
     ...arriving.map(({ subject, credentialId, keyId }) => (
       { action: "credential.import", subject, credentialId, keyId }
     )),

@@ -8,5 +8,5 @@ await runOnCluster(
   "recovery/material",
   "recovery/destruction",
   "recovery/clock",
-  "recovery/model",
+  "recovery/endings",
 );

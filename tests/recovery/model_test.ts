@@ -26,7 +26,7 @@ testWith(
   async () => {
     const tallies = [
       await tell("--steps 2500"),
-      await tell("--steps 900 --length 300 --start either"),
+      await tell("--steps 1500 --length 500 --start either"),
     ];
     const taken = new Set(tallies.flatMap(({ succeeded }) => Object.keys(succeeded)));
     assert.deepEqual([...new Set(Object.keys(STEPS)).difference(taken)], []);
