@@ -17,6 +17,7 @@ import { soak } from "./soak.ts";
 import { sweepCommands, sweepServices } from "./sweep/commands.ts";
 import { sweepEndpoints } from "./sweep/endpoints.ts";
 import { sweepLibrary } from "./sweep/library.ts";
+import { upgrade } from "./upgrade.ts";
 import { writers } from "./writers.ts";
 
 const BENCHMARKS: Record<string, () => Promise<void>> = {
@@ -40,6 +41,7 @@ const SWEEPS: typeof BENCHMARKS = {
   "sweep-endpoints": sweepEndpoints,
   "sweep-library": sweepLibrary,
   soak,
+  upgrade,
   model,
   "model-without-fixes": modelWithoutFixes,
 };

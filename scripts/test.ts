@@ -15,6 +15,7 @@ const SUITES: Record<string, Tool[]> = {
   management: ["postgres", "openssl", "strace", ...KUBERNETES],
   packages: ["postgres", "openssl", "oras", ...KUBERNETES],
   outputs: ["postgres", "vault", "strace", "faketime"],
+  upgrade: ["postgres", "faketime", "strace", "openssl", ...KUBERNETES],
   deploy: ["actionlint", "faketime", ...LAB_TOOLS],
   docs: ["faketime", "jq", ...LAB_TOOLS],
 };

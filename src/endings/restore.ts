@@ -3,6 +3,7 @@ import { PeppermillError } from "../core/errors.ts";
 import { type AuditEvent, type Caller, type Done, end, type Store } from "../core/mutation.ts";
 import { quote } from "../core/shell.ts";
 import { formatOptional } from "../core/time.ts";
+import { settleSome } from "../imports/unfinished.ts";
 import { type Copies, findKey } from "../keys/key.ts";
 import {
   type EndingsFolder,
@@ -83,6 +84,7 @@ export async function restore(
       }
       await requireBindingsRevoked(tx, lacking);
 
+      await discardHiddenRows(tx);
       const key = await findKey(tx, "active") ?? (await tx.keys.list(true))[0];
       const { holders, events } = key
         ? await replay(tx, lacking, key.keyId, now)
@@ -144,6 +146,15 @@ async function findLacking(tx: ReplayTx, kept: Entry[]): Promise<Entry[]> {
   const rewoundAt = await lastRewind(tx) ?? Infinity;
   return lastOfEach([...kept, ...own.filter(({ seq }) => seq > rewoundAt)])
     .filter((entry) => !held.has(nameOf(entry.detail?.origin ?? entry)));
+}
+
+/** A backup that was taken during an import holds rows which would stand in the way of the replay. */
+async function discardHiddenRows(tx: ReplayTx): Promise<void> {
+  for (const { prefix, state } of await tx.imports.unfinished()) {
+    if (state === "committed") continue;
+    await tx.imports.decide(prefix, "abandoned");
+    await settleSome(tx, prefix, () => true);
+  }
 }
 
 async function lastRewind(tx: ReplayTx): Promise<number | undefined> {

@@ -174,7 +174,7 @@ test("an edge home moves into a cluster whole, and every token is as valid as it
   }
   assert.deepEqual(await home.actions(), [
     "project.create",
-    ...await edge.actions(),
+    ...(await edge.actions()).filter((action) => action !== "database.move"),
     "edge.import",
   ]);
   await using gate = await home.gate();

@@ -80,12 +80,15 @@ test("a commit that is lost on the wire, or whose reply is, happens exactly once
     hosts: [proxy.address],
     site: { postgres: { timeout: "3s" } },
   });
-  const atCommit = (fault, then = "pass") =>
+  function atCommit(fault, then = "pass") {
+    let sent = "";
     proxy.sabotage = (bytes) => {
-      if (!new TextDecoder().decode(bytes).includes("COMMIT\0")) return;
+      sent += new TextDecoder().decode(bytes);
+      if (!/INSERT INTO mutations.*COMMIT\0/s.test(sent)) return;
       [proxy.sabotage, proxy.mode] = [() => {}, then];
       return fault;
     };
+  }
   const count = async (subject) =>
     (await home.lines(`credential list --all --subject ${subject}`)).length;
   for (const fault of ["request", "reply"]) {

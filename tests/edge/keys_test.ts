@@ -235,7 +235,7 @@ Deno.test("no pepper is made or bound while the backup device is not mounted", a
   const file = source.key("legacy-v1");
   const token = source.add("owner");
   source.db.close();
-  await home.ok(source.line);
+  await home.ok(`${source.line} --closed-cleanly`);
   await home.sh("mv backup device; mkdir -m 700 backup");
   const before = await home.fingerprint("keyring backup");
   for (const line of ["key rotate", "key stage", `key bind legacy-v1 --file ${file}`]) {

@@ -1,6 +1,6 @@
 // The commands that are put through every fault, and what must hold after each.
 import assert from "node:assert/strict";
-import { Home } from "../kit/home.ts";
+import { build, buildReleased, Home } from "../kit/home.ts";
 import { clockAt, jsonLines } from "../kit/process.ts";
 
 /**
@@ -104,6 +104,14 @@ export const SCENARIOS = {
       };
     },
   },
+  "the migration from format 1": {
+    format: 1,
+    writes: ["state"],
+    prepare: () => ({
+      line: "identity register user:new --mutation m",
+      done: (home) => assert.equal(home.value("SELECT format FROM home"), "2"),
+    }),
+  },
   "restore": {
     writes: ["state"],
     noDatabase: true,
@@ -129,6 +137,7 @@ export const SCENARIOS = {
     async prepare(home, steady) {
       await home.ok("key rotate");
       const { token } = await home.ok(`credential rotate ${steady.credentialId}`);
+      await home.at().ok("clock confirm");
       return {
         line: `gc key ${home.firstKey}`,
         steady: token,
@@ -194,9 +203,11 @@ export async function setUp(name, bin) {
   if (scenario.empty) {
     return { ...scenario, ...scenario.prepare(), live: [], dead: [], template: new Home({ bin }) };
   }
-  const template = await Home.init({ bin, env: clockAt("-40d") });
+  const maker = scenario.format ? buildReleased(scenario.format, ["peppermill"]) : bin;
+  const template = await Home.init({ bin: maker, env: clockAt("-40d") });
   const [steady, revoked] = [await template.issue(), await revokedToken(template)];
   const prepared = await scenario.prepare(template, steady);
+  if (scenario.format) template.bin = bin ?? build();
   const live = [prepared.steady ?? steady.token, ...prepared.live ?? []];
   return { ...scenario, dead: [revoked], ...prepared, live, template };
 }

@@ -3,42 +3,35 @@ import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { bundle, choices, script, writeExecutable } from "../../scripts/lib/bundle.ts";
 import { EXECUTABLES } from "../../scripts/lib/executables.ts";
+import { checkOut } from "../../scripts/lib/released.ts";
 import { parseSite } from "../../scripts/lib/site.ts";
-import { ROOT } from "../../scripts/lib/task.ts";
 import { digest } from "../../src/core/digest.ts";
 import { clockAt, exec, jsonLines, SCRATCH, scratch, sh, spawn, testWith } from "./process.ts";
 
 const built = new Map();
 
 /** Each bundle is made once for the whole run. */
-function bundled(name, site, commit = "") {
-  const path = `${SCRATCH}/${digest("bundle", commit, name, JSON.stringify(choices(name, site)))}`;
+function bundled(name, site, format = "") {
+  const path = `${SCRATCH}/${
+    digest("bundle", `${format}`, name, JSON.stringify(choices(name, site)))
+  }`;
   using file = Deno.openSync(path, { create: true, write: true });
   file.lockSync(true);
   if (file.statSync().size === 0) {
-    Deno.writeTextFileSync(path, bundle(name, site, commit ? checkOut(commit) : undefined));
+    Deno.writeTextFileSync(
+      path,
+      bundle(name, site, format ? checkOut(format, scratch()) : undefined),
+    );
   }
   return Deno.readTextFileSync(path);
 }
-
-function checkOut(commit) {
-  const folder = scratch();
-  const args = ["-c", `git archive ${commit} cli src deno.json deno.lock | tar -xC ${folder}`];
-  const { success } = new Deno.Command("bash", { args: ["-o", "pipefail", ...args], cwd: ROOT })
-    .outputSync();
-  assert.ok(success, `The checkout lacks the released commit ${commit}.`);
-  return folder;
-}
-
-/** The commit that released each format. */
-export const RELEASED = { 1: "ea13686" };
 
 /** As `build`, with these executables as a released format had them. */
 export function buildReleased(format, names, site = {}) {
   const parsed = parseSite({ ...Home.cluster?.site, ...site });
   return build(
     site,
-    Object.fromEntries(names.map((name) => [name, bundled(name, parsed, RELEASED[format])])),
+    Object.fromEntries(names.map((name) => [name, bundled(name, parsed, format)])),
   );
 }
 

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { openCredentials } from "../../src/library/credentials.ts";
 import { buildReleased, Home, onEdge } from "../kit/home.ts";
 import { range, until } from "../kit/process.ts";
+import { QingLong } from "../kit/qinglong.ts";
 
 const users = (home, ...names) =>
   home.issueMany(names.map((name) => ({ subject: `user:${name}` })));
@@ -337,4 +338,44 @@ onEdge("an ending commits, and is reported, while another process holds the jour
   const revoking = home.ok(`credential revoke ${credentialId}`);
   await until(async () => await gate.status(token) === 401);
   assert.match((await revoking).warning, /held the lock/);
+});
+
+Deno.test("a QingLong token that a later import replaced does not come back", async () => {
+  const home = await Home.init();
+  using source = new QingLong(home);
+  source.key("legacy-v1", "active");
+  const first = source.add("owner");
+  await home.ok(`${source.line} --keyring import/ql`);
+  const copy = await home.backUp();
+  const second = source.add("owner", { version: 2 });
+  await home.ok(source.line);
+  await home.goBack(copy);
+  assert.deepEqual([await home.verdict(first), await home.verdict(second)], [1, 1]);
+  await home.ok(source.line);
+  assert.deepEqual([await home.verdict(first), await home.verdict(second)], [1, 0]);
+});
+
+Deno.test("a backup from the middle of an import restores, and a key that was revoked since stays so", async () => {
+  const home = await Home.init();
+  const keyOf = (i) => `sk_example_${i}_q7Rw2mZk9Lp4Vt8c`;
+  const table = `subject,key\n${range(12_000).map((i) => `user:${i},${keyOf(i)}\n`).join("")}`;
+  const [program, ...args] = home.argv("import keys");
+  const importing = new Deno.Command(program, {
+    args,
+    ...await home.place(),
+    stdin: "piped",
+    stdout: "null",
+  }).spawn();
+  const pipe = importing.stdin.getWriter();
+  await pipe.write(new TextEncoder().encode(table));
+  await until(async () => await home.value("SELECT count(*) FROM credentials") !== "0");
+  const copy = await home.backUp();
+  await pipe.close();
+  assert.ok((await importing.status).success);
+  await home.ok("credential revoke --subject user:0");
+
+  await home.goBack(copy);
+  assert.deepEqual([await home.verdict(keyOf(0)), await home.verdict(keyOf(1))], [1, 1]);
+  assert.equal((await home.ok("import keys", table.split("\n", 3).join("\n"))).imported, 1);
+  assert.deepEqual([await home.verdict(keyOf(0)), await home.verdict(keyOf(1))], [1, 0]);
 });
