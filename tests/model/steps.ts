@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { parseToken } from "../../src/credentials/token.ts";
+import { NEVER } from "../../src/core/time.ts";
 import { timeOn } from "./model.ts";
 
 export const STEPS = {};
@@ -72,13 +73,14 @@ step("revoke", 3, async (s) => {
   return id && await s.change(`credential revoke ${id}`, { must: true }) && revoked(s, id);
 });
 
-step("revoke one side of a handover", 4, async (s) => {
-  const chosen = s.pick(open(s));
+async function revokeOneSide(s, chosen) {
   const id = chosen && (s.chance(0.6) && chosen.predecessor_id || chosen.credential_id);
   const keep = s.chance(0.5) ? " --keep-successor" : "";
   return id && await s.change(`credential revoke ${id}${keep}`, { must: true }) &&
     revoked(s, id, keep);
-});
+}
+
+step("revoke one side of a handover", 4, (s) => revokeOneSide(s, s.pick(open(s))));
 
 step("revoke a subject", 1, async (s) => {
   const { subject } = credential(s) ?? {};
@@ -152,14 +154,32 @@ async function deliver(s, line) {
   return false;
 }
 
-gentle("deliver", 8, (s) => {
+gentle("deliver", 8, async (s) => {
   if (!onCluster(s)) return;
   const name = s.pick(WORKERS);
   const isNew = !s.model.works(s.workers.get(`worker:${name}`) ?? { lost: true }) && s.chance(0.7);
   const terms = isNew
     ? `--file ${s.path(`workers/${name}`)} --expires ${s.pick(LIFETIMES.slice(1))}`
     : `--overlap ${s.pick(["0s", "36h"])}`;
-  return deliver(s, `${isNew ? "issue" : "rotate"} worker:${name} ${terms}`);
+  const old = s.workers.get(`worker:${name}`);
+  const done = await deliver(s, `${isNew ? "issue" : "rotate"} worker:${name} ${terms}`);
+  await s.observe();
+  const fresh = s.workers.get(`worker:${name}`);
+  if (done && old && fresh !== old && old.expiresAt !== NEVER) {
+    assert.notEqual(fresh.expiresAt, old.expiresAt, "A rotation must renew the lifetime.");
+  }
+  return done;
+});
+
+step("a delivery or its abort fails half way, and one side is revoked", 4, async (s) => {
+  const worker = s.pick([...s.workers.keys()]);
+  if (!worker) return;
+  const current = () => open(s).find((one) => one.subject === worker && one.courier !== "outbox");
+  const line = current() ? `abort ${current().handover_id}` : `rotate ${worker}`;
+  await s.run(`deliver ${line}`, { kill: s.random() });
+  await s.run("key list");
+  await s.observe();
+  return await revokeOneSide(s, current()) ?? false;
 });
 
 gentle("open a session", 5, async (s) => {
@@ -312,6 +332,13 @@ step("40 days pass with the power off", 2, (s) => {
 step("the clock jumps ahead", 1, (s) => {
   s.model.jump(s.model.days, s.model.days + 200);
   return setClock(s, s.model.days, 200);
+});
+
+gentle("the GC runs just after the clock has jumped ahead", 1, async (s) => {
+  s.model.jump(s.model.days, s.model.days + 200);
+  await setClock(s, s.model.days, 200);
+  for (const { key_id, state } of s.keys) if (state === "retired") await s.run(`gc key ${key_id}`);
+  return true;
 });
 
 step("the clock is old", 1, (s) => s.model.doubt ? undefined : setClock(s, s.model.days, -50));

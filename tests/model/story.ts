@@ -102,7 +102,7 @@ export class Story {
   async observe() {
     const { model, place } = this;
     this.handovers = await place.rows(
-      "SELECT handover_id, state, courier, credential_id, predecessor_id, closed_at FROM handovers ORDER BY subject, predecessor_id IS NULL, created_at",
+      "SELECT handover_id, subject, state, courier, credential_id, predecessor_id, closed_at FROM handovers ORDER BY subject, predecessor_id IS NULL, created_at",
     );
     this.handovers.sort((a, b) => this.#rank(a) - this.#rank(b));
     for (const { state, credential_id: id, predecessor_id: old } of this.handovers) {

@@ -263,10 +263,19 @@ testWith(
       await home.sql("SELECT count(*), min(t::text) FROM output_tombstones t"),
       /^41\|\(o0,o\w+,\d+,\d+\)$/,
     );
-    for (const days of [200, 400, 600]) {
-      setClock(`+${days}d`);
-      await page();
-    }
+
+    // A jump of the clock removes nothing, until somebody confirms it.
+    setClock("+200d");
+    await home.fails("collect", 1, "clock_suspect");
+    await refused(home.text("live"), "clock_suspect");
+    setClock("+3d");
+    assert.equal(await home.text("live"), "live");
+    setClock("+200d");
+    await home.ok("clock confirm");
+    assert.deepEqual(await page(), [2, false]);
+    setClock("+600d");
+    await refused(home.seal("after-a-quiet-year"), "clock_suspect");
+    await home.ok("clock confirm");
     assert.equal((await home.seal("after-a-quiet-year")).status, "created");
     setClock("@1970-01-02 00:00:00");
     await refused(home.text("o1"), "clock_suspect");
