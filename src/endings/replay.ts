@@ -42,8 +42,7 @@ export async function replay(
   const of = (...actions: Action[]) => entries.filter(({ action }) => actions.includes(action));
   const job = { tx, now, keyId, of };
   await replayIdentities(job);
-  await replayRevocations(job);
-  const events = await replayBulkRevocations(job);
+  const events = [...await replayRevocations(job), ...await replayBulkRevocations(job)];
   await replaySteps(job);
   const holders = [...await replayStarts(job), ...await replayRotations(job)];
   const distinct = new Map(holders.map((one) => [`${one.credentialId} ${one.subject}`, one]));
@@ -61,12 +60,15 @@ async function replayIdentities({ tx, now, of }: Job): Promise<void> {
 }
 
 /** An imported key that the database never saw gets a revoked row, or the next import would revive it. */
-async function replayRevocations(job: Job): Promise<void> {
+async function replayRevocations(job: Job): Promise<AuditEvent[]> {
   const { tx, now } = job;
+  const events: AuditEvent[] = [];
   for (const page of pages(job.of("credential.revoke"))) {
     const located = await tx.imports.locate(page.flatMap(({ detail }) => detail?.locator ?? []));
     const known = await tx.credentials.get([...page, ...located].map((one) => one.credentialId!));
-    await revoke(tx, known, now);
+    // Two histories can each have imported one key, under IDs of their own.
+    const named = new Set(page.map(({ credentialId }) => credentialId));
+    events.push(...(await revoke(tx, known, now)).filter((one) => !named.has(one.credentialId)));
     const seen = new Set([
       ...known.map((one) => one.credentialId),
       ...located.map((l) => l.locator),
@@ -81,6 +83,7 @@ async function replayRevocations(job: Job): Promise<void> {
       ),
     );
   }
+  return events;
 }
 
 /** After a restore of an older backup, the database that revoked them all may not have held them all. */

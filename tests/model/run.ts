@@ -20,6 +20,8 @@ const Place = values.through === "process"
   : (await import("./executables.ts")).Executables;
 await using server = values.start === "edge" ? undefined : await startServer();
 const tally = { stories: 0, steps: { edge: 0, cluster: 0 }, verdicts: 0, succeeded: {} };
+const MOST_FAILURES = 5;
+let failures = 0;
 const began = performance.now();
 for (
   let left;
@@ -38,3 +40,4 @@ for (
   }
 }
 console.log(JSON.stringify({ ...tally, seconds: Math.round((performance.now() - began) / 1000) }));
+Deno.exitCode = failures;

@@ -379,3 +379,18 @@ Deno.test("a backup from the middle of an import restores, and a key that was re
   assert.equal((await home.ok("import keys", table.split("\n", 3).join("\n"))).imported, 1);
   assert.deepEqual([await home.verdict(keyOf(0)), await home.verdict(keyOf(1))], [1, 0]);
 });
+
+Deno.test("a key that two histories imported under different IDs stays revoked in both", async () => {
+  const home = await Home.init();
+  const key = "sk_example_0123456789abcdef";
+  const [table, empty] = [`subject,key\nuser:a,${key}\n`, await home.backUp()];
+  await home.ok("import keys", table);
+  const first = await home.backUp();
+  await home.goBack(empty);
+  await home.ok("import keys", table);
+  await home.ok(`credential revoke ${(await home.ok("credential verify", key)).credentialId}`);
+  for (const _ of range(2)) {
+    await home.goBack(first);
+    assert.equal(await home.verdict(key), 1);
+  }
+});
