@@ -35,6 +35,9 @@ for (
       Math.min(+values.length, left),
       tally,
     );
+  } catch (error) {
+    console.error(error.message, error.cause?.stack ?? "");
+    if (++failures === MOST_FAILURES) break;
   } finally {
     await place.close();
   }
