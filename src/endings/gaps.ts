@@ -1,6 +1,7 @@
 /** What the journal cannot tell a database that is being restored. @module */
+import { PeppermillError } from "../core/errors.ts";
 import { DAY, formatOptional } from "../core/time.ts";
-import type { Contents, EndingsTx, Entry, Note, Period } from "./entry.ts";
+import type { Contents, EndingsFolder, EndingsTx, Entry, Note, Period } from "./entry.ts";
 
 /** A job that could not reach the journal may have run again within this time. */
 const UNREACHABLE_FOR = 90 * DAY;
@@ -49,4 +50,18 @@ export async function unknownPeriods(
 
 export function describePeriods(periods: Period[]): string {
   return periods.map(({ from, until }) => `from ${from} to ${until ?? "the loss"}`).join(", and ");
+}
+
+export function gapRefusal(
+  { path }: EndingsFolder,
+  { journal }: Evidence,
+  unknown: Period[],
+): PeppermillError {
+  return new PeppermillError(
+    "period_unknown",
+    `The journal of endings in ${path} ${journal ? "is not whole" : "is missing"}, so it is ` +
+      `unknown what was revoked, rotated or disabled ${describePeriods(unknown)}.`,
+    "Mount the backup device, or put its contents back. If that cannot be done, add " +
+      "`--accept-gap`: whatever was ended in that time then works again, until you end it anew.",
+  );
 }

@@ -4,6 +4,7 @@ import type { Credential, Version } from "../credentials/credential.ts";
 import { revoke } from "../credentials/revoke.ts";
 import { type HandoverTx, inTransit, OPEN_STATES } from "../handover/handover.ts";
 import type { ImportTx } from "../imports/ports.ts";
+import { findKey } from "../keys/key.ts";
 import type { Action, EndingsTx, Entry } from "./entry.ts";
 import type { Holder } from "./holder.ts";
 
@@ -36,11 +37,13 @@ interface Job {
 export async function replay(
   tx: ReplayTx,
   entries: Entry[],
-  keyId: string,
   now: number,
 ): Promise<{ holders: Holder[]; events: AuditEvent[] }> {
   const of = (...actions: Action[]) => entries.filter(({ action }) => actions.includes(action));
-  const job = { tx, now, keyId, of };
+  const key = await findKey(tx, "active") ?? (await tx.keys.list(true)).at(0);
+  // A dump from before the first pepper holds no credential, and can take none.
+  if (!key) return { holders: [], events: [] };
+  const job = { tx, now, keyId: key.keyId, of };
   await replayIdentities(job);
   const events = [...await replayRevocations(job), ...await replayBulkRevocations(job)];
   await replaySteps(job);

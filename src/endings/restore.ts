@@ -1,10 +1,17 @@
 /** The one transaction after which a restored database may answer again. @module */
 import { PeppermillError } from "../core/errors.ts";
-import { type AuditEvent, type Caller, type Done, end, type Store } from "../core/mutation.ts";
-import { quote } from "../core/shell.ts";
+import {
+  type Audit,
+  type AuditEvent,
+  type Caller,
+  type Done,
+  end,
+  type Store,
+} from "../core/mutation.ts";
 import { formatOptional } from "../core/time.ts";
 import { settleSome } from "../imports/unfinished.ts";
-import { type Copies, findKey } from "../keys/key.ts";
+import type { Copies } from "../keys/key.ts";
+import { requireBindingsRevoked } from "./bindings.ts";
 import {
   type EndingsFolder,
   type Entry,
@@ -14,7 +21,7 @@ import {
   type Period,
   positionOf,
 } from "./entry.ts";
-import { describePeriods, unknownPeriods } from "./gaps.ts";
+import { gapRefusal, unknownPeriods } from "./gaps.ts";
 import { type Holder, newTokenLine } from "./holder.ts";
 import { comparePeppers, type Peppers, reactivate } from "./peppers.ts";
 import { pages, replay, type ReplayTx } from "./replay.ts";
@@ -53,76 +60,66 @@ export async function restore(
   caller: Caller,
   request: RestoreRequest,
 ): Promise<Done<Restored>> {
-  const done = await end(
-    home.store,
-    { caller, operation: RESTORE, request },
-    async (tx, now, audit) => {
-      const name = await tx.endings.home() ?? "";
-      const [journal, anyNote] = [home.endings.read(name), home.endings.readNote()];
-      const note = anyNote?.home === name ? anyNote : undefined;
-      const lacking = await findLacking(tx, journal?.entries ?? []);
-      const asOf = await lastKnownTime(tx);
-
-      // A pepper that was replaced, perhaps for a leak, must not issue again.
-      const copied: Entry[] = [];
-      for (const entry of lacking) {
-        if (entry.action === "key.activate" && !await reactivate(home, tx, entry, now)) continue;
-        if (entry.action !== "binding.grant") copied.push(entry);
-      }
-      const peppers = await comparePeppers(home, tx, request.withoutKeys);
-
-      const hadNoJournal = !!request.fromFormat1 && !journal && !anyNote;
-      const unknown = hadNoJournal
-        ? []
-        : await unknownPeriods(tx, { journal, note, lacking }, asOf, now);
-      if (unknown.length > 0 && !request.acceptGap) {
-        throw gapRefusal(
-          home.endings,
-          !journal,
-          unknown,
-        );
-      }
-      await requireBindingsRevoked(tx, lacking);
-
-      await discardHiddenRows(tx);
-      const key = await findKey(tx, "active") ?? (await tx.keys.list(true))[0];
-      const { holders, events } = key
-        ? await replay(tx, lacking, key.keyId, now)
-        : { holders: [], events: [] };
-      const lastMove = lacking.findLast(({ action }) => action.startsWith("database.move"));
-      const moved = tx.endings.kind === "edge" &&
-        (lastMove ? lastMove.action === "database.move" : tx.state() === "moved");
-
-      // The audit log gets every entry, so that it can make the journal anew and lose nothing.
-      const lastUsed = Math.max(journal?.entries.at(-1)?.seq ?? 0, note?.seq ?? 0);
-      await tx.endings.setState(moved ? "moved" : "serving", lastUsed);
-      for (const page of pages([...copied.map(eventOf), ...events])) await audit(page);
-      const result = {
-        asOf: formatOptional(asOf),
-        replayed: copied.length,
-        needNewToken: await Array.fromAsync(
-          holders,
-          async (one) => ({ ...one, fix: await newTokenLine(tx, one) }),
-        ),
-        unknownPeriods: unknown,
-        hadNoJournal,
-        moved,
-        ...peppers,
-      };
-      return {
-        result,
-        events: [{ action: RESTORE, detail: { ...result, backup: request.backup } }],
-      };
-    },
-  );
-  if (done.status === "created" || await home.store.read((tx) => Promise.resolve(isOpen(tx)))) {
-    return done;
-  }
+  const mutation = { caller, operation: RESTORE, request };
+  const done = await end(home.store, mutation, async (tx, now, audit) => {
+    const result = await bringUpToDate(home, tx, request, now, audit);
+    return { result, events: [{ action: RESTORE, detail: { ...result, backup: request.backup } }] };
+  });
+  // A dump can hold the mutation of an earlier restore, whose replay has then restored nothing.
+  if (done.status === "created" || await home.store.read(isOpen)) return done;
   throw new PeppermillError(
     "mutation_conflict",
     `Mutation ${done.mutationId} was used for an earlier restore.`,
     "Choose a new mutation ID.",
   );
+}
+
+async function bringUpToDate(
+  home: RestoreHome,
+  tx: ReplayTx,
+  request: RestoreRequest,
+  now: number,
+  audit: Audit,
+): Promise<Restored> {
+  const name = await tx.endings.home() ?? "";
+  const [journal, anyNote] = [home.endings.read(name), home.endings.readNote()];
+  const note = anyNote?.home === name ? anyNote : undefined;
+  const lacking = await findLacking(tx, journal?.entries ?? []);
+  const asOf = await lastKnownTime(tx);
+
+  // A pepper that was replaced, perhaps for a leak, must not issue again. No role is granted again.
+  const replayed: Entry[] = [];
+  for (const entry of lacking) {
+    if (entry.action === "key.activate" && !await reactivate(home, tx, entry, now)) continue;
+    if (entry.action !== "binding.grant") replayed.push(entry);
+  }
+  const peppers = await comparePeppers(home, tx, request.withoutKeys);
+
+  const hadNoJournal = !!request.fromFormat1 && !journal && !anyNote;
+  const evidence = { journal, note, lacking };
+  const unknown = hadNoJournal ? [] : await unknownPeriods(tx, evidence, asOf, now);
+  if (unknown.length > 0 && !request.acceptGap) throw gapRefusal(home.endings, evidence, unknown);
+  await requireBindingsRevoked(tx, lacking);
+
+  await discardHiddenRows(tx);
+  const { holders, events } = await replay(tx, replayed, now);
+  const moved = isMoved(tx, replayed);
+
+  // The audit log gets every entry, so that it can make the journal anew and lose nothing.
+  const lastUsed = Math.max(journal?.entries.at(-1)?.seq ?? 0, note?.seq ?? 0);
+  await tx.endings.setState(moved ? "moved" : "serving", lastUsed);
+  for (const page of pages([...replayed.map(eventOf), ...events])) await audit(page);
+
+  const withFix = async (holder: Holder) => ({ ...holder, fix: await newTokenLine(tx, holder) });
+  return {
+    asOf: formatOptional(asOf),
+    replayed: replayed.length,
+    needNewToken: await Array.fromAsync(holders, withFix),
+    unknownPeriods: unknown,
+    hadNoJournal,
+    moved,
+    ...peppers,
+  };
 }
 
 /** The restore from a backup that made this database, if nothing has happened since. */
@@ -167,44 +164,19 @@ async function lastKnownTime(tx: ReplayTx): Promise<number> {
   return (await tx.events.list({ reverse: true, after, limit: 1 }))[0]?.at ?? 0;
 }
 
-function isOpen(tx: ReplayTx): boolean {
-  return tx.state() === "serving" || tx.state() === "moved";
+/** A backup from before an export must not answer beside the cluster. */
+function isMoved(tx: ReplayTx, replayed: Entry[]): boolean {
+  const last = replayed.findLast(({ action }) => action.startsWith("database.move"));
+  if (tx.endings.kind !== "edge") return false;
+  return last ? last.action === "database.move" : tx.state() === "moved";
+}
+
+function isOpen(tx: ReplayTx): Promise<boolean> {
+  return Promise.resolve(tx.state() === "serving" || tx.state() === "moved");
 }
 
 /** The locator stays out of the audit log, which travels further than the journal. */
 function eventOf(entry: Entry): AuditEvent {
   const origin = entry.detail?.origin ?? positionOf(entry);
   return { ...entry, detail: { ...entry.detail, locator: undefined, origin } };
-}
-
-/** The issuing authority may not touch role bindings, so their owner must revoke them again. */
-async function requireBindingsRevoked(tx: ReplayTx, lacking: Entry[]): Promise<void> {
-  const commands: string[] = [];
-  for (const { action, subject, detail } of lacking) {
-    if (action !== "binding.revoke") continue;
-    const last = async (action: string) =>
-      (await tx.events.list({ action, subject, reverse: true, limit: 1000 })).find((event) =>
-        event.detail?.projectId === detail!.projectId && event.detail?.role === detail!.role
-      )?.seq ?? 0;
-    if (await last("binding.grant") <= await last(action)) continue;
-    commands.push(
-      `\`peppermill-setup binding revoke ${detail!.projectId} ${quote(subject!)} ${detail!.role}\``,
-    );
-  }
-  if (commands.length === 0) return;
-  throw new PeppermillError(
-    "wrong_state",
-    "The database holds role bindings that have been revoked since.",
-    `Run ${commands.join(" and ")}, then restore again.`,
-  );
-}
-
-function gapRefusal({ path }: EndingsFolder, missing: boolean, unknown: Period[]): PeppermillError {
-  return new PeppermillError(
-    "period_unknown",
-    `The journal of endings in ${path} ${missing ? "is missing" : "is not whole"}, so it is ` +
-      `unknown what was revoked, rotated or disabled ${describePeriods(unknown)}.`,
-    "Mount the backup device, or put its contents back. If that cannot be done, add " +
-      "`--accept-gap`: whatever was ended in that time then works again, until you end it anew.",
-  );
 }

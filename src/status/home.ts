@@ -41,7 +41,7 @@ export async function* checkJournal(store: Reader, folder: EndingsFolder): Async
   const fault = await store.mend({ anew: folder.read(home)?.damaged });
   if (!fault) return;
   const message =
-    `The journal of endings cannot be written, so a restore could undo them. ${fault.message}`;
+    `The journal of endings cannot be written, so a restore could undo an ending. ${fault.message}`;
   yield { level: "warning", code: "journal_behind", message, fix: fault.hint };
 }
 
