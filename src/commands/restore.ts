@@ -75,6 +75,9 @@ function consequences(restored: Restored): string {
     `The database is back at ${asOf}, and tokens issued since then no longer work.`,
     unknownPeriods.length > 0 &&
     `Whatever was ended ${describePeriods(unknownPeriods)} works again: end it anew.`,
+    restored.unconfirmedAfter &&
+    `The journal ends at ${restored.unconfirmedAfter}, and its note was lost with the keyring. If ` +
+      "a command after that warned that it could not write the journal, repeat that command.",
     restored.hadNoJournal &&
     "This home had no journal of endings, so tokens revoked since then work again: revoke them anew.",
     needNewToken.length > 0 && `Holders who need a new token: ${needNewToken.length}.`,

@@ -47,6 +47,8 @@ export interface Restored extends Peppers {
   replayed: number;
   needNewToken: (Holder & { fix: string })[];
   unknownPeriods: Period[];
+  /** The time of the journal's last entry, if no note was there to show that none came after it. */
+  unconfirmedAfter: string | null;
   /** Whether the home is from format 1 and never had one, so that nothing could be replayed. */
   hadNoJournal: boolean;
   /** Whether the home was exported to a cluster, and so stays shut. */
@@ -116,6 +118,7 @@ async function bringUpToDate(
     replayed: replayed.length,
     needNewToken: await Array.fromAsync(holders, withFix),
     unknownPeriods: unknown,
+    unconfirmedAfter: note ? null : formatOptional(journal?.entries.at(-1)?.at),
     hadNoJournal,
     moved,
     ...peppers,

@@ -230,7 +230,7 @@ gentle("compact", 1, (s) => s.change("gc acknowledgements"));
 
 step("lose the keyring", 1, (s) => {
   remove(s, "keyring");
-  return true;
+  return s.noteLost = true;
 });
 
 step("lose the backup or the outbox", 1, (s) => {
@@ -277,6 +277,9 @@ step("lose the database, and restore", 3, async (s) => {
   const backup = s.recent(s.backups);
   // Under a clock that is behind, nothing can tell what has expired since the backup.
   if (!backup || s.model.skew < 0) return;
+  // Nor can anything tell that the journal is behind, if its note in the keyring was lost as well.
+  if (s.noteLost && s.journalDisturbed) await s.run("status");
+  s.noteLost = false;
   const stdin = await s.place.lose(backup.copy);
   s.model.serving = false;
   await s.compare();

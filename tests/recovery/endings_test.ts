@@ -192,6 +192,18 @@ Deno.test("a journal that is missing, cut short, or lacks or has changed a line 
   assert.deepEqual(await Array.fromAsync(held, ({ token }) => home.verdict(token)), [1, 0, 1]);
 });
 
+Deno.test("with the keyring lost as well, a restore goes on, and says where the journal ends", async () => {
+  const home = await Home.init();
+  const [kept, revoked] = await users(home, "a", "b");
+  const copy = await home.backUp();
+  await home.ok(`credential revoke ${revoked.credentialId}`);
+  const [{ at }] = (await home.ok("audit list --reverse --limit 1")).events;
+  await home.sh("rm -r keyring");
+  assert.equal((await home.goBack(copy)).unconfirmedAfter, at);
+  await home.ok("key restore");
+  assert.deepEqual([await home.verdict(kept.token), await home.verdict(revoked.token)], [0, 1]);
+});
+
 Deno.test("status mends a damaged journal from the database", async () => {
   const home = await Home.init();
   const held = await users(home, "a", "b");
