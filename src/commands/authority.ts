@@ -23,5 +23,5 @@ export interface Authority extends Omit<HandoverHome<Ledger>, "keyring">, Copies
   /** What `status` checks on this kind of store alone. */
   checks: Check[];
   /** Makes the store if there is none yet. */
-  prepare?(): void;
+  prepare?(): void | Promise<void>;
 }

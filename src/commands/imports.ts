@@ -82,7 +82,7 @@ export function importCommands(
         requireFile(home.importFolder, database);
         if (!closedCleanly) requireLog(home.importFolder, database);
         using source = openQingLong(database);
-        home.prepare?.();
+        await home.prepare?.();
         const imported = await importQingLong(home.store, caller, source, scope);
         if (keyring) await bindRecorded(home, caller, source, keyring);
         const unboundKeys = await findUnbound(home);

@@ -32,7 +32,7 @@ export function initCommand(home: Authority): Command {
     examples: [`${home.program} init`],
     options: {},
     async run(_, caller, out) {
-      home.prepare?.();
+      await home.prepare?.();
       out.record(await initialize(home, caller));
     },
   });

@@ -171,5 +171,5 @@ export interface EndingsFolder {
   homes(): string[];
   readNote(): Note | undefined;
   /** False if it cannot be written. */
-  writeNote(note: Note): boolean;
+  writeNote(note: Note): boolean | Promise<boolean>;
 }

@@ -133,7 +133,7 @@ async function follow<Tx extends EndingsTx>(
     journal.sync();
   } else if (whole) await rewrite(store, journal, through);
   else throw notServing("rewound");
-  if (journal.tail) folder.writeNote({ home, ...positionOf(journal.tail), kept: true });
+  if (journal.tail) await folder.writeNote({ home, ...positionOf(journal.tail), kept: true });
 }
 
 function settledAfter(
@@ -196,7 +196,8 @@ async function leaveWord(
   const keptThrough = note?.home !== home ? start : note.kept ? note.seq : 0;
   if (!last || last.seq <= keptThrough) return false;
   // A job that can reach neither folder leaves its word in the database, and so in later dumps.
-  if (!folder.writeNote({ home, ...positionOf(last), kept: false }) && home.startsWith("cluster")) {
+  const noted = await folder.writeNote({ home, ...positionOf(last), kept: false });
+  if (!noted && home.startsWith("cluster")) {
     await (store.lenient ?? store).write(async (tx) => {
       const action = "endings.unreachable";
       const [earlier] = await tx.events.list({ action, reverse: true, limit: 1 });

@@ -29,8 +29,8 @@ export function openKeys(location: HomeLocation): Keys {
   };
   return {
     init: (options = {}) =>
-      change({}, options, (caller) => {
-        createDatabase(site, keysOnDisk(home));
+      change({}, options, async (caller) => {
+        await createDatabase(site, keysOnDisk(home));
         return initialize(home, caller);
       }),
     rotate: (options = {}) => change({}, options, (caller) => rotateKey(home, caller, {})),
