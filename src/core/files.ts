@@ -1,4 +1,4 @@
-/** Private files that survive a power cut. All calls are synchronous and in a fixed order. @module */
+/** Private files that survive a power cut. All writes are synchronous and in a fixed order. @module */
 import { PeppermillError } from "./errors.ts";
 import { quote } from "./shell.ts";
 import { pause, SECOND } from "./time.ts";
@@ -60,56 +60,66 @@ export function makePrivate(path: string): void {
   }
 }
 
-/** Makes the folder if need be, and keeps other processes that lock it out until disposed of. */
+/** The wait for a lock that is held for a few writes, and for one that is held for a whole job. */
+const [BRIEF_WAIT, LONG_WAIT] = [10 * SECOND, 30 * SECOND];
+const RETRY = 2;
+
+/** Gives a function that tries once for the lock, and throws when `patience` has run out. */
+function lockTaker(file: Deno.FsFile, path: string, patience: number): () => boolean {
+  const deadline = performance.now() + patience;
+  return () => {
+    try {
+      if (file.tryLockSync(true)) return true;
+    } catch (error) {
+      file.close();
+      throw new PeppermillError(
+        "store_busy",
+        `Locking is broken in ${path}: ${(error as Error).message}.`,
+        "Move the folder, under `folders` in the site, to a file system that can lock.",
+      );
+    }
+    if (performance.now() < deadline) return false;
+    file.close();
+    throw new PeppermillError(
+      "store_busy",
+      `Another process has held the lock on ${path} for ${patience / SECOND} seconds.`,
+      "Wait for it to finish, or end it.",
+    );
+  };
+}
+
+/** Opens a file or folder, and keeps other processes that lock it out until it is disposed of. */
+export async function waitForLock(
+  path: string,
+  patience: number,
+  options?: Deno.OpenOptions,
+): Promise<Deno.FsFile> {
+  const file = Deno.openSync(path, options);
+  const take = lockTaker(file, path, patience);
+  while (!take()) await pause(RETRY);
+  return file;
+}
+
+/** Makes a private folder if need be, and locks it. Its wait blocks the thread, so it is for commands. */
 export function lockFolder(path: string): Deno.FsFile {
   makePrivateFolder(path);
   const folder = Deno.openSync(path);
-  try {
-    folder.lockSync(true);
-    return folder;
-  } catch (error) {
-    folder.close();
-    throw new PeppermillError(
-      "store_busy",
-      `Locking is broken in ${path}: ${(error as Error).message}.`,
-      "Move the folder, under `folders` in the site, to a file system that can lock.",
-    );
-  }
+  const take = lockTaker(folder, path, LONG_WAIT);
+  while (!take()) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, RETRY);
+  return folder;
 }
 
-/** As `lockFolder`, for a lock that is held across awaits. It gives up after `patience`. */
-export async function waitForLock(path: string, patience: number): Promise<Deno.FsFile> {
-  const folder = Deno.openSync(path);
-  try {
-    for (const deadline = performance.now() + patience; !folder.tryLockSync(true); await pause(2)) {
-      if (performance.now() < deadline) continue;
-      throw new PeppermillError(
-        "store_busy",
-        `Another process has held the lock on ${path} for ${patience / SECOND} seconds.`,
-        "Wait for it to finish, or end it.",
-      );
-    }
-    return folder;
-  } catch (error) {
-    folder.close();
-    throw error;
-  }
+/** Makes a private folder if need be, and does brief work under its lock. */
+export async function underLock<T>(folder: string, work: () => T): Promise<T> {
+  makePrivateFolder(folder);
+  using _ = await waitForLock(folder, BRIEF_WAIT);
+  return work();
 }
 
-/** The lock is never held across an await, so one process cannot block itself. */
-export function underLock<T>(folder: string, work: () => T): Promise<T> {
-  return Promise.try(() => {
-    using _ = lockFolder(folder);
-    return work();
-  });
-}
-
-/** As `lockFolder`, for a folder that others may read. */
+/** Makes a folder that others may read if need be, and locks it. */
 export async function holdFolder(folder: string): Promise<Disposable> {
   Deno.mkdirSync(folder, { recursive: true });
-  const handle = Deno.openSync(folder);
-  await handle.lock(true);
-  return handle;
+  return await waitForLock(folder, LONG_WAIT);
 }
 
 /** The names in a private folder that end in `suffix`, without it. */

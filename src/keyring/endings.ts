@@ -43,7 +43,7 @@ interface Header {
 
 type Line = Entry & { after: number };
 
-const PATIENCE = 5 * SECOND;
+const [PATIENCE, NOTE_PATIENCE] = [5 * SECOND, SECOND];
 const LONGEST_LINE = 16 * 1024;
 const NOTE_SIZE = 512;
 
@@ -95,7 +95,7 @@ export function endingsFolder({ folders }: Pick<Site, "folders">): EndingsFolder
     read: (home) => lookAt(`${path}/${home}`)?.isFile ? readJournal(`${path}/${home}`) : undefined,
     homes: () => lookAt(path) ? Array.from(Deno.readDirSync(path), ({ name }) => name) : [],
     readNote: () => attempt(() => lookAt(note)?.isFile ? readNote(Deno.openSync(note)) : undefined),
-    writeNote: (next) => isGranted("write", note) && !!attempt(() => writeNote(note, next)),
+    writeNote: (next) => isGranted("write", note) && writeNote(note, next).catch(() => false),
   };
 }
 
@@ -188,11 +188,11 @@ function readNote(opened: Deno.FsFile): Note | undefined {
 }
 
 /** In place and in one sector, so that a writer needs the right to this one file alone. */
-function writeNote(path: string, next: Note): true {
+async function writeNote(path: string, next: Note): Promise<true> {
   const found = lookAt(path);
   if (found && !found.isFile) throw new Error(`${path} is not a plain file.`);
-  using file = Deno.openSync(path, { read: true, write: true, create: true, mode: 0o600 });
-  file.lockSync(true);
+  const options = { read: true, write: true, create: true, mode: 0o600 };
+  using file = await waitForLock(path, NOTE_PATIENCE, options);
   const held = parseLine<Note>(readAt(file, 0).split("\n")[0]);
   if (held?.home === next.home && held.seq > next.seq) return true;
   file.seekSync(0, Deno.SeekMode.Start);

@@ -63,7 +63,8 @@ const Options = record({ scopes: v.optional(ScopeList, []) });
 export function openHome(location: HomeLocation, { recordUse }: OpenOptions = {}): Home {
   const site = siteOf(location);
   const lookup = sqliteLookup(site);
-  lookup([]);
+  // A database that is only locked is no reason to throw: each verification waits for it anew.
+  Promise.resolve(lookup([])).catch(() => {});
   const verifier = new Verifier(lookup, keyReader(site.folders.keyring));
   const complain = ({ message }: PeppermillError) =>
     console.error(`Peppermill cannot record last use: ${message}`);

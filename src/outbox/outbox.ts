@@ -1,5 +1,4 @@
 import {
-  lockFolder,
   lookAt,
   lookAtPrivate,
   namesIn,
@@ -7,6 +6,7 @@ import {
   removeIfPresent,
   settleFolder,
   syncFolder,
+  underLock,
 } from "../core/files.ts";
 import { LONGEST_TOKEN } from "../credentials/token.ts";
 import { OUTBOX, type Outbox } from "../handover/handover.ts";
@@ -21,32 +21,28 @@ export function outbox(folder: string): Outbox {
   return {
     name: OUTBOX,
     address: published,
-    stage(id, token) {
-      using _ = lockFolder(folder);
-      publish(folder, id + STAGED, new TextEncoder().encode(token));
-    },
-    read(id) {
-      if (!lookAt(folder)) return undefined;
-      using _ = lockFolder(folder);
-      for (const path of [staged(id), published(id)]) {
-        const size = lookAtPrivate(path, "file")?.size;
-        if (size !== undefined) {
-          return size > LONGEST_TOKEN ? undefined : Deno.readTextFileSync(path);
+    stage: (id, token) =>
+      underLock(folder, () => publish(folder, id + STAGED, new TextEncoder().encode(token))),
+    read: (id) =>
+      lookAt(folder) && underLock(folder, () => {
+        for (const path of [staged(id), published(id)]) {
+          const size = lookAtPrivate(path, "file")?.size;
+          if (size !== undefined) {
+            return size > LONGEST_TOKEN ? undefined : Deno.readTextFileSync(path);
+          }
         }
-      }
-    },
-    publish(id) {
-      using _ = lockFolder(folder);
-      if (lookAt(staged(id))) Deno.renameSync(staged(id), published(id));
-      syncFolder(folder);
-    },
-    discard(id) {
-      if (!lookAt(folder)) return;
-      using _ = lockFolder(folder);
-      removeIfPresent(staged(id));
-      removeIfPresent(published(id));
-      settleFolder(folder);
-    },
+      }),
+    publish: (id) =>
+      underLock(folder, () => {
+        if (lookAt(staged(id))) Deno.renameSync(staged(id), published(id));
+        syncFolder(folder);
+      }),
+    discard: (id) =>
+      lookAt(folder) && underLock(folder, () => {
+        removeIfPresent(staged(id));
+        removeIfPresent(published(id));
+        settleFolder(folder);
+      }),
     drop(ids) {
       try {
         for (const id of ids) [staged(id), published(id)].forEach(removeIfPresent);

@@ -2,17 +2,16 @@ import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
 import { type Clock, clockOf, type Witness } from "../core/clock.ts";
 import { FORMAT, refuseNewer } from "../core/format.ts";
 import type { HomeState } from "../core/home_state.ts";
-import { pause, SECOND } from "../core/time.ts";
+import { SECOND } from "../core/time.ts";
 import { camelCase, type Connection, type Query, snakeCase, type Value } from "../sql/query.ts";
 import { PACKED_WITNESS, saveWitness, unpackWitness } from "../sql/witness.ts";
+import { whenFree } from "./busy.ts";
+import { closeOrphans, emptyLog, isLogEmpty, tryEmptyLog } from "./log_files.ts";
 import { migrate } from "./migrations.ts";
-import { explainSqlite, formatOf, prepareArrays } from "./open.ts";
+import { formatOf, prepareArrays } from "./open.ts";
 
 /** How long a command waits for another process's write. */
 export const WRITE_TIMEOUT = 30 * SECOND;
-
-/** How often it tries meanwhile. A long job leaves a longer pause between its transactions. */
-const RETRY = 2;
 
 const MARK = "SELECT at FROM audit ORDER BY seq DESC LIMIT 1";
 
@@ -21,20 +20,27 @@ export class SqliteConnection implements Connection {
   format = 0;
   state: HomeState = "serving";
   readonly #db: DatabaseSync;
+  readonly #path: string;
   readonly #heartbeat: () => Witness | undefined;
   readonly #statements = new Map<string, { statement: StatementSync; names: string[] }>();
   #reading!: [now: number, mark: number | null, stored: Witness | undefined];
   #clock?: Clock;
   #nextEvent?: number;
 
-  constructor(db: DatabaseSync, heartbeat: () => Witness | undefined) {
-    [this.#db, this.#heartbeat] = [db, heartbeat];
+  /** `db` has no busy time-out: every wait for a lock happens here, with the event loop running. */
+  constructor(db: DatabaseSync, path: string, heartbeat: () => Witness | undefined) {
+    [this.#db, this.#path, this.#heartbeat] = [db, path, heartbeat];
   }
 
-  async read<T>(work: () => Promise<T>): Promise<T> {
+  get isOpen(): boolean {
+    return this.#db.isOpen;
+  }
+
+  /** Here and in `write`, the wait for a lock counts from `since`. */
+  async read<T>(work: () => Promise<T>, since: number): Promise<T> {
     this.#run("BEGIN");
     try {
-      this.#look();
+      await this.#whenFree(() => this.#look(), since);
       return await work();
     } finally {
       this.#rollBack();
@@ -42,9 +48,9 @@ export class SqliteConnection implements Connection {
   }
 
   /** The first change migrates. A change that is refused still witnesses the time. */
-  async write<T>(work: () => Promise<T>): Promise<T> {
-    if (this.format < FORMAT && formatOf(this.#db) < FORMAT) await this.#migrate();
-    await this.#lock();
+  async write<T>(work: () => Promise<T>, since: number): Promise<T> {
+    if (this.format < FORMAT) await this.#migrate(since);
+    await this.#whenFree(() => this.#run("BEGIN IMMEDIATE"), since);
     try {
       this.#look();
       const { witness, outdated } = await this.clock();
@@ -55,7 +61,7 @@ export class SqliteConnection implements Connection {
         this.#run("ROLLBACK TO change");
       });
       if (outdated && this.#prepare(MARK).statement.get()) await this.all(saveWitness(witness));
-      this.#run("COMMIT");
+      await this.#commit();
       return await outcome;
     } finally {
       this.#rollBack();
@@ -121,19 +127,16 @@ export class SqliteConnection implements Connection {
     return Promise.resolve();
   }
 
-  /** SQLite's own wait would block the thread, and look too seldom to get in beside an import. */
-  async #lock(): Promise<void> {
-    for (const deadline = performance.now() + WRITE_TIMEOUT;; await pause(RETRY)) {
-      this.#db.exec("PRAGMA busy_timeout = 0");
-      try {
-        return this.#run("BEGIN IMMEDIATE");
-      } catch (error) {
-        const held = (error as { errcode?: number }).errcode! % 256 === SQLITE_BUSY;
-        if (!held || performance.now() > deadline) throw explainSqlite(error);
-      } finally {
-        this.#db.exec(`PRAGMA busy_timeout = ${WRITE_TIMEOUT}`);
-      }
-    }
+  #whenFree<T>(attempt: () => T, since?: number): Promise<T> {
+    return whenFree(this.#path, WRITE_TIMEOUT, attempt, since);
+  }
+
+  /** With a rollback journal a commit waits for readers, and keeps new ones out between tries. */
+  async #commit(): Promise<void> {
+    // A commit into a log that has been deleted meanwhile would be seen by nobody, so it must fail.
+    closeOrphans(this.#path);
+    await this.#whenFree(() => this.#run("COMMIT"));
+    await emptyLog(this.#db, this.#path);
   }
 
   /** Reads the format, the state and the clock, as they are when a transaction begins. */
@@ -149,11 +152,12 @@ export class SqliteConnection implements Connection {
     [this.#reading, this.#clock] = [[Date.now(), mark, unpackWitness(witness)], undefined];
   }
 
-  async #migrate(): Promise<void> {
-    await this.#lock();
+  async #migrate(since: number): Promise<void> {
+    if (await this.#whenFree(() => formatOf(this.#db), since) >= FORMAT) return;
+    await this.#whenFree(() => this.#run("BEGIN IMMEDIATE"), since);
     try {
       migrate(this.#db);
-      this.#run("COMMIT");
+      await this.#commit();
     } finally {
       this.#rollBack();
     }
@@ -168,7 +172,11 @@ export class SqliteConnection implements Connection {
     this.#prepare(text).statement.run();
   }
 
+  /** A crash, a full disk or a long read may have left changes in the log. */
   close(): void {
+    closeOrphans(this.#path);
+    if (!this.isOpen) return;
+    if (!isLogEmpty(this.#path)) tryEmptyLog(this.#db, this.#path);
     this.#db.close();
   }
 
@@ -182,5 +190,3 @@ export class SqliteConnection implements Connection {
     return prepared;
   }
 }
-
-const SQLITE_BUSY = 5;

@@ -1,8 +1,10 @@
 import { DatabaseSync } from "node:sqlite";
 import { PeppermillError } from "../core/errors.ts";
-import { lockFolder, lookAtPrivate } from "../core/files.ts";
+import { lookAtPrivate, makePrivateFolder, waitForLock } from "../core/files.ts";
 import { refuseNewer } from "../core/format.ts";
 import type { EdgeSite } from "../core/site.ts";
+import { whenFree } from "./busy.ts";
+import { closeOrphans, emptyLog } from "./log_files.ts";
 import { migrate } from "./migrations.ts";
 import { databasePath, explainSqlite, formatOf } from "./open.ts";
 import { configure } from "./store.ts";
@@ -12,7 +14,7 @@ import { WRITE_TIMEOUT } from "./connection.ts";
  * Makes the database if there is none, and applies the migrations that it lacks.
  * `keysOnDisk` tells a new home from one that has lost its database.
  */
-export function createDatabase(site: EdgeSite, keysOnDisk: string[]): void {
+export async function createDatabase(site: EdgeSite, keysOnDisk: string[]): Promise<void> {
   const path = databasePath(site);
   const lost = new PeppermillError(
     "not_initialized",
@@ -20,18 +22,23 @@ export function createDatabase(site: EdgeSite, keysOnDisk: string[]): void {
     "Run `peppermill restore < BACKUP`. To start afresh, move the keyring and its backup away.",
   );
   if (keysOnDisk.length > 0 && !lookAtPrivate(path, "file")) throw lost;
-  using folder = lockFolder(site.folders.state);
+  makePrivateFolder(site.folders.state);
+  using folder = await waitForLock(site.folders.state, WRITE_TIMEOUT);
   // Closing a second descriptor would drop this process's locks on a database that it has open.
   if (!lookAtPrivate(path, "file")) Deno.writeFileSync(path, new Uint8Array(), { mode: 0o600 });
   try {
-    using db = new DatabaseSync(path, { timeout: WRITE_TIMEOUT });
-    const format = formatOf(db);
-    refuseNewer(format);
-    if (format === 0 && keysOnDisk.length > 0) throw lost;
-    configure(db, site.sqlite.journal);
-    db.exec("BEGIN IMMEDIATE");
+    closeOrphans(path);
+    using db = new DatabaseSync(path);
+    await whenFree(path, WRITE_TIMEOUT, () => {
+      const format = formatOf(db);
+      refuseNewer(format);
+      if (format === 0 && keysOnDisk.length > 0) throw lost;
+      configure(db, site.sqlite.journal);
+      db.exec("BEGIN IMMEDIATE");
+    });
     migrate(db);
-    db.exec("COMMIT");
+    await whenFree(path, WRITE_TIMEOUT, () => db.exec("COMMIT"));
+    await emptyLog(db, path);
   } catch (error) {
     throw explainSqlite(error);
   }

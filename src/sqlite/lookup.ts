@@ -1,6 +1,7 @@
 /** The verifier's read of SQLite. @module */
 import type { DatabaseSync, StatementSync } from "node:sqlite";
 import type { Witness } from "../core/clock.ts";
+import { explain } from "../core/errors.ts";
 import { lookAt } from "../core/files.ts";
 import { refuseNewer } from "../core/format.ts";
 import { type HomeState, notServing } from "../core/home_state.ts";
@@ -10,6 +11,9 @@ import type { Found, Lookup, Snapshot } from "../credentials/verify.ts";
 import { PACKED_CREDENTIAL, PACKED_KEY, unpackCredentials, unpackKeys } from "../sql/packed.ts";
 import { PACKED_WITNESS, unpackWitness } from "../sql/witness.ts";
 import { readHeartbeat } from "../usage/heartbeat_file.ts";
+import { isBusy, whenFree } from "./busy.ts";
+import { closeOrphans, watchLog } from "./log_files.ts";
+import { copyIntoMemory } from "./memory_copy.ts";
 import { databasePath, explainSqlite, openDatabase, prepareArrays } from "./open.ts";
 
 /** One statement is one snapshot. An imported key's locator starts with #, before every ID. */
@@ -39,10 +43,16 @@ const HOME = `SELECT state, ${PACKED_WITNESS} FROM home`;
 const MOST_CACHED_VERSIONS = 20_000;
 const CACHE_SIZE = 3 << 20;
 
-/** Nor this soon after a commit: more may follow, and each would turn the cache into garbage. */
+/** The cache stays empty this long after a commit, because the next one would discard it. */
 const SETTLING = 5 * SECOND;
 
-/** Reads the home's database, and never writes to it. After a failure it opens it anew. */
+/** With a write-ahead log, readers wait only for recovery; otherwise also for a commit. */
+const PATIENCE = 2 * SECOND;
+
+/**
+ * Reads the home's database, and never writes to it. After a failure it opens it anew. It answers
+ * with a promise only while the database is locked.
+ */
 export function sqliteLookup(site: EdgeSite): Lookup & Disposable {
   const path = databasePath(site);
   let db: DatabaseSync | undefined;
@@ -50,23 +60,48 @@ export function sqliteLookup(site: EdgeSite): Lookup & Disposable {
   let file: Deno.FileInfo | undefined;
 
   function close(): void {
-    db?.close();
+    if (db?.isOpen) db.close();
     db = reader = undefined;
   }
 
-  function lookup(locators: string[]): Snapshot {
+  function open(): DatabaseSync {
+    closeOrphans(path);
     try {
-      // After a restore the old file would go on answering, and be stale.
-      const before = file;
-      file = lookAt(path);
-      if (file?.ino !== before?.ino || file?.mtime?.getTime() !== before?.mtime?.getTime()) close();
-      // With a write-ahead log, readers wait only for recovery; otherwise also for a commit.
-      db ??= openDatabase(site, { readOnly: true, timeout: 2 * SECOND });
-      reader ??= new Reader(db, readHeartbeat(site.folders.usage));
+      const opened = openDatabase(site, { readOnly: true, timeout: 0 });
+      watchLog(opened, path);
+      return opened;
+    } catch (error) {
+      const copy = explainSqlite(error).code === "storage_full" && copyIntoMemory(path);
+      if (copy) return copy;
+      throw error;
+    }
+  }
+
+  function read(locators: string[]): Snapshot {
+    // The open files would go on answering, and be stale, after a restore or once the log has been
+    // deleted. Every change alters the file's time before it is reported.
+    const before = file;
+    file = lookAt(path);
+    if (file?.ino !== before?.ino || file?.mtime?.getTime() !== before?.mtime?.getTime()) close();
+    const wasOpen = !!reader;
+    try {
+      reader ??= new Reader(db ??= open(), readHeartbeat(site.folders.usage), !!before);
       return reader.read(locators);
     } catch (error) {
+      if (isBusy(error)) throw error;
       close();
+      // The fault may lie only in files that have been deleted since they were opened.
+      if (wasOpen) return read(locators);
       throw explainSqlite(error);
+    }
+  }
+
+  function lookup(locators: string[]): Snapshot | Promise<Snapshot> {
+    try {
+      return read(locators);
+    } catch (error) {
+      if (!isBusy(error)) throw explain(error);
+      return whenFree(path, PATIENCE, () => read(locators));
     }
   }
 
@@ -89,8 +124,9 @@ class Reader {
   #keys?: Snapshot["keys"];
 
   /** Each statement is prepared once, because only a full collection frees one. */
-  constructor(db: DatabaseSync, heartbeat?: Witness) {
+  constructor(db: DatabaseSync, heartbeat: Witness | undefined, reopened: boolean) {
     [this.#db, this.#heartbeat] = [db, heartbeat];
+    if (reopened) this.#settledAt = performance.now() + SETTLING;
     this.#dataVersion = prepareArrays(db, "PRAGMA data_version");
     this.#overview = prepareArrays(db, OVERVIEW);
     this.#snapshot = prepareArrays(db, SNAPSHOT);

@@ -17,13 +17,15 @@ export function databasePath(site: EdgeSite): string {
 /** Opens the home's database. It creates nothing, and leaves one that it refuses untouched. */
 export function openDatabase(
   site: EdgeSite,
-  { lenient, ...options }: { readOnly: boolean; timeout: number; lenient?: boolean },
+  { readOnly, timeout, lenient }: { readOnly: boolean; timeout: number; lenient?: boolean },
 ): DatabaseSync {
   const path = databasePath(site);
   const look = lenient ? lookAt : lookAtPrivate;
   if (!look(site.folders.state, "folder") || !look(path, "file")) throw notInitialized(site);
-  const db = new DatabaseSync(path, options);
+  const db = new DatabaseSync(path, { readOnly });
   try {
+    // Deno ignores the option `timeout` for a read-only connection, and would wait 5 seconds.
+    db.exec(`PRAGMA busy_timeout = ${timeout}`);
     if (oldestGate(db) === 0) throw notInitialized(site);
     return db;
   } catch (error) {
@@ -71,7 +73,21 @@ function notInitialized(site: EdgeSite): PeppermillError {
 /** As `explain`, for whatever a call into SQLite threw. */
 export function explainSqlite(thrown: unknown): PeppermillError {
   const { code, message, errcode } = thrown as Error & { code?: string; errcode?: number };
+  if (code === "ERR_INVALID_STATE") {
+    return new PeppermillError(
+      "store_unavailable",
+      "The database was closed while in use, as it is when its -wal or -shm file is deleted.",
+      "Run it again.",
+    );
+  }
   if (code !== "ERR_SQLITE_ERROR") return explain(thrown);
+  if (errcode === READONLY_ROLLBACK) {
+    return new PeppermillError(
+      "store_unavailable",
+      "A change was cut off in mid-commit, and a process that only reads cannot roll it back.",
+      "Run `peppermill status`, which does. Nothing is lost. Do not delete the -journal file.",
+    );
+  }
   if (/disk is full/.test(message) || errcode === IOERR_SHMSIZE) {
     return new PeppermillError(
       "storage_full",
@@ -104,6 +120,6 @@ export function damaged(finding: string): PeppermillError {
   );
 }
 
-const IOERR_SHMSIZE = 4874;
+const [READONLY_ROLLBACK, IOERR_SHMSIZE] = [776, 4874];
 /** SQLITE_IOERR_UNLOCK, _RDLOCK, _CHECKRESERVEDLOCK, _LOCK, _SHMOPEN, _SHMLOCK and _SHMMAP. */
 const LOCK_ERRORS = [2058, 2314, 3594, 3850, 4618, 5130, 5386];

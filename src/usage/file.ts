@@ -3,10 +3,10 @@
  * It is never synced: losing it loses nothing else.
  * @module
  */
-import { lookAtPrivate, makePrivateFolder, writeAll } from "../core/files.ts";
+import { lookAtPrivate, makePrivateFolder, waitForLock, writeAll } from "../core/files.ts";
 import { SECOND } from "../core/time.ts";
 import type { Credential } from "../credentials/credential.ts";
-import { PAGE_SLOTS, type UsageWriter } from "./recorder.ts";
+import { PAGE_SLOTS, USAGE_PATIENCE, type UsageWriter } from "./recorder.ts";
 
 const pathIn = (folder: string): string => `${folder}/last-used`;
 
@@ -27,16 +27,15 @@ export function readLastUsed(
 }
 
 export function usageWriter(folder: string): UsageWriter {
-  return (pages, now) => {
+  return async (pages, now) => {
     makePrivateFolder(folder);
     lookAtPrivate(pathIn(folder), "file");
-    using file = Deno.openSync(pathIn(folder), {
+    using file = await waitForLock(pathIn(folder), USAGE_PATIENCE, {
       read: true,
       write: true,
       create: true,
       mode: 0o600,
     });
-    file.lockSync(true);
     const times = new Uint32Array(PAGE_SLOTS);
     const bytes = new Uint8Array(times.buffer);
     for (const [page, used] of pages) {

@@ -4,8 +4,9 @@
  * @module
  */
 import type { Witness } from "../core/clock.ts";
-import { isGranted, lockFolder, lookAt } from "../core/files.ts";
+import { isGranted, lookAt, makePrivateFolder, waitForLock } from "../core/files.ts";
 import { unpackWitness, witnessFields } from "../sql/witness.ts";
+import { USAGE_PATIENCE } from "./recorder.ts";
 
 const LONGEST = 100;
 
@@ -22,10 +23,11 @@ export function readHeartbeat(folder: string): Witness | undefined {
   }
 }
 
-export function heartbeatWriter(folder: string): (witness: Witness) => void {
-  return (witness) => {
+export function heartbeatWriter(folder: string): (witness: Witness) => Promise<void> {
+  return async (witness) => {
     const line = `${witnessFields(witness).join(" ")}\n`;
-    using _ = lockFolder(folder);
+    makePrivateFolder(folder);
+    using _ = await waitForLock(folder, USAGE_PATIENCE);
     Deno.writeTextFileSync(`${folder}/heartbeat.new`, line, { mode: 0o600 });
     Deno.renameSync(`${folder}/heartbeat.new`, `${folder}/heartbeat`);
   };

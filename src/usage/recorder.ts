@@ -8,6 +8,9 @@ export const PAGE_SLOTS = 1024;
 export const PRECISION = HOUR;
 const DELAY = 5 * SECOND;
 
+/** The wait for a lock in the usage folder. It is short, because a gate that stops waits too. */
+export const USAGE_PATIENCE = SECOND;
+
 /** Records `now` for the used offsets of each page of slots. */
 export type UsageWriter = (
   pages: Iterable<[number, number[]]>,

@@ -85,3 +85,21 @@ testWith(["strace"], "broken locking is named, and no key is half activated", as
     assert.deepEqual([await home.states(), home.list("keyring").length], [["active"], 1]);
   }
 });
+
+testWith(
+  ["mounts"],
+  "a gate that first starts on a full disk verifies, and misses no later change",
+  async () => {
+    const home = new Home();
+    await using state = await smallDisk(home, "state");
+    await home.ok("init");
+    const { token, credentialId } = await home.issue();
+    assert.deepEqual(home.list("state"), ["peppermill.db"]);
+    await state.fill();
+    await using gate = await home.gate();
+    assert.deepEqual([await gate.status(token), (await gate.get("/readyz")).status], [200, 200]);
+    await state.free();
+    await home.ok(`credential revoke ${credentialId}`);
+    assert.equal(await gate.status(token), 401);
+  },
+);
