@@ -1,6 +1,6 @@
 import { type Gate, serve } from "../gate/serve.ts";
 import { type Command, command } from "./command.ts";
-import { logLine } from "./terminal.ts";
+import { runResident } from "./resident.ts";
 
 export type GateParts = Omit<Gate, "onListen" | "log">;
 
@@ -10,6 +10,6 @@ export function gateCommand(program: string, gate: GateParts): Command {
     details: "It serves /auth, /introspect, /healthz, /readyz and /metrics on the site's address.",
     examples: [program],
     options: {},
-    run: (_, out) => serve({ ...gate, onListen: (url) => out.listening(url), log: logLine }),
+    run: (_, out) => runResident(out, (log, onListen) => serve({ ...gate, onListen, log })),
   });
 }

@@ -2,7 +2,7 @@ import type { ApprovalTx } from "../approvals/approval.ts";
 import { AUTHORITIES, type AuthorityName, managerFiles } from "../approvals/authorities.ts";
 import { manage, type Subject } from "../approvals/manage.ts";
 import { LARGEST_PEM, readHanded, readPublic, required } from "../core/input.ts";
-import { formatAddress, type Site } from "../core/site.ts";
+import type { Site } from "../core/site.ts";
 import { boundedLog } from "../gate/log.ts";
 import { LARGEST_KEYSET } from "../identity/keyset.ts";
 import { Manager } from "../manager/manager.ts";
@@ -12,7 +12,7 @@ import { Database } from "../postgres/database.ts";
 import { postgresStore } from "../postgres/store.ts";
 import type { Connection } from "../sql/query.ts";
 import { type Command, command } from "./command.ts";
-import { logLine } from "./terminal.ts";
+import { runResident } from "./resident.ts";
 
 export function managerCommand<Action, Tx extends ApprovalTx<Action>>(
   site: Site,
@@ -45,8 +45,6 @@ export function managerCommand<Action, Tx extends ApprovalTx<Action>>(
         certificate: pem("certificate"),
         key: pem("key"),
         clients: settings.clientCertificates ? pem("clients") : undefined,
-        onListen: (port: number) =>
-          out.listening(`https://${formatAddress({ ...settings.listen, port })}`),
       };
 
       await using database = new Database(site, role, { connections: 4 });
@@ -58,7 +56,10 @@ export function managerCommand<Action, Tx extends ApprovalTx<Action>>(
         admissions: admissions(database, authority),
         manage: (user, request) => manage(store, subject, user, request),
       });
-      await serveManager(manager, listener, boundedLog(logLine));
+      await runResident(
+        out,
+        (log, onListen) => serveManager(manager, { ...listener, onListen }, boundedLog(log)),
+      );
     },
   });
 }

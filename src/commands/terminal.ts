@@ -44,21 +44,16 @@ export async function readInput(most: number, what: string, path?: string): Prom
   throw new PeppermillError("invalid_input", `${what} belongs on standard input.`);
 }
 
-/** A log that cannot be written must not stop a server. */
-export function logLine(line: string): void {
-  try {
-    write(Deno.stderr, `${line}\n`);
-  } catch {
-    return;
-  }
+export function printError(error: PeppermillError, json: boolean): void {
+  write(Deno.stderr, `${errorText(error, json)}\n`);
 }
 
-export function printError({ code, message, hint }: PeppermillError, json: boolean): void {
+export function errorText({ code, message, hint }: PeppermillError, json: boolean): string {
   const label = usesColour(Deno.stderr) ? "\x1b[1;31merror\x1b[0m" : "error";
   const text = json
     ? JSON.stringify({ error: { code, message, hint } })
     : `${label}: ${printable(message)}${hint ? `\nhint: ${printable(hint)}` : ""}`;
-  write(Deno.stderr, `${redact(text)}\n`);
+  return redact(text);
 }
 
 /** Makes what was written to stdout durable, if that is a file. */
@@ -126,11 +121,6 @@ export class Output {
       Deno.exitCode = Math.max(Deno.exitCode, CODES[code][0]);
     }
     if (more) this.note("More remain. Run it again for the next page.");
-  }
-
-  listening(url: string): void {
-    if (this.json) this.lines([{ url }]);
-    else this.text(`Listening on ${url}`);
   }
 
   /** JSON Lines. */

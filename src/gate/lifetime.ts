@@ -23,3 +23,11 @@ export function cannotListen(
     `Stop what listens there, or change \`${setting}\` in the site and build again.`,
   );
 }
+
+export function cannotAccept(cause: string): PeppermillError {
+  return new PeppermillError(
+    "io_error",
+    `New connections are not being accepted: ${cause}.`,
+    "It recovers by itself once connections close. If this repeats, raise the limit on open files.",
+  );
+}

@@ -1,10 +1,13 @@
 /** Counts a gate's decisions for Prometheus, and reports each refusal. @module */
 import type { Decision } from "./guard.ts";
-import type { Report } from "./log.ts";
+import { boundedLog, type Report } from "./log.ts";
+import type { LogStream } from "./log_stream.ts";
 
 export class Monitor {
   /** Keys of the catalog whose files this gate lacks. Only a cluster's gate looks. */
   lackingKeys: string[] = [];
+  readonly report: Report;
+  readonly #log: LogStream;
   readonly #counts: Record<Decision["outcome"], number> = {
     valid: 0,
     missing: 0,
@@ -20,7 +23,9 @@ export class Monitor {
     unavailable: 0,
   };
 
-  constructor(readonly report: Report) {}
+  constructor(log: LogStream) {
+    [this.#log, this.report] = [log, boundedLog(log)];
+  }
 
   readonly observe = (decision: Decision): Decision => {
     this.#counts[decision.outcome]++;
@@ -45,6 +50,9 @@ export class Monitor {
       "# HELP peppermill_gate_keys_lacking Keys of a cluster that have not reached this gate.",
       "# TYPE peppermill_gate_keys_lacking gauge",
       `peppermill_gate_keys_lacking ${this.lackingKeys.length}`,
+      "# HELP peppermill_gate_log_lines_dropped_total Log lines that stderr did not take.",
+      "# TYPE peppermill_gate_log_lines_dropped_total counter",
+      `peppermill_gate_log_lines_dropped_total ${this.#log.dropped}`,
       "",
     ].join("\n");
   }

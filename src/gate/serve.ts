@@ -6,8 +6,9 @@ import { type HeartbeatWriter, keepBeating } from "../usage/heartbeat.ts";
 import { UsageRecorder, type UsageWriter } from "../usage/recorder.ts";
 import { Guard } from "./guard.ts";
 import { collectGarbage } from "./heap.ts";
-import { cannotListen, GRACE, signalled } from "./lifetime.ts";
-import { boundedLog } from "./log.ts";
+import { GRACE, signalled } from "./lifetime.ts";
+import { listen } from "./listener.ts";
+import type { LogStream } from "./log_stream.ts";
 import { Monitor } from "./monitor.ts";
 import { routes } from "./routes.ts";
 import type { SessionOpener } from "./session.ts";
@@ -31,12 +32,12 @@ export interface Gate {
   /** Starts whatever else this gate does while it serves. */
   attend?(monitor: Monitor, port: number): Promise<AsyncDisposable>;
   onListen(url: string): void;
-  log(line: string): void;
+  log: LogStream;
 }
 
 /** Serves until SIGTERM or SIGINT, then answers what has arrived and writes the last uses. */
 export async function serve(gate: Gate): Promise<void> {
-  const monitor = new Monitor(boundedLog(gate.log));
+  const monitor = new Monitor(gate.log);
   await gate.verifier.checkReady().catch((thrown) => {
     const error = explain(thrown);
     if (FATAL.includes(error.code)) throw error;
@@ -49,30 +50,10 @@ export async function serve(gate: Gate): Promise<void> {
   await using _beating = keepBeating(verifier, gate.writeHeartbeat, report("heartbeat"));
   await using usage = new UsageRecorder(gate.writeUsage, () => verifier.witness(), report("usage"));
   const handler = routes(new Guard(verifier, usage), monitor, gate.openSession);
-  const server = listen(gate, handler, monitor);
-  const { port } = server.addr;
+  const server = listen(gate.address, handler, monitor.report);
+  const { port } = server;
   await using _ = await gate.attend?.(monitor, port);
   gate.onListen(`http://${formatAddress({ ...gate.address, port })}`);
-  await stopped;
+  await Promise.race([stopped, server.lost]);
   await Promise.race([server.shutdown(), pause(GRACE)]);
-}
-
-function listen(
-  { address: { host, port } }: Gate,
-  handler: (request: Request) => Response | Promise<Response>,
-  monitor: Monitor,
-): Deno.HttpServer<Deno.NetAddr> {
-  try {
-    return Deno.serve({
-      hostname: host,
-      port,
-      onListen() {},
-      onError(error) {
-        monitor.report("internal", explain(error));
-        return new Response(null, { status: 503 });
-      },
-    }, handler);
-  } catch (error) {
-    throw cannotListen({ host, port }, error as Error, "gate.listen");
-  }
 }

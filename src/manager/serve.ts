@@ -6,11 +6,13 @@ import type { TLSSocket } from "node:tls";
 import { LARGEST_BODY } from "../approvals/protocol.ts";
 import { type Code, explain, PeppermillError } from "../core/errors.ts";
 import { readAll } from "../core/input.ts";
-import type { Address } from "../core/site.ts";
+import { type Address, formatAddress } from "../core/site.ts";
 import { pause, SECOND } from "../core/time.ts";
 import { cannotListen, GRACE, signalled } from "../gate/lifetime.ts";
 import type { Report } from "../gate/log.ts";
+import { keepAccepting } from "./accepting.ts";
 import type { Manager } from "./manager.ts";
+import { Pace } from "./pace.ts";
 
 const MOST_CONNECTIONS = 512;
 
@@ -39,7 +41,7 @@ export interface Listener {
   key: string;
   /** The authorities of client certificates, if those are required. */
   clients?: string;
-  onListen(port: number): void;
+  onListen(url: string): void;
 }
 
 /** Serves until SIGTERM or SIGINT, or until a while after the database has failed. */
@@ -84,18 +86,23 @@ export async function serveManager(
       resolve,
     );
   });
-  listener.onListen((server.address() as AddressInfo).port);
+  const { port } = server.address() as AddressInfo;
+  listener.onListen(`https://${formatAddress({ ...address, port })}`);
 
   async function failed(): Promise<never> {
     while (!manager.failure) await pause(SECOND);
     await pause(LAST_RITES);
     throw manager.failure;
   }
-  await Promise.race([signalled(), failed()]);
+  {
+    using _ = keepAccepting(server, address, report);
+    await Promise.race([signalled(), failed()]);
+  }
   await Promise.race([new Promise((closed) => server.close(closed)), pause(GRACE)]);
 }
 
 function routes(manager: Manager, { route, clients }: Listener, report: Report) {
+  const pace = new Pace();
   let probe = { at: -Infinity, ready: Promise.resolve(false) };
 
   /** Anybody can ask, so the database is asked once a second at most. */
@@ -136,16 +143,22 @@ function routes(manager: Manager, { route, clients }: Listener, report: Report) 
       response.writeHead(status, request.complete ? headers : { ...headers, connection: "close" })
         .end(JSON.stringify(body));
     }
+    const { socket } = request;
+    // A client that sends on without waiting for its refusal would escape the pace.
+    if (pace.holds(socket)) return void socket.destroy();
     if (request.url === "/healthz") return send(manager.failure ? 503 : 200);
     if (request.url === "/readyz") return send(await isReady() ? 200 : 503);
-    if (request.url !== route) return send(404);
-    if (request.method !== "POST") return send(405);
+    if (request.url !== route || request.method !== "POST") {
+      await pace.turn(socket);
+      return send(request.url === route ? 405 : 404);
+    }
     try {
       send(200, await call(request, response));
     } catch (thrown) {
       const error = explain(thrown);
       const status = STATUSES[error.code] ?? 503;
       report(error.code, error);
+      if (status === 401) await pace.turn(socket);
       const { code, message, hint } = status === 401
         ? UNAUTHENTICATED
         : status === 503

@@ -1,8 +1,8 @@
-/** A pool of connections that has proved its readiness, and proves it anew after each loss. @module */
+/** A pool of connections that has proved its readiness, and proves it anew after each one that closes. @module */
 import postgres from "postgres";
 import { LARGEST_PEM, readPublic } from "../core/input.ts";
 import { CA_FILE, type ClusterSite, formatAddress } from "../core/site.ts";
-import { SECOND, within } from "../core/time.ts";
+import { pause, SECOND, within } from "../core/time.ts";
 import { camelCase, type Value } from "../sql/query.ts";
 import { busy, explainPostgres, lost, troubleOf } from "./errors.ts";
 import { readiness } from "./readiness.ts";
@@ -22,7 +22,19 @@ export interface DatabaseOptions {
 
 type Pool = postgres.Sql;
 
+/** A pool with its proof, and the number of calls that are using it. */
+interface Link {
+  pool: Pool;
+  proved: Promise<number>;
+  users: number;
+}
+
 const CONNECT_TIMEOUT = 3 * SECOND;
+
+/** The pause after so many failures in a row. Chance keeps many processes from trying in step. */
+function backoff(failures: number): number {
+  return Math.min(100 * 2 ** failures, SECOND) * (1 + Math.random()) / 2;
+}
 
 /** The types of values. With `unknown` the server infers one, and need not be asked first. */
 const [UNKNOWN, TEXT_ARRAY, BYTEA, INT8] = [705, 1009, 17, 20];
@@ -32,7 +44,10 @@ export class Database implements AsyncDisposable {
   readonly #login: Login;
   readonly #options: Required<DatabaseOptions>;
   #sessions = 0;
-  #current?: { pool: Pool; proved: Promise<number> };
+  #current?: Link;
+  #failures = 0;
+  #nextAttempt = 0;
+  #resting?: Promise<unknown>;
 
   /** It reads its file and connects only when it is first used. */
   constructor(site: ClusterSite, login: Login, options: DatabaseOptions = {}) {
@@ -42,61 +57,86 @@ export class Database implements AsyncDisposable {
   }
 
   /** Resolves to the database's format, once readiness is proved. */
-  async ready(): Promise<number> {
-    return await this.#connect().proved;
+  ready(): Promise<number> {
+    return this.#use(({ proved }) => proved);
   }
 
   /** Proves readiness anew, on the connections that are open. A migration makes that necessary. */
   reprove(): Promise<number> {
-    const current = this.#connect();
-    return current.proved = this.#prove(current.pool);
+    return this.#use((link) => link.proved = this.#prove(link.pool));
   }
 
   /** A statement that is a transaction of its own. */
-  readonly send: Send = async (text, values) => {
-    const pool = await this.#open();
-    return this.#sender(pool, pool)(text, values);
-  };
+  readonly send: Send = (text, values) =>
+    this.#use(({ pool }) => this.#sender(pool, pool)(text, values));
 
   /** Keeps one connection for `work`. */
-  async session<T>(work: (send: Send) => Promise<T>): Promise<T> {
-    const pool = await this.#open();
-    const { connections, patience } = this.#options;
-    // A long wait behind other sessions says nothing of the server. They have guards of their own.
-    const [reserving, queued] = [pool.reserve(), this.#sessions++ >= connections];
-    try {
-      const reserved = await this.#guard(pool, reserving, patience, queued ? busy : undefined);
-      return await work(this.#sender(pool, reserved));
-    } finally {
-      this.#sessions--;
-      reserving.then((reserved) => reserved.release(), () => {});
-    }
+  session<T>(work: (send: Send) => Promise<T>): Promise<T> {
+    return this.#use(async ({ pool }) => {
+      const { connections, patience } = this.#options;
+      // A long wait behind other sessions says nothing of the server. They have guards of their own.
+      const [reserving, queued] = [pool.reserve(), this.#sessions++ >= connections];
+      try {
+        const reserved = await this.#guard(pool, reserving, patience, queued ? busy : undefined);
+        return await work(this.#sender(pool, reserved));
+      } finally {
+        this.#sessions--;
+        reserving.then((reserved) => reserved.release(), () => {});
+      }
+    });
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    await this.#current?.pool.end({ timeout: 1 });
+    const pool = this.#current?.pool;
+    this.#current = undefined;
+    await pool?.end({ timeout: 1 });
+  }
+
+  /** Runs `work` once readiness is proved. The last user of a pool that was replaced ends it. */
+  async #use<T>(work: (link: Link) => Promise<T>): Promise<T> {
+    if (!this.#current) await this.#rest();
+    const link = this.#current ??= this.#connect();
+    link.users++;
+    try {
+      await link.proved;
+      return await work(link);
+    } finally {
+      if (--link.users === 0 && link !== this.#current) this.#drop(link.pool);
+    }
+  }
+
+  /** All calls that come after a failure wait together, and then share one attempt. */
+  #rest(): Promise<unknown> | undefined {
+    const left = this.#nextAttempt - performance.now();
+    if (left > 0) this.#resting ??= pause(left).then(() => this.#resting = undefined);
+    return this.#resting;
+  }
+
+  #connect(): Link {
+    // Read each time, so that a new password or CA needs no restart.
+    const target = () => readTarget(this.site, this.#login);
+    const pool = connect(this.site, target, this.#options.connections, () => this.#replace(pool));
+    return { pool, proved: this.#prove(pool, pool.options.host.length), users: 0 };
+  }
+
+  /** The driver would replace a closed connection with no proof. Calls under way may still finish. */
+  #replace(pool: Pool): void {
+    if (this.#current?.pool !== pool) return;
+    if (this.#current.users === 0) this.#drop(pool);
     this.#current = undefined;
   }
 
-  async #open(): Promise<Pool> {
-    const { pool, proved } = this.#connect();
-    await proved;
-    return pool;
-  }
-
-  #connect(): { pool: Pool; proved: Promise<number> } {
-    if (this.#current) return this.#current;
-    // Read each time, so that a new password or CA needs no restart.
-    const target = readTarget(this.site, this.#login);
-    const pool = connect(this.site, target, this.#options.connections);
-    return this.#current = { pool, proved: this.#prove(pool, target.servers.length) };
-  }
-
-  #prove(pool: Pool, servers = 0): Promise<number> {
+  async #prove(pool: Pool, servers = 0): Promise<number> {
     const patience = this.#options.patience + servers * CONNECT_TIMEOUT;
-    const proved = this.#options.prove(this.#sender(pool, pool, patience));
-    proved.catch(() => this.#drop(pool));
-    return proved;
+    try {
+      const format = await this.#options.prove(this.#sender(pool, pool, patience));
+      this.#failures = 0;
+      return format;
+    } catch (error) {
+      this.#nextAttempt = performance.now() + backoff(++this.#failures);
+      this.#drop(pool);
+      throw error;
+    }
   }
 
   #sender(pool: Pool, through: Pick<Pool, "unsafe">, patience?: number): Send {
@@ -137,8 +177,8 @@ export class Database implements AsyncDisposable {
 }
 
 /** Nothing here outlives a transaction, so a pooler may hand each one to another session. */
-function connect(site: ClusterSite, target: Target, max: number): Pool {
-  const { user, password, database, servers, tls, binding } = target;
+function connect(site: ClusterSite, target: () => Target, max: number, onclose: () => void): Pool {
+  const { user, database, servers, tls, binding } = target();
   const file = tls && readPublic(`${site.folders.config}/${CA_FILE}`, LARGEST_PEM);
   const ca = file ? new TextDecoder().decode(file) : undefined;
   return postgres({
@@ -146,7 +186,8 @@ function connect(site: ClusterSite, target: Target, max: number): Pool {
     port: servers.map(({ port }) => port) as never,
     path: servers[0].host.startsWith("/") ? formatAddress(servers[0]) : undefined,
     user,
-    pass: () => password,
+    // A pool that grows opens connections long after its first.
+    pass: () => target().password,
     database,
     ssl: tls && { ca, rejectUnauthorized: true },
     ...binding && { channel_binding: binding },
@@ -155,7 +196,9 @@ function connect(site: ClusterSite, target: Target, max: number): Pool {
     connect_timeout: CONNECT_TIMEOUT / SECOND,
     // A replacement would be opened at the next host, which may be a standby that is silent.
     max_lifetime: null,
-    backoff: () => 0,
+    // The driver itself tries again while the server is full, or hangs up without a word.
+    backoff: (failures) => backoff(failures) / SECOND,
+    onclose,
     prepare: false,
     fetch_types: false,
     onnotice() {},

@@ -57,6 +57,8 @@ const GONE = /^(08|57P0|53300|25006|25P03)/;
 export function explainPostgres(thrown: unknown): PeppermillError {
   const { name, code = "", message } = thrown as Error & { code?: string };
   if (thrown instanceof PeppermillError || name === "NotCapable") return explain(thrown);
+  // This process has run out of file descriptors, which says nothing about the server.
+  if (code === "EMFILE" || code === "ENFILE") return explain(thrown);
   if (/CERT|TLS|SSL|SIGNATURE/.test(code) || /certificate/.test(message)) {
     return new DatabaseError(
       "refused",

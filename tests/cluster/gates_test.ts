@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
 import { readyCluster, withPostgres } from "../kit/cluster.ts";
+import { openSession } from "../kit/delivery.ts";
 import { Home } from "../kit/home.ts";
 import { range, spawn, until } from "../kit/process.ts";
 import { faultyProxy } from "../kit/proxy.ts";
+import { endSessions } from "../kit/resident.ts";
 
 const test = withPostgres();
 
@@ -139,4 +141,38 @@ test("with the database away a gate answers 503 without waiting for it, and reco
     await until(async () => await gate.status(token) === 200);
   }
   assert.match(gate.stderr, /No writable PostgreSQL answers/);
+});
+
+test("a gate under load backs off from a server that refuses it, and still recovers", async (server) => {
+  const home = await readyCluster(server);
+  const { token } = await home.issue();
+  await using gate = await home.gate();
+  const refusals = () => server.server.stderr.split(`"${home.name}" is not currently`).length - 1;
+  await server.sql("postgres", `ALTER DATABASE ${home.name} ALLOW_CONNECTIONS false`);
+  await server.sql("postgres", endSessions(home));
+  // With no pause between attempts, each of these requests would make one.
+  for (const _ of range(25)) assert.equal(await gate.status(token), 503);
+  assert.ok(refusals() > 0 && refusals() < 20, `${refusals()} attempts`);
+  await server.sql("postgres", `ALTER DATABASE ${home.name} ALLOW_CONNECTIONS true`);
+  await until(async () => await gate.status(token) === 200);
+});
+
+test("after an idle connection closes, a gate reads its password and proves its readiness again", async (server) => {
+  const home = await readyCluster(server);
+  const { token } = await home.issue();
+  await using gate = await home.gate();
+  // A session has connections of its own, which nothing else in a gate uses meanwhile.
+  const worker = await home.issue("--subject worker:a");
+  const statuses = async () => [
+    await gate.status(token),
+    (await openSession(gate, worker.token)).status,
+  ];
+  assert.deepEqual(await statuses(), [200, 201]);
+  await home.ok("setup password runtime");
+  await home.sql(endSessions(home));
+  assert.deepEqual(await statuses(), [200, 201]);
+
+  await home.sql(`GRANT SELECT ON audit TO peppermill_${home.name}_runtime`, endSessions(home));
+  assert.deepEqual(await statuses(), [503, 503]);
+  await gate.waitFor(/"code":"role_mismatch"/);
 });

@@ -3,7 +3,7 @@ import { grantsOf } from "../../scripts/lib/executables.ts";
 import { parseSite } from "../../scripts/lib/site.ts";
 import { findTool } from "../../scripts/lib/tools.ts";
 import { readyCluster, withPostgres } from "../kit/cluster.ts";
-import { build, Home } from "../kit/home.ts";
+import { build, Home, request } from "../kit/home.ts";
 import {
   assertionOf,
   certificates,
@@ -15,6 +15,14 @@ import {
 } from "../kit/management.ts";
 import { exec, range, sleep, until } from "../kit/process.ts";
 import { faultyProxy } from "../kit/proxy.ts";
+import {
+  descriptorsOf,
+  endSessions,
+  fullPipe,
+  idleConnections,
+  startThrough,
+  untilStatus,
+} from "../kit/resident.ts";
 
 const withServer = withPostgres();
 const test = (name, fn) => withServer(name, fn, ["openssl"]);
@@ -309,12 +317,75 @@ test("a flood of bad assertions never reaches the database, and valid callers ge
   const flood = range(32).map(async () => {
     for (; running; refused++) assert.equal((await manager.call(forged, plan("p"))).http, 401);
   });
-  await until(() => refused > 500);
+  await until(() => refused > 100);
   assert.equal(messages, 0);
   for (const i of range(10)) assert.equal((await manager.call("alice", plan(`p${i}`))).http, 200);
   running = false;
   await Promise.all(flood);
   assert.ok(manager.stderr.split("\n").length < 20);
+});
+
+test("refusals take turns while a valid caller goes ahead, and a client cannot send past its turn", async (server) => {
+  const home = await managed(server);
+  await using manager = await home.manager();
+  const forged = await assertionOf("worker", "alice", { key: await signingKey("first") });
+  const caCerts = [home.read("config/request/ca.pem")];
+  const port = +new URL(manager.url).port;
+  const connect = () => Deno.connectTls({ hostname: "127.0.0.1", port, caCerts });
+  const head =
+    `POST /v1/worker-credentials HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer ${forged}\r\n`;
+  const send = (client, text) => client.write(new TextEncoder().encode(text));
+  const answers = (client) => new Response(client.readable).text().catch(() => "");
+
+  const clients = await Promise.all(range(200).map(connect));
+  await Promise.all(clients.map((client) => client.handshake()));
+  await Promise.all(clients.map((client) => send(client, `${head}Connection: close\r\n\r\n`)));
+  let refused = 0;
+  const flood = clients.map(async (client) => {
+    assert.match(await answers(client), /^HTTP.1.1 401/);
+    refused++;
+  });
+  const hasty = await connect();
+  await send(hasty, `${head}\r\n`);
+  assert.equal((await manager.call("alice", PENDING)).http, 200);
+  assert.ok(refused < clients.length);
+  await send(hasty, `${head}Connection: close\r\n\r\n`);
+  assert.equal(await answers(hasty), "");
+  await Promise.all(flood);
+});
+
+test("a manager outlasts a shortage of file descriptors, with output that nobody reads", async (server) => {
+  const site = managerSite("worker");
+  const home = await equip(await readyCluster(server, { site }), "worker");
+  const { listen } = site.managers.worker;
+  using pipe = await fullPipe();
+  const line = `ulimit -n 256; exec "$@" &>${pipe.path}`;
+  await using manager = startThrough(line, home, "peppermill-worker-manager");
+  const caCerts = [home.read("config/request/ca.pem")];
+  async function status(path, method) {
+    using client = Deno.createHttpClient({ caCerts });
+    const signal = AbortSignal.timeout(1000);
+    return (await request(`https://${listen}${path}`, { client, method, signal })).status;
+  }
+  await untilStatus(401, () => status("/v1/worker-credentials", "POST"));
+  {
+    using _ = await idleConnections(+listen.split(":")[1]);
+    await until(() => descriptorsOf(manager) === 256);
+  }
+  await untilStatus(200, () => status("/readyz"));
+  assert.deepEqual((await (await home.as("bob")).ok("request worker pending shop")).plans, []);
+  assert.equal((await manager.stop()).code, 0);
+});
+
+test("after an idle connection closes, a manager reads its password and proves its readiness again", async (server) => {
+  const home = await managed(server);
+  await using manager = await home.manager();
+  await home.ok("setup password worker-manager");
+  await home.sql(endSessions(home));
+  assert.equal((await manager.call("bob", PENDING)).http, 200);
+  await home.sql(`GRANT SELECT ON keys TO PUBLIC`, endSessions(home));
+  assert.equal((await manager.call("bob", PENDING)).http, 503);
+  await manager.waitFor(/"code":"role_mismatch"/);
 });
 
 Deno.test("a manager that the site does not enable may open nothing, and ends", async () => {

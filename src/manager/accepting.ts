@@ -1,0 +1,35 @@
+/**
+ * Keeps a manager accepting. When `accept` fails once, as it does for want of file descriptors,
+ * Deno's `node:net` stops for good and reports nothing. Only a connection shows that.
+ * @module
+ */
+import type { AddressInfo, Server } from "node:net";
+import type { Address } from "../core/site.ts";
+import { SECOND } from "../core/time.ts";
+import { cannotAccept } from "../gate/lifetime.ts";
+import type { Report } from "../gate/log.ts";
+
+/** After a second with no new connection it makes one itself, and listens anew if that is not taken. */
+export function keepAccepting(server: Server, { host }: Address, report: Report): Disposable {
+  const { port } = server.address() as AddressInfo;
+  let quietSeconds = 0;
+  for (const event of ["connection", "drop"]) server.on(event, () => quietSeconds = 0);
+  server.on("error", (error) => report("accept", cannotAccept(error.message)));
+
+  function look(): void {
+    if (++quietSeconds === 1) return;
+    if (quietSeconds === 2) {
+      Deno.connect({ hostname: host, port }).then((probe) => probe.close(), (error) => {
+        // A site that leaves the choice of port to the system grants no access to that port.
+        if (error instanceof Deno.errors.NotCapable) clearInterval(timer);
+      });
+      return;
+    }
+    report("accept", cannotAccept("the listener has stopped"));
+    quietSeconds = 1;
+    server.close().listen(port, host);
+  }
+
+  const timer = setInterval(look, SECOND);
+  return { [Symbol.dispose]: () => clearInterval(timer) };
+}
