@@ -84,5 +84,5 @@ export async function approvals(): Promise<void> {
   );
   report("A manager's replayed decisions, beside its `/readyz`", "/s", calls, probes);
   report("… forged assertions refused", "/s", refusals, probes);
-  report("… one caller during that flood, beside alone", "/s", flooded, alone);
+  report("… one caller during that flood, beside alone", "/s", flooded, alone, { least: 0.5 });
 }

@@ -149,7 +149,7 @@ Deno.test("a missing or altered key file gives 503 for that key's credentials on
     ["cp backup/*.pepper keyring/", [200, 200, 200]],
     // The right material is there under another name, and must not be found.
     [`cp ${active} keyring/spare.pepper; head -c 32 /dev/zero > ${active}`, [200, 503, 503]],
-    [`cp backup/* keyring/; chmod 604 ${active}`, [200, 503, 503]],
+    [`cp backup/*.pepper keyring/; chmod 604 ${active}`, [200, 503, 503]],
     [`chmod 600 ${active}`, [200, 200, 200]],
   ];
   for (const [change, expected] of steps) {
