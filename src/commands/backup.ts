@@ -8,13 +8,7 @@ import { cancelMove, shut } from "../endings/move.ts";
 import { lastRestore, restore, type Restored, type RestoreRequest } from "../endings/restore.ts";
 import { type Ledger, ledger } from "../sql/ledger.ts";
 import { witnessFields } from "../sql/witness.ts";
-import {
-  backUpDatabase,
-  digestOfBackup,
-  hasDatabase,
-  occupied,
-  restoreDatabase,
-} from "../sqlite/backup.ts";
+import { backUpDatabase, digestOfBackup, occupied, restoreDatabase } from "../sqlite/backup.ts";
 import { exportDatabase } from "../sqlite/export.ts";
 import { databasePath } from "../sqlite/open.ts";
 import { readLastUsed } from "../usage/file.ts";
@@ -30,19 +24,18 @@ export function backupCommands(home: Authority, site: EdgeSite): Routes {
     caller: Caller,
     request: RestoreRequest,
   ): Promise<Done<Restored>> {
-    if (!hasDatabase(site)) {
-      return restoreDatabase(
-        site,
-        pieces,
-        ledger,
-        ({ store, digest, format }) =>
-          restore({ ...home, store }, caller, {
-            ...request,
-            backup: digest,
-            fromFormat1: format === 1,
-          }),
-      );
-    }
+    const restored = await restoreDatabase(
+      site,
+      pieces,
+      ledger,
+      ({ store, digest, format }) =>
+        restore({ ...home, store }, caller, {
+          ...request,
+          backup: digest,
+          fromFormat1: format === 1,
+        }),
+    );
+    if (restored) return restored;
     // The database may be the work of this very command, cut off before it could report.
     const earlier = await lastRestore(home.unfenced).catch(() => undefined);
     if (earlier && earlier.backup === await digestOfBackup(site, pieces)) return earlier.done;

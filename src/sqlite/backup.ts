@@ -79,10 +79,6 @@ export interface Candidate<Tx> {
   format: number;
 }
 
-export function hasDatabase(site: EdgeSite): boolean {
-  return !!lookAt(databasePath(site));
-}
-
 export function occupied(path: string, site: EdgeSite): PeppermillError {
   return new PeppermillError(
     "conflict",
@@ -99,17 +95,21 @@ export async function digestOfBackup(site: EdgeSite, input: Iterable<Uint8Array>
   return found.digest;
 }
 
-/** Installs a copy where there is no database, once it is whole and `accept` has not thrown. */
+/**
+ * Installs a copy, once it is whole and `accept` has not thrown. Where there is a database, it reads
+ * nothing and gives nothing.
+ */
 export async function restoreDatabase<Tx, Result>(
   site: EdgeSite,
   input: Iterable<Uint8Array>,
   ports: (db: Connection) => Tx,
   accept: (candidate: Candidate<Tx>) => Promise<Result>,
-): Promise<Result> {
+): Promise<Result | undefined> {
   using _ = holdIncoming(site.folders.state);
   const target = databasePath(site);
+  if (lookAt(target)) return;
   // A log left by the lost database would be played into the restored one.
-  const obstacle = ["", ...COMPANIONS].map((suffix) => target + suffix).find(lookAt);
+  const obstacle = COMPANIONS.map((suffix) => target + suffix).find(lookAt);
   if (obstacle) throw occupied(obstacle, site);
   const { pieces, found } = await readBackup(input);
   const path = writeIncoming(site.folders.state, pieces);

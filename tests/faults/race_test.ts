@@ -3,8 +3,8 @@ import { jsonLines, range, testWith } from "../kit/process.ts";
 import { checkAfter, copyOf, SCENARIOS, setUp } from "./scenarios.ts";
 
 /** Starts 8 processes at once, and returns the runs that changed something and the others. */
-async function race(home, lineOf) {
-  const runs = await Promise.all(range(8).map((i) => home.run(`${lineOf(i)} --json`)));
+async function race(home, lineOf, stdin) {
+  const runs = await Promise.all(range(8).map((i) => home.run(`${lineOf(i)} --json`, stdin)));
   const won = ({ stdout }) => jsonLines(stdout)[0]?.status === "created";
   return [runs.filter(won), runs.filter((run) => !won(run))];
 }
@@ -16,7 +16,7 @@ for (const name of Object.keys(SCENARIOS)) {
     async () => {
       const story = await setUp(name);
       const home = await copyOf(story);
-      const [winners, others] = await race(home, () => story.line);
+      const [winners, others] = await race(home, () => story.line, story.stdin);
       assert.equal(winners.length, 1);
       for (const { code, stderr } of others) assert.equal(code, 0, stderr);
       await checkAfter(home, story, winners[0]);

@@ -24,12 +24,16 @@ testWith(
   NEEDS,
   "every verdict is the model's after every step, on the edge and on a cluster",
   async () => {
-    const tallies = [
-      await tell("--steps 2500"),
-      await tell("--steps 1500 --length 500 --start either"),
-    ];
-    const taken = new Set(tallies.flatMap(({ succeeded }) => Object.keys(succeeded)));
-    assert.deepEqual([...new Set(Object.keys(STEPS)).difference(taken)], []);
+    const untaken = new Set(Object.keys(STEPS));
+    const take = async (options) =>
+      Object.keys((await tell(options)).succeeded).forEach((name) => untaken.delete(name));
+    await take("--steps 2500");
+    await take("--steps 1500 --length 500 --start either");
+    // Where a kill lands depends on timing, so a rare step may need a few more stories.
+    for (let seed = 100; untaken.size > 0 && seed < 110; seed++) {
+      await take(`--steps 250 --seed ${seed} --start cluster`);
+    }
+    assert.deepEqual([...untaken], []);
   },
 );
 
