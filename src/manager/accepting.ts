@@ -9,10 +9,14 @@ import { SECOND } from "../core/time.ts";
 import { cannotAccept } from "../gate/lifetime.ts";
 import type { Report } from "../gate/log.ts";
 
-/** After a second with no new connection it makes one itself, and listens anew if that is not taken. */
+/**
+ * After a second with no new connection it makes one itself, and listens anew if that is not taken.
+ * It starts with the first connection, which shows that the server reports them.
+ */
 export function keepAccepting(server: Server, { host }: Address, report: Report): Disposable {
   const { port } = server.address() as AddressInfo;
   let quietSeconds = 0;
+  let timer: ReturnType<typeof setInterval> | undefined;
   for (const event of ["connection", "drop"]) server.on(event, () => quietSeconds = 0);
   server.on("error", (error) => report("accept", cannotAccept(error.message)));
 
@@ -30,6 +34,12 @@ export function keepAccepting(server: Server, { host }: Address, report: Report)
     server.close().listen(port, host);
   }
 
-  const timer = setInterval(look, SECOND);
-  return { [Symbol.dispose]: () => clearInterval(timer) };
+  const start = () => timer = setInterval(look, SECOND);
+  server.once("connection", start);
+  return {
+    [Symbol.dispose]() {
+      server.off("connection", start);
+      clearInterval(timer);
+    },
+  };
 }

@@ -4,7 +4,7 @@ import { ROOT, runDeno } from "../../scripts/lib/task.ts";
 import { findTool } from "../../scripts/lib/tools.ts";
 import { withPostgres } from "../kit/cluster.ts";
 import { FILE, stagesOf, withWorker } from "../kit/delivery.ts";
-import { range, until } from "../kit/process.ts";
+import { until } from "../kit/process.ts";
 import { faultyProxy } from "../kit/proxy.ts";
 
 const test = withPostgres();
@@ -34,7 +34,7 @@ async function traced(home, line, ...options) {
 }
 
 test(
-  "a Worker that never pauses sees no 401 through 100 rotations that are killed at every step",
+  "a Worker that never pauses sees no 401 through over 100 rotations that are killed at every step",
   async (server) => {
     const home = await withWorker(server);
     await using gate = await home.gate();
@@ -62,7 +62,7 @@ test(
         await home.sql("SELECT state FROM handovers ORDER BY handover_id DESC LIMIT 1") === state
       );
     const points = {};
-    let kills = 0;
+    let [rounds, kills] = [101, 0];
     /** The first two rounds learn the steps. Each later one is killed at the next, and run again. */
     async function run(round, verb, line) {
       const { call, nth } = round < 2 ? {} : points[verb][(round - 2) % points[verb].length];
@@ -72,13 +72,14 @@ test(
         ...call ? ["-e", `inject=${call}:signal=KILL:when=${nth}`] : [],
       );
       if (!call) points[verb] = calls;
+      if (round === 1) rounds = Math.max(rounds, calls.length + 2);
       if (signal === "SIGKILL") kills++;
       else assert.equal(code, 0, stderr);
       if (call) await home.ok(line);
     }
     try {
       await stateIs("completed");
-      for (const round of range(100)) {
+      for (let round = 0; round < rounds; round++) {
         await run(round, "rotate", `deliver rotate worker:a --overlap 0s --mutation m${round}`);
         await stateIs("acknowledged");
         await run(round, "recover", "deliver recover");
@@ -93,10 +94,10 @@ test(
         statuses[200]
       } requests`,
     );
-    assert.ok(points.rotate.length <= 98 && points.recover.length <= 98 && kills > 150);
-    assert.deepEqual([Object.keys(statuses), tokens.size, errors], [["200"], 101, []]);
+    assert.ok(kills > 1.5 * rounds);
+    assert.deepEqual([Object.keys(statuses), tokens.size, errors], [["200"], rounds + 1, []]);
     assert.equal((await home.lines("credential list --all --state active")).length, 1);
-    assert.equal((await home.lines("credential list --all")).length, 101);
+    assert.equal((await home.lines("credential list --all")).length, rounds + 1);
     await home.ok("deliver cleanup --older-than 0s");
     assert.deepEqual([stagesOf(home), home.list("workers/a")], [[], ["token"]]);
   },

@@ -34,7 +34,7 @@ echo "due $(peppermill rollover show "$(echo "$started" | field rolloverId)" --j
 
 # A home whose first key was retired long ago.
 systemctl stop peppermill-gate
-rm /var/lib/peppermill/{state,keyring}/* /mnt/peppermill-backup/keys/*.pepper
+rm /var/lib/peppermill/{state,keyring,usage}/* /mnt/peppermill-backup/keys/*.pepper
 CLOCK="faketime -f -40d"
 KEY=$(peppermill init --json | field keyId)
 peppermill key rotate > /dev/null

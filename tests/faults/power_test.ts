@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { dirname } from "node:path";
 import { bundle } from "../../scripts/lib/bundle.ts";
 import { parseSite } from "../../scripts/lib/site.ts";
 import { ROOT } from "../../scripts/lib/task.ts";
@@ -28,7 +29,7 @@ async function checkOrder(story) {
     if (!folder || call.startsWith("mkdir")) continue;
     if (call.startsWith("link")) assert.ok(!unsynced.has(folder + file), `unsynced at ${text}`);
     if (call === "fsync") unsynced.delete(folder + (file ?? ""));
-    else unsynced.add(call === "write" ? folder + file : folder);
+    else unsynced.add(call === "write" ? folder + file : dirname(folder + file));
   }
 }
 
