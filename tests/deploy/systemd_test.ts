@@ -38,6 +38,8 @@ rm /var/lib/peppermill/{state,keyring,usage}/* /mnt/peppermill-backup/keys/*.pep
 CLOCK="faketime -f -40d"
 KEY=$(peppermill init --json | field keyId)
 peppermill key rotate > /dev/null
+CLOCK=
+peppermill clock confirm > /dev/null
 systemctl start "peppermill-destroy@$KEY"
 echo "key files $(ls /var/lib/peppermill/keyring/* /mnt/peppermill-backup/keys/* | wc -l)"
 echo "timers $(systemctl list-timers --no-legend 'peppermill-*' | wc -l)"`;
