@@ -52,9 +52,9 @@ testWith(
     await home.ok("init");
     await story(home);
 
-    await home.sh("sed -i 's/0.0.0.0/127.0.0.1/; s/$/?sslmode=require/' config/owner.url");
+    await home.sh("sed -i 's/@0.0.0.0/@127.0.0.1/; s/$/?sslmode=require/' config/owner.url");
     await refused(/could not be verified/);
-    await home.sh("sed -i 's/127.0.0.1/localhost/' config/owner.url");
+    await home.sh("sed -i 's/@127.0.0.1/@localhost/' config/owner.url");
     await home.ok("setup init");
   },
 );

@@ -43,8 +43,9 @@ async function pointsOf(story, calls, prepare = () => copyOf(story)) {
   await traced(await prepare(), story, calls);
   const { code, stderr, trace } = await traced(await prepare(), story, calls);
   assert.equal(code, 0, stderr);
-  return trace.filter(({ inHome }) => inHome).map(({ call }, i, all) => ({
+  return trace.filter(({ inHome }) => inHome).map(({ call, text }, i, all) => ({
     call,
+    target: text.split(",")[0],
     // Counted among the calls on the home, because the runtime's own come and go.
     index: all.slice(0, i).filter((other) => other.call === call).length,
     nth: all[i].nth,
@@ -85,9 +86,17 @@ function emptied(home) {
   return home;
 }
 
-/** Strikes every call that changes the home, each in a fresh copy. Returns how many there were. */
+/** SQLite writes each page by itself. Of such a run, this keeps the first two and the last two. */
+function thinned(points) {
+  const isInRun = (target, i) =>
+    [i - 2, i - 1, i + 1, i + 2].every((j) => points[j]?.target === target);
+  return points.filter(({ call, target }, i) => call !== "pwrite64" || !isInRun(target, i));
+}
+
+/** Strikes the calls that change the home, each in a fresh copy. Returns how many there were. */
 export async function sweep(story, fault) {
-  const points = await pointsOf(story, CHANGES);
+  const all = await pointsOf(story, CHANGES);
+  const points = Deno.env.get("PEPPERMILL_TEST_EVERY_PAGE") ? all : thinned(all);
   assert.ok(points.some(({ call }) => call === "fsync"));
   // The gate outlives these faults, and opens each copy anew. After a power cut a new one starts.
   const home = await copyOf(story);

@@ -3,7 +3,7 @@ import { createHmac } from "node:crypto";
 import * as fc from "fast-check";
 import vectors from "../../docs/token-vectors.json" with { type: "json" };
 import { randomText } from "../../src/core/ids.ts";
-import { readLines } from "../../src/core/lines.ts";
+import { readLines, streamLines } from "../../src/core/lines.ts";
 import { quote } from "../../src/core/shell.ts";
 import { NEVER, parseDuration, parseInstant } from "../../src/core/time.ts";
 import { parseToken } from "../../src/credentials/token.ts";
@@ -19,7 +19,7 @@ import { withChecksum } from "../kit/tokens.ts";
 
 const SEED = 7480;
 const property = (name, ...parts) =>
-  Deno.test(name, () => fc.assert(fc.property(...parts), { seed: SEED, numRuns: 300 }));
+  Deno.test(name, () => fc.assert(fc.asyncProperty(...parts), { seed: SEED, numRuns: 300 }));
 
 const token = fc.stringMatching(/^pmill_[0-9A-Za-z]{16}_[0-9A-Za-z]{43}$/).map(withChecksum);
 const anyText = fc.string({ unit: "binary" });
@@ -162,13 +162,12 @@ property(
   fc.array(fc.tuple(cell, cell)),
   fc.constantFrom(",", ";", "\t", "|"),
   sizes,
-  (rows, delimiter, sizes) => {
+  async (rows, delimiter, sizes) => {
     const texts = rows.map((cells) =>
       `${cells.map((cell) => `"${cell.replaceAll('"', '""')}"`).join(delimiter)}\n`
     );
-    const entries = [
-      ...readTable(readLines(pieces(`subject${delimiter}key\n${texts.join("")}`, sizes)), []),
-    ].flat();
+    const lines = streamLines(pieces(`subject${delimiter}key\n${texts.join("")}`, sizes));
+    const entries = (await Array.fromAsync(readTable(lines, []))).flat();
     const lineOf = (i) => 1 + texts.slice(0, i).join("").split("\n").length;
     assert.deepEqual(
       entries,
