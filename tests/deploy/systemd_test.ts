@@ -41,7 +41,7 @@ peppermill key rotate > /dev/null
 CLOCK=
 peppermill clock confirm > /dev/null
 systemctl start "peppermill-destroy@$KEY"
-echo "key files $(ls /var/lib/peppermill/keyring/* /mnt/peppermill-backup/keys/* | wc -l)"
+echo "key files $(ls /var/lib/peppermill/keyring/* /mnt/peppermill-backup/keys/*.pepper | wc -l)"
 echo "timers $(systemctl list-timers --no-legend 'peppermill-*' | wc -l)"`;
 
 const UNIT = `[Unit]

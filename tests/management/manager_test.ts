@@ -369,8 +369,10 @@ test("a manager outlasts a shortage of file descriptors, with output that nobody
   }
   await untilStatus(401, () => status("/v1/worker-credentials", "POST"));
   {
+    // The last connection above may give its descriptor back at any moment.
+    const exhausted = until(() => descriptorsOf(manager) >= 255);
     using _ = await idleConnections(+listen.split(":")[1]);
-    await until(() => descriptorsOf(manager) === 256);
+    await exhausted;
   }
   await untilStatus(200, () => status("/readyz"));
   assert.deepEqual((await (await home.as("bob")).ok("request worker pending shop")).plans, []);
