@@ -30,6 +30,14 @@ export interface AuditLog {
   events: { list(filter: AuditFilter): Promise<(AuditEvent & Stamp & { seq: number })[]> };
 }
 
+/** The latest event of this action, if there is one. */
+export async function lastEvent(
+  { events }: AuditLog,
+  action: string,
+): Promise<AuditEvent & Stamp & { seq: number } | undefined> {
+  return (await events.list({ action, reverse: true, limit: 1 }))[0];
+}
+
 export interface ClockTx extends Journal {
   /** Replaces the record of witnessed time. */
   confirm(witness: Witness): Promise<void>;

@@ -5,6 +5,9 @@ import type { Store } from "../core/mutation.ts";
 import type { KeyReader, KeyTx } from "../keys/key.ts";
 import type { Scheme } from "./token.ts";
 
+/** In the place of a token's digest, where a restore could not bring one back. No token matches it. */
+export const NO_TOKEN = "";
+
 /** What a credential allows. */
 export interface Grant {
   subject: string;

@@ -3,7 +3,7 @@ import { type Clock, earliestTime, timeOf, unwitnessed } from "../core/clock.ts"
 import { explain, type PeppermillError } from "../core/errors.ts";
 import type { Key, KeyReader, KeyTx } from "../keys/key.ts";
 import { Pepper, readMaterial } from "../keys/pepper.ts";
-import type { Credential } from "./credential.ts";
+import { type Credential, NO_TOKEN } from "./credential.ts";
 import { parseToken } from "./token.ts";
 
 /** An `ended` token never works again. An `unknown` one may, once its pepper or the clock is mended. */
@@ -32,7 +32,7 @@ export function healthOf(evidence: Evidence, credential: Credential, rival?: Cre
   const key = keyOf(evidence, credential);
   const ended = (reason: string): Health => ({ state: "ended", reason });
   if (credential.state !== "active") return ended("is revoked");
-  if (credential.digest === "") return ended("has no token");
+  if (credential.digest === NO_TOKEN) return ended("has no token");
   if (credential.expiresAt <= earliestTime(clock)) return ended("has expired");
   if (!key || key.state === "destroying") return ended("is on a pepper that was destroyed");
 

@@ -1,4 +1,5 @@
 /** What the journal cannot tell a database that is being restored. @module */
+import { lastEvent } from "../core/audit.ts";
 import { PeppermillError } from "../core/errors.ts";
 import { DAY, formatOptional } from "../core/time.ts";
 import type { Contents, EndingsFolder, EndingsTx, Entry, Note, Period } from "./entry.ts";
@@ -43,8 +44,8 @@ export async function unknownPeriods(
 
   const action = "endings.unreachable";
   const unreachable = lacking.findLast((entry) => entry.action === action) ??
-    (await tx.events.list({ action, reverse: true, limit: 1 }))[0];
-  if (unreachable?.at > now - UNREACHABLE_FOR) periods.push(since(tail?.at));
+    await lastEvent(tx, action);
+  if (unreachable && unreachable.at > now - UNREACHABLE_FOR) periods.push(since(tail?.at));
   return periods;
 }
 

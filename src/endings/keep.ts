@@ -1,4 +1,5 @@
 /** Keeping the journal in step with the database, and noticing a database that is behind it. @module */
+import { lastEvent } from "../core/audit.ts";
 import { provenTime } from "../core/clock.ts";
 import { explain, type PeppermillError } from "../core/errors.ts";
 import { notServing } from "../core/home_state.ts";
@@ -172,8 +173,8 @@ async function compare(store: Store<EndingsTx>, known: Position | undefined): Pr
   async function isBehind(tx: EndingsTx): Promise<boolean> {
     if (tx.state() !== "serving") return tx.state() === "copied";
     if (!known || await tx.endings.holds(known)) return false;
-    const [restore] = await tx.events.list({ action: "database.restore", reverse: true, limit: 1 });
-    return !(restore?.seq > known.seq);
+    const restore = await lastEvent(tx, "database.restore");
+    return !restore || restore.seq <= known.seq;
   }
   if (!await store.read(isBehind)) return;
   await (store.lenient ?? store).write(async (tx) => {
@@ -200,8 +201,8 @@ async function leaveWord(
   if (!noted && home.startsWith("cluster")) {
     await (store.lenient ?? store).write(async (tx) => {
       const action = "endings.unreachable";
-      const [earlier] = await tx.events.list({ action, reverse: true, limit: 1 });
-      if (!(earlier?.at > await bestTime(tx) - DAY)) await record(tx, { action });
+      const earlier = await lastEvent(tx, action);
+      if (!earlier || earlier.at <= await bestTime(tx) - DAY) await record(tx, { action });
     }, true);
   }
   return true;

@@ -1,4 +1,5 @@
 /** Moving an edge home into a cluster: the export shuts the home, so that only one of the two answers. @module */
+import { lastEvent } from "../core/audit.ts";
 import { PeppermillError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { type Caller, type Done, end, type Store } from "../core/mutation.ts";
@@ -71,6 +72,5 @@ export function requireStillMoved(folder: EndingsFolder, move: string): void {
 }
 
 async function lastMove(tx: EndingsTx): Promise<string> {
-  const [{ detail }] = await tx.events.list({ action: MOVE, reverse: true, limit: 1 });
-  return detail!.move as string;
+  return (await lastEvent(tx, MOVE))!.detail!.move as string;
 }

@@ -1,6 +1,6 @@
 /** Bringing a restored database up to the journal. It ends tokens, and never makes one work. @module */
 import type { AuditEvent } from "../core/mutation.ts";
-import type { Credential, Version } from "../credentials/credential.ts";
+import { type Credential, NO_TOKEN, type Version } from "../credentials/credential.ts";
 import { revoke } from "../credentials/revoke.ts";
 import { type HandoverTx, inTransit, OPEN_STATES } from "../handover/handover.ts";
 import type { ImportTx } from "../imports/ports.ts";
@@ -11,9 +11,6 @@ import type { Holder } from "./holder.ts";
 export type ReplayTx = EndingsTx & HandoverTx & ImportTx;
 
 const PAGE = 1000;
-
-/** In the place of a token's digest. No token matches it. */
-const NO_TOKEN = "";
 
 const STEPS = {
   "rollover.publish": "published",

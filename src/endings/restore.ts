@@ -1,4 +1,5 @@
 /** The one transaction after which a restored database may answer again. @module */
+import { lastEvent } from "../core/audit.ts";
 import { PeppermillError } from "../core/errors.ts";
 import {
   type Audit,
@@ -159,7 +160,7 @@ async function discardHiddenRows(tx: ReplayTx): Promise<void> {
 
 async function lastRewind(tx: ReplayTx): Promise<number | undefined> {
   if (tx.state() !== "rewound") return undefined;
-  return (await tx.events.list({ action: "database.rewind", reverse: true, limit: 1 }))[0].seq;
+  return (await lastEvent(tx, "database.rewind"))!.seq;
 }
 
 async function lastKnownTime(tx: ReplayTx): Promise<number> {

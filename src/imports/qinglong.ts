@@ -11,7 +11,7 @@ import {
   type Store,
   trustedTime,
 } from "../core/mutation.ts";
-import type { Credential, Version } from "../credentials/credential.ts";
+import { type Credential, NO_TOKEN, type Version } from "../credentials/credential.ts";
 import { revoke } from "../credentials/revoke.ts";
 import { writePiece } from "./pieces.ts";
 import type { ImportTx } from "./ports.ts";
@@ -128,7 +128,7 @@ async function planPage(
   for (const theirs of page) {
     const ours = known.get(theirs.credentialId);
     // A restore brought back only the fact that it was revoked, which proves nothing about its key.
-    if (ours?.state === "revoked" && ours.digest === "") continue;
+    if (ours?.state === "revoked" && ours.digest === NO_TOKEN) continue;
     const newer = !ours || await isNewer(tx, theirs, ours);
     if (ours) plan.shared.add(requireSame(ours, theirs, scopes, newer).keyId);
     // A subject that is active here keeps its other credentials: only QingLong's are left out.
@@ -158,7 +158,7 @@ async function isNewer(tx: ImportTx, theirs: SourceCredential, ours: Credential)
   // A restore can leave a credential without its digest. Getting it back takes a version here, so
   // from then on their next version has the number of our latest.
   const history = await tx.credentials.history(ours.credentialId, ours.version);
-  return history.some(({ digest }) => digest === "");
+  return history.some(({ digest }) => digest === NO_TOKEN);
 }
 
 function requireSame(
@@ -228,7 +228,7 @@ async function apply(job: Job, plan: Plan, shared: Set<string>): Promise<void> {
   await addSubjects(job, arriving.filter(({ subject }) => !subjects.has(subject)));
   // A new version ends the token of the one before, and the journal of endings must hear of that.
   const replaced = (await tx.credentials.get(arriving.map(({ credentialId }) => credentialId)))
-    .filter(({ digest }) => digest !== "");
+    .filter(({ digest }) => digest !== NO_TOKEN);
   await tx.credentials.append(arriving);
   await audit([
     ...replaced.map(({ subject, credentialId, keyId }) => (

@@ -1,4 +1,5 @@
 /** Which rows of an import are new, which are already here, and which cannot be taken. @module */
+import { NO_TOKEN } from "../credentials/credential.ts";
 import type { Input, Numbered } from "./input.ts";
 import type { ImportTx, Known } from "./ports.ts";
 import { expiryOf, type Row } from "./row.ts";
@@ -31,7 +32,7 @@ export function sift(
     const { line, claim: { locator }, subject } = row;
     const stored = known.get(locator);
     // A restore brought back only the fact that this key was revoked, and none of its terms.
-    if (stored?.state === "revoked" && stored.digest === "") return false;
+    if (stored?.state === "revoked" && stored.digest === NO_TOKEN) return false;
     const terms = termsOf(row, expiryOf(row, now));
     const earlier = stored ? termsOf(stored, stored.expiresAt) : seen.get(locator);
     if (earlier) {
