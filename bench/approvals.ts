@@ -5,6 +5,15 @@ import { requireTool } from "../scripts/lib/tools.ts";
 import { AUTHORITIES } from "../src/approvals/authorities.ts";
 import { inTurns, measure, report, shell, WORK } from "./kit.ts";
 
+/** Logs the user `$name` in at `$manager`, and keeps the assertion in NAME.MANAGER. */
+export const LOG_IN = `peppermill-request login $manager 2>&1 | while read -r word url _; do
+    [ $word != Open ] || curl -fs --cacert config/request/ca.pem "$url&name=$name"
+  done
+  cp config/request/$manager.assertion $name.$manager`;
+
+/** The assertion with a signature that does not hold. */
+export const forge = (assertion: string): string => assertion.replace(/.{8}(?=.{8}$)/, "AAAAAAAA");
+
 /** Both managers' files, and the logins of the two admins of the project shop in NAME.MANAGER. */
 export const SET_UP = `curl -fs --cacert config/request/ca.pem $ISSUER/jwks > jwks
   peppermill-setup project create shop
@@ -16,10 +25,7 @@ export const SET_UP = `curl -fs --cacert config/request/ca.pem $ISSUER/jwks > jw
     for kind in crt key; do cp $LAB_CERTIFICATES/server.$kind config/$manager-manager.$kind; done
     for name in alice bob; do
       peppermill-setup binding grant shop user:$name $manager-admin
-      peppermill-request login $manager 2>&1 | while read -r word url _; do
-        [ $word != Open ] || curl -fs --cacert config/request/ca.pem "$url&name=$name"
-      done
-      cp config/request/$manager.assertion $name.$manager
+      ${LOG_IN}
     done
   done`;
 
@@ -64,7 +70,7 @@ export async function approvals(): Promise<void> {
     `wrk.method = "POST"; wrk.body = '${JSON.stringify(body)}'`,
   );
   const valid = await inLab("cat bob.worker");
-  const forged = valid.replace(/.{8}(?=.{8}$)/, "AAAAAAAA");
+  const forged = forge(valid);
 
   async function rate(assertion: string, connections: number, path?: string): Promise<number> {
     const output = await shell(

@@ -9,11 +9,12 @@ import { delivery } from "./delivery.ts";
 import { gate } from "./gate.ts";
 import { imports } from "./imports.ts";
 import { prepare } from "./kit.ts";
+import { logSize } from "./log_size.ts";
 import { model, modelWithoutFixes } from "./model.ts";
 import { outputs } from "./outputs.ts";
 import { packages } from "./packages.ts";
 import { peers } from "./peers.ts";
-import { soak } from "./soak.ts";
+import { soak } from "./soak/soak.ts";
 import { sweepCommands, sweepServices } from "./sweep/commands.ts";
 import { sweepEndpoints } from "./sweep/endpoints.ts";
 import { sweepLibrary } from "./sweep/library.ts";
@@ -25,6 +26,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   commands,
   bulk,
   imports,
+  "log-size": logSize,
   peers,
   cluster,
   writers,

@@ -12,6 +12,8 @@ export function faultyProxy(port) {
     sabotage() {},
     /** `refuse` closes each connection, and `silent` leaves it open and passes nothing on. */
     mode: "pass",
+    /** How many connections clients have opened. */
+    attempts: 0,
     cutAll() {
       for (const cut of open) cut();
     },
@@ -22,6 +24,7 @@ export function faultyProxy(port) {
   };
 
   async function relay(client) {
+    proxy.attempts++;
     if (proxy.mode === "refuse") return client.close();
     const server = await Deno.connect({ hostname: "127.0.0.1", port });
     for (const side of [client, server]) side.setNoDelay();

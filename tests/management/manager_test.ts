@@ -222,6 +222,9 @@ test("once the database has failed a manager stays unready and not live, and onl
   proxy.mode = "refuse";
   proxy.cutAll();
   await until(async () => (await manager.get("/readyz")).status === 503);
+  const attempts = proxy.attempts;
+  for (const _ of range(100)) assert.equal((await manager.call("bob", PENDING)).http, 503);
+  assert.ok(proxy.attempts - attempts < 10, "a failed manager does not hammer the database");
   proxy.mode = "pass";
   await using fresh = await home.manager();
   await sleep(1100);
