@@ -2,7 +2,7 @@
 import { openLab } from "../scripts/lib/lab.ts";
 import { spawn } from "../scripts/lib/process.ts";
 import { requireTool } from "../scripts/lib/tools.ts";
-import { AUTHORITIES } from "../src/approvals/authorities.ts";
+import { AUTHORITIES } from "../src/cluster/approvals/authorities.ts";
 import { inTurns, measure, report, shell, WORK } from "./kit.ts";
 
 /** Logs the user `$name` in at `$manager`, and keeps the assertion in NAME.MANAGER. */

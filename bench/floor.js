@@ -8,9 +8,9 @@ function floor(request) {
 }
 
 async function ceiling(folder) {
-  const { keyFolder } = await import("../src/keyring/folder.ts");
-  const { keyReader } = await import("../src/keyring/reader.ts");
-  const { materialDigest, Pepper } = await import("../src/keys/pepper.ts");
+  const { keyFolder } = await import("../src/core/files/key_folder.ts");
+  const { keyReader } = await import("../src/core/files/key_reader.ts");
+  const { materialDigest, Pepper } = await import("../src/core/keys/pepper.ts");
   const keyring = keyReader(folder);
   const keys = keyFolder(folder).list().map((keyId) => ({
     keyId,

@@ -1,5 +1,5 @@
 /** The gate beside the floor: a bare `Deno.serve` under the same load. @module */
-import { checksum } from "../src/credentials/token.ts";
+import { checksum } from "../src/core/credentials/token.ts";
 import { BIN, compare, homeWith, load, report, serve, serveFloor, shell } from "./kit.ts";
 
 export async function gate(): Promise<void> {

@@ -1,7 +1,7 @@
 /** What the benchmarks share: homes, servers, wrk and the report. @module */
 import { dirname } from "node:path";
 import { buildScripts } from "../scripts/lib/bundle.ts";
-import { parseSite } from "../scripts/lib/site.ts";
+import { parseSite } from "../src/site/schema.ts";
 import { capture, ROOT } from "../scripts/lib/task.ts";
 import { requireTool } from "../scripts/lib/tools.ts";
 

@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import driver from "postgres";
 import type { Postgres } from "../scripts/lib/postgres.ts";
-import { newId } from "../src/core/ids.ts";
+import { newId } from "../src/platform/ids.ts";
 import { fileKeyring, openOutputs } from "../src/library/outputs.ts";
 import { clusterHome, startCluster } from "./cluster.ts";
 import { inTurns, measure, report, shell } from "./kit.ts";

@@ -1,21 +1,21 @@
-import { gateCommand, type GateParts } from "../src/commands/gate.ts";
-import { runProgram } from "../src/commands/program.ts";
-import { adviseForCluster } from "../src/core/advice.ts";
-import { bakedSite } from "../src/core/site.ts";
-import { SECOND } from "../src/core/time.ts";
-import { GROUPS_AT_ONCE, Verifier } from "../src/credentials/verify.ts";
-import { watchKeys } from "../src/gate/keywatch.ts";
-import { handedKeyReader } from "../src/keyring/reader.ts";
-import { Database } from "../src/postgres/database.ts";
+import { gateCommand, type GateParts } from "../src/core/commands/gate.ts";
+import { runProgram } from "../src/core/commands/program.ts";
+import { adviseForCluster } from "../src/platform/advice.ts";
+import { bakedSite } from "../src/site/site.ts";
+import { SECOND } from "../src/platform/time.ts";
+import { GROUPS_AT_ONCE, Verifier } from "../src/core/credentials/verify.ts";
+import { watchKeys } from "../src/core/gate/keywatch.ts";
+import { handedKeyReader } from "../src/core/files/key_reader.ts";
+import { Database } from "../src/cluster/postgres/database.ts";
 import {
   gateRegister,
   heartbeatWriter,
   lossReporter,
   sessionOpener,
   usageWriter,
-} from "../src/postgres/gates.ts";
-import { postgresLookup } from "../src/postgres/lookup.ts";
-import { readiness } from "../src/postgres/readiness.ts";
+} from "../src/cluster/postgres/gates.ts";
+import { postgresLookup } from "../src/cluster/postgres/lookup.ts";
+import { readiness } from "../src/cluster/postgres/readiness.ts";
 
 adviseForCluster();
 const program = "peppermill-cluster-gate";

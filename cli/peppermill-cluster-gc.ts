@@ -1,12 +1,12 @@
-import { gcCommands } from "../src/commands/gc.ts";
-import { endProgram, runProgram } from "../src/commands/program.ts";
-import { adviseForCluster } from "../src/core/advice.ts";
-import { bakedSite } from "../src/core/site.ts";
-import { keyFolders } from "../src/keyring/folder.ts";
-import { shredder } from "../src/keyring/shredder.ts";
-import { Database } from "../src/postgres/database.ts";
-import { postgresStore } from "../src/postgres/store.ts";
-import { gcLedger } from "../src/sql/gc.ts";
+import { gcCommands } from "../src/core/commands/gc.ts";
+import { endProgram, runProgram } from "../src/core/commands/program.ts";
+import { adviseForCluster } from "../src/platform/advice.ts";
+import { bakedSite } from "../src/site/site.ts";
+import { keyFolders } from "../src/core/files/key_folder.ts";
+import { shredder } from "../src/core/files/shredder.ts";
+import { Database } from "../src/cluster/postgres/database.ts";
+import { postgresStore } from "../src/cluster/postgres/store.ts";
+import { gcLedger } from "../src/core/sql/gc.ts";
 
 adviseForCluster();
 const program = "peppermill-cluster-gc";

@@ -1,11 +1,11 @@
-import { gateCommand } from "../src/commands/gate.ts";
-import { runProgram } from "../src/commands/program.ts";
-import { bakedSite } from "../src/core/site.ts";
-import { Verifier } from "../src/credentials/verify.ts";
-import { keyReader } from "../src/keyring/reader.ts";
-import { sqliteLookup } from "../src/sqlite/lookup.ts";
-import { usageWriter } from "../src/usage/file.ts";
-import { heartbeatWriter } from "../src/usage/heartbeat_file.ts";
+import { gateCommand } from "../src/core/commands/gate.ts";
+import { runProgram } from "../src/core/commands/program.ts";
+import { bakedSite } from "../src/site/site.ts";
+import { Verifier } from "../src/core/credentials/verify.ts";
+import { keyReader } from "../src/core/files/key_reader.ts";
+import { sqliteLookup } from "../src/core/sqlite/lookup.ts";
+import { usageWriter } from "../src/core/files/last_used.ts";
+import { heartbeatWriter } from "../src/core/files/heartbeat.ts";
 
 const program = "peppermill-gate";
 const site = bakedSite();

@@ -1,15 +1,15 @@
-import { command, limitOption } from "../src/commands/command.ts";
-import { endProgram, runProgram } from "../src/commands/program.ts";
-import { adviseForCluster } from "../src/core/advice.ts";
-import { bakedSite } from "../src/core/site.ts";
-import { connect as noKubernetes } from "../src/kubernetes/absent.ts";
-import { kubernetesApi, lazyClient, mountedAccount } from "../src/kubernetes/api.ts";
-import { pointers } from "../src/kubernetes/pointers.ts";
-import { siteResolver } from "../src/oci/resolver.ts";
-import { converge } from "../src/packages/converge.ts";
-import { Database } from "../src/postgres/database.ts";
-import { installLedger } from "../src/postgres/installs.ts";
-import { postgresStore } from "../src/postgres/store.ts";
+import { command, limitOption } from "../src/core/commands/command.ts";
+import { endProgram, runProgram } from "../src/core/commands/program.ts";
+import { adviseForCluster } from "../src/platform/advice.ts";
+import { bakedSite } from "../src/site/site.ts";
+import { connect as noKubernetes } from "../src/cluster/kubernetes/absent.ts";
+import { kubernetesApi, lazyClient, mountedAccount } from "../src/cluster/kubernetes/api.ts";
+import { pointers } from "../src/cluster/packages/adapters/pointers.ts";
+import { siteResolver } from "../src/cluster/packages/adapters/resolver.ts";
+import { converge } from "../src/cluster/packages/converge.ts";
+import { Database } from "../src/cluster/postgres/database.ts";
+import { installLedger } from "../src/cluster/packages/adapters/sql.ts";
+import { postgresStore } from "../src/cluster/postgres/store.ts";
 
 adviseForCluster();
 const program = "peppermill-package-executor";

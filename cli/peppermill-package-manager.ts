@@ -1,9 +1,9 @@
-import { managerCommand } from "../src/commands/manager.ts";
-import { runProgram } from "../src/commands/program.ts";
-import { adviseForCluster } from "../src/core/advice.ts";
-import { bakedSite } from "../src/core/site.ts";
-import { packageActions } from "../src/packages/install.ts";
-import { installLedger } from "../src/postgres/installs.ts";
+import { managerCommand } from "../src/cluster/approvals/commands/manager.ts";
+import { runProgram } from "../src/core/commands/program.ts";
+import { adviseForCluster } from "../src/platform/advice.ts";
+import { bakedSite } from "../src/site/site.ts";
+import { packageActions } from "../src/cluster/packages/install.ts";
+import { installLedger } from "../src/cluster/packages/adapters/sql.ts";
 
 adviseForCluster();
 await runProgram(

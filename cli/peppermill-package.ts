@@ -1,6 +1,6 @@
-import { packageCommands } from "../src/commands/package.ts";
-import { endProgram, runProgram } from "../src/commands/program.ts";
-import { bakedSite } from "../src/core/site.ts";
+import { packageCommands } from "../src/cluster/packages/commands/package.ts";
+import { endProgram, runProgram } from "../src/core/commands/program.ts";
+import { bakedSite } from "../src/site/site.ts";
 
 await runProgram("peppermill-package", packageCommands(bakedSite()), Deno.args);
 endProgram();

@@ -1,8 +1,8 @@
-import { packageRequests } from "../src/commands/package_requests.ts";
-import { endProgram, runProgram } from "../src/commands/program.ts";
-import { loginCommand } from "../src/commands/request.ts";
-import { workerRequests } from "../src/commands/worker_requests.ts";
-import { bakedSite } from "../src/core/site.ts";
+import { packageRequests } from "../src/cluster/packages/commands/requests.ts";
+import { endProgram, runProgram } from "../src/core/commands/program.ts";
+import { loginCommand } from "../src/cluster/approvals/commands/request.ts";
+import { workerRequests } from "../src/cluster/workers/commands/requests.ts";
+import { bakedSite } from "../src/site/site.ts";
 
 const site = bakedSite();
 const routes = {

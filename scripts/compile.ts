@@ -4,8 +4,8 @@
  * @module
  */
 import { parseArgs } from "node:util";
-import { EXECUTABLES } from "./lib/executables.ts";
-import { readSite } from "./lib/site.ts";
+import { EXECUTABLES } from "../src/site/executables.ts";
+import { readSite } from "../src/site/schema.ts";
 import { compile } from "./lib/standalone.ts";
 import { copyGlibc, readTargets, tripleOf } from "./lib/targets.ts";
 import { ROOT, task, userPath } from "./lib/task.ts";

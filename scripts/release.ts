@@ -1,11 +1,11 @@
 /** `deno task release [--site FILE] [--target T]… [--standalone] [--out DIR]`: the archives. @module */
 import { parseArgs } from "node:util";
-import type { Site } from "../src/core/site.ts";
-import { VERSION } from "../src/core/version.ts";
+import type { Site } from "../src/site/site.ts";
+import { VERSION } from "../src/platform/version.ts";
 import { install, writeExecutable } from "./lib/bundle.ts";
-import { EDGE, EXECUTABLES, grantsOf } from "./lib/executables.ts";
+import { EDGE, EXECUTABLES, grantsOf } from "../src/site/executables.ts";
 import { licencesOf } from "./lib/licences.ts";
-import { readSite } from "./lib/site.ts";
+import { readSite } from "../src/site/schema.ts";
 import { compile } from "./lib/standalone.ts";
 import { copyGlibc, readTargets, runtimeFor, type Target, TARGETS } from "./lib/targets.ts";
 import { capture, ROOT, task, userPath } from "./lib/task.ts";

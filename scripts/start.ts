@@ -1,9 +1,9 @@
 /** `deno task start`: builds, makes ./home if absent, issues a credential and runs the gate. @module */
 import { dirname } from "node:path";
 import { parseArgs } from "node:util";
-import { quote } from "../src/core/shell.ts";
+import { quote } from "../src/platform/shell.ts";
 import { buildScripts } from "./lib/bundle.ts";
-import { readSite } from "./lib/site.ts";
+import { readSite } from "../src/site/schema.ts";
 import { capture, ROOT, task } from "./lib/task.ts";
 
 await task(async () => {

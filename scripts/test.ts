@@ -5,16 +5,12 @@ import { ROOT, task } from "./lib/task.ts";
 import { KUBERNETES, provide, type Tool } from "./lib/tools.ts";
 
 const SUITES: Record<string, Tool[]> = {
-  unit: [],
-  edge: [],
-  recovery: ["faketime", "strace", "postgres"],
+  core: ["faketime", "strace", "nginx", "caddy", "traefik"],
+  site: [],
+  library: [],
+  model: ["faketime", "strace", "postgres"],
   faults: ["strace", "faketime"],
-  adoption: ["nginx", "caddy", "traefik", "faketime", "strace"],
-  cluster: ["postgres", "pgbouncer", "faketime", "openssl"],
-  delivery: ["postgres", "strace", ...KUBERNETES],
-  management: ["postgres", "openssl", "strace", ...KUBERNETES],
-  packages: ["postgres", "openssl", "oras", ...KUBERNETES],
-  outputs: ["postgres", "vault", "strace", "faketime"],
+  cluster: ["pgbouncer", "faketime", "strace", ...LAB_TOOLS],
   upgrade: ["postgres", "faketime", "strace", "openssl", ...KUBERNETES],
   deploy: ["actionlint", "faketime", ...LAB_TOOLS],
   docs: ["faketime", "jq", ...LAB_TOOLS],

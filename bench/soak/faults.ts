@@ -1,6 +1,6 @@
 /** What goes wrong around a gate or a manager during the soak. @module */
 import type { Postgres } from "../../scripts/lib/postgres.ts";
-import { pause, SECOND } from "../../src/core/time.ts";
+import { pause, SECOND } from "../../src/platform/time.ts";
 import { shell } from "../kit.ts";
 
 /** Runs a program with few file descriptors, and with its log in a full pipe that nobody reads. */

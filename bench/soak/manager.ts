@@ -1,8 +1,8 @@
 /** A manager under a flood of forged assertions, while one user keeps calling. @module */
 import { openLab } from "../../scripts/lib/lab.ts";
 import { requireTool } from "../../scripts/lib/tools.ts";
-import { AUTHORITIES } from "../../src/approvals/authorities.ts";
-import { SECOND } from "../../src/core/time.ts";
+import { AUTHORITIES } from "../../src/cluster/approvals/authorities.ts";
+import { SECOND } from "../../src/platform/time.ts";
 import { forge, LOG_IN, SET_UP } from "../approvals.ts";
 import { serve, shell } from "../kit.ts";
 import { HAMPERED, idleConnections } from "./faults.ts";

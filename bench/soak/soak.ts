@@ -3,7 +3,7 @@
  * `SOAK_MINUTES` (10) sets how long each case lasts, and `SOAK_CASES` which cases run.
  * @module
  */
-import { SECOND } from "../../src/core/time.ts";
+import { SECOND } from "../../src/platform/time.ts";
 import { soakClusterGate, soakEdgeGate } from "./gate.ts";
 import { soakManager } from "./manager.ts";
 import type { Tally } from "./tally.ts";

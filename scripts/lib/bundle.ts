@@ -2,20 +2,24 @@
 import { resolve } from "node:path";
 import { transformSync } from "esbuild";
 import manifest from "../../deno.json" with { type: "json" };
-import { quote } from "../../src/core/shell.ts";
-import type { Site } from "../../src/core/site.ts";
-import { denoFlags, EXECUTABLES, grantsOf } from "./executables.ts";
+import { quote } from "../../src/platform/shell.ts";
+import type { Site } from "../../src/site/site.ts";
+import { denoFlags, EXECUTABLES, grantsOf } from "../../src/site/executables.ts";
 import { ROOT } from "./task.ts";
 
 /** The modules that a site chooses for an executable, in the place of those in deno.json. */
 export function choices(name: string, site: Site): Record<string, string> {
   const [{ net }, { adapter }] = [EXECUTABLES[name], site.outputs];
   if (net.includes("kms")) {
-    return { "#custody": adapter.endsWith(".ts") ? adapter : `./src/kms/${adapter}_custody.ts` };
+    return {
+      "#custody": adapter.endsWith(".ts")
+        ? adapter
+        : `./src/cluster/outputs/adapters/kms/${adapter}_custody.ts`,
+    };
   }
   // The client would be nine tenths of the executable, and a third of the time that it takes to start.
   return net.includes("kubernetes") && !site.kubernetes
-    ? { "#kubernetes": "./src/kubernetes/absent.ts" }
+    ? { "#kubernetes": "./src/cluster/kubernetes/absent.ts" }
     : {};
 }
 

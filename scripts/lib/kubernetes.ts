@@ -1,6 +1,6 @@
 /** A throwaway etcd and Kubernetes API server on loopback. No kubelet runs, so no Pod starts. @module */
 import { generateKeyPairSync } from "node:crypto";
-import { randomText } from "../../src/core/ids.ts";
+import { randomText } from "../../src/platform/ids.ts";
 import { freePort, type Server, spawn, until } from "./process.ts";
 import { capture, ROOT } from "./task.ts";
 import { requireTool } from "./tools.ts";

@@ -1,6 +1,6 @@
 /** The licences of what executables carry. @module */
 import { resolve } from "node:path";
-import type { Site } from "../../src/core/site.ts";
+import type { Site } from "../../src/site/site.ts";
 import { readableBundle } from "./bundle.ts";
 import { DENO_VERSION, npmFolder } from "./targets.ts";
 import { ROOT } from "./task.ts";

@@ -1,6 +1,6 @@
 /** A throwaway PostgreSQL on loopback, for the tests, the lab and the benchmarks. @module */
 import { dirname } from "node:path";
-import { randomText } from "../../src/core/ids.ts";
+import { randomText } from "../../src/platform/ids.ts";
 import { freePort, type Server, spawn, unprivileged } from "./process.ts";
 import { capture } from "./task.ts";
 import { requireTool } from "./tools.ts";

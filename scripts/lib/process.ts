@@ -1,6 +1,6 @@
 /** Running the servers of the tests, the lab and the benchmarks. @module */
 import { dirname } from "node:path";
-import { pause } from "../../src/core/time.ts";
+import { pause } from "../../src/platform/time.ts";
 
 export interface Server extends AsyncDisposable {
   pid: number;

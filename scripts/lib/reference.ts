@@ -1,7 +1,7 @@
 /** The parts of the docs that are made from the source, between `generated` and `end` marks. @module */
-import { CODES } from "../../src/core/errors.ts";
-import { type Contract, ROLES } from "../../src/postgres/roles.ts";
-import { EXECUTABLES } from "./executables.ts";
+import { CODES } from "../../src/platform/errors.ts";
+import { type Contract, ROLES } from "../../src/cluster/postgres/roles.ts";
+import { EXECUTABLES } from "../../src/site/executables.ts";
 import { capture } from "./task.ts";
 
 /** These have the commands of an edge executable. */

@@ -1,5 +1,5 @@
 /** A throwaway Vault on loopback, with TLS, the Transit engine and the shipped policies. @module */
-import { randomText } from "../../src/core/ids.ts";
+import { randomText } from "../../src/platform/ids.ts";
 import { freePort, type Server, spawn } from "./process.ts";
 import { capture, ROOT } from "./task.ts";
 import { requireTool } from "./tools.ts";

@@ -1,9 +1,9 @@
 /** What the library's exports share. @module */
 import * as v from "valibot";
-import { explain } from "../core/errors.ts";
-import { Label, MutationId, parse, record } from "../core/fields.ts";
-import type { Caller } from "../core/mutation.ts";
-import { type EdgeSite, foldersUnder, type Site } from "../core/site.ts";
+import { explain } from "../platform/errors.ts";
+import { Label, MutationId, parse, record } from "../platform/fields.ts";
+import type { Caller } from "../core/ledger/mutation.ts";
+import { type EdgeSite, foldersUnder, type Site } from "../site/site.ts";
 
 /** The folder that holds a home, or the same settings as in a site file. */
 export type HomeLocation = string | {

@@ -9,19 +9,19 @@
  * @module
  */
 import * as v from "valibot";
-import { explain, PeppermillError } from "../core/errors.ts";
-import { Duration, MutationId, parse, record } from "../core/fields.ts";
-import { canonical } from "../core/json.ts";
-import { foldersUnder } from "../core/site.ts";
-import { DAY, formatInstant, HOUR, SECOND } from "../core/time.ts";
-import type { Wrapper } from "../outputs/material.ts";
-import { type Sealed, Sealer } from "../outputs/seal.ts";
-import { Database } from "../postgres/database.ts";
-import { outputStore } from "../postgres/outputs.ts";
+import { explain, PeppermillError } from "../platform/errors.ts";
+import { Duration, MutationId, parse, record } from "../platform/fields.ts";
+import { canonical } from "../platform/json.ts";
+import { foldersUnder } from "../site/site.ts";
+import { DAY, formatInstant, HOUR, SECOND } from "../platform/time.ts";
+import type { Wrapper } from "../cluster/outputs/material.ts";
+import { type Sealed, Sealer } from "../cluster/outputs/seal.ts";
+import { Database } from "../cluster/postgres/database.ts";
+import { outputStore } from "../cluster/outputs/adapters/sql_outputs.ts";
 
-export { fileKeyring } from "../kms/files.ts";
-export { type VaultOptions, vaultTransit } from "../kms/vault.ts";
-export type { Custody, CustodyAdapter, Presence } from "../outputs/material.ts";
+export { fileKeyring } from "../cluster/outputs/adapters/kms/files.ts";
+export { type VaultOptions, vaultTransit } from "../cluster/outputs/adapters/kms/vault.ts";
+export type { Custody, CustodyAdapter, Presence } from "../cluster/outputs/material.ts";
 export type { Sealed, Wrapper };
 
 export type Metadata = Record<string, string | number | boolean | null>;

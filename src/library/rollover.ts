@@ -1,16 +1,16 @@
 /** Delivers and replaces credentials through the outbox, without locking anybody out. @module */
 import * as v from "valibot";
-import { Digest, Duration, Id, parse } from "../core/fields.ts";
-import type { Done } from "../core/mutation.ts";
-import type { Page } from "../core/page.ts";
-import { Expires, grantEntries } from "../credentials/fields.ts";
-import { abort, acknowledge, complete } from "../handover/finish.ts";
-import { deliveryDigest } from "../handover/handover.ts";
-import { resume, type Settled } from "../handover/settle.ts";
-import { deliverCredential, type Started, startRollover } from "../handover/start.ts";
-import type { Rollover } from "../handover/view.ts";
-import { keyFolder } from "../keyring/folder.ts";
-import { outbox } from "../outbox/outbox.ts";
+import { Digest, Duration, Id, parse } from "../platform/fields.ts";
+import type { Done } from "../core/ledger/mutation.ts";
+import type { Page } from "../platform/page.ts";
+import { Expires, grantEntries } from "../core/credentials/fields.ts";
+import { abort, acknowledge, complete } from "../core/rollover/finish.ts";
+import { deliveryDigest } from "../core/rollover/rollover.ts";
+import { resume, type Settled } from "../core/rollover/settle.ts";
+import { deliverCredential, type Started, startRollover } from "../core/rollover/start.ts";
+import type { Rollover } from "../core/rollover/view.ts";
+import { keyFolder } from "../core/files/key_folder.ts";
+import { outbox } from "../core/files/outbox.ts";
 import { type ChangeOptions, type GrantOptions, type HomeLocation, siteOf } from "./home.ts";
 import { openWriter } from "./writer.ts";
 

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { EXECUTABLES } from "../../scripts/lib/executables.ts";
+import { EXECUTABLES } from "../../src/site/executables.ts";
 import { ROOT } from "../../scripts/lib/task.ts";
 import { readyCluster, withPostgres } from "../kit/cluster.ts";
 import { freshClone, offline, STORY, STORY_ENDS } from "../kit/deploy.ts";
 import { commandsOf } from "../kit/guides.ts";
-import { equip, keysetOf, managerSite } from "../kit/management.ts";
+import { equip, keysetOf, managerSite } from "../kit/approvals.ts";
 import { COMPILER, freePort, scratch, sh, testWith } from "../kit/process.ts";
 
 const NEEDS = ["mounts", "busybox", "buildah", "compile"];

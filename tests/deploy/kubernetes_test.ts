@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { dirname } from "node:path";
 import { ROOT } from "../../scripts/lib/task.ts";
 import { findTool } from "../../scripts/lib/tools.ts";
-import { withKubernetes, withSecret } from "../kit/delivery.ts";
+import { withKubernetes, withSecret } from "../kit/workers.ts";
 import { commandsOf } from "../kit/guides.ts";
 import { build, request } from "../kit/home.ts";
-import { equip, keysetOf, managerSite } from "../kit/management.ts";
+import { equip, keysetOf, managerSite } from "../kit/approvals.ts";
 import { publisher } from "../kit/packages.ts";
 import { exec, scratch, spawn } from "../kit/process.ts";
 

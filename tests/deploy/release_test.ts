@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { EDGE, EXECUTABLES } from "../../scripts/lib/executables.ts";
+import { EDGE, EXECUTABLES } from "../../src/site/executables.ts";
 import { ROOT } from "../../scripts/lib/task.ts";
 import { findTool } from "../../scripts/lib/tools.ts";
 import { freshClone, offline, STORY, STORY_ENDS } from "../kit/deploy.ts";

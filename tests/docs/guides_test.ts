@@ -103,7 +103,7 @@ Deno.test("every link leads to a file, and to a heading in it", () => {
 });
 
 Deno.test("every test that a guarantee cites exists", () => {
-  const cited = [...pages.get("docs/guarantees.md").matchAll(/`(\w+\/\w+)`: ([^|]+)\|/g)];
+  const cited = [...pages.get("docs/guarantees.md").matchAll(/`(\w+(?:\/\w+)+)`: ([^|]+)\|/g)];
   assert.ok(cited.length > 50);
   for (const [, file, title] of cited) {
     const source = Deno.readTextFileSync(`${ROOT}/tests/${file}_test.ts`);

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { dirname } from "node:path";
 import { bundle } from "../../scripts/lib/bundle.ts";
-import { parseSite } from "../../scripts/lib/site.ts";
+import { parseSite } from "../../src/site/schema.ts";
 import { ROOT } from "../../scripts/lib/task.ts";
 import { build } from "../kit/home.ts";
 import { scratch, sh, testWith } from "../kit/process.ts";
@@ -52,12 +52,12 @@ async function sabotaged(name, file, from, to) {
 }
 
 testWith([...NEEDS, "mounts"], "the harness fails when a file's fsync is taken out", async () => {
-  const bin = await sabotaged("peppermill", "src/core/files.ts", "file.syncSync();", "");
+  const bin = await sabotaged("peppermill", "src/platform/files.ts", "file.syncSync();", "");
   await assert.rejects(cutPower(await setUp("key rotate", bin)), /After a fault/);
 });
 
 testWith(NEEDS, "the harness fails when a folder's fsync is taken out", async () => {
-  const bin = await sabotaged("peppermill", "src/core/files.ts", "handle.syncSync();", "");
+  const bin = await sabotaged("peppermill", "src/platform/files.ts", "handle.syncSync();", "");
   await assert.rejects(checkOrder(await setUp("key rotate", bin)), /unsynced/);
 });
 
@@ -65,7 +65,7 @@ testWith(NEEDS, "the harness fails when deleting is put before preparing", async
   const prepare = "const mutation = {";
   const bin = await sabotaged(
     "peppermill-gc",
-    "src/core/destruction.ts",
+    "src/core/ledger/destruction.ts",
     prepare,
     `await store.read(async (tx) => await tx.destructions.get(keyId) ?? plan.permit(tx, Date.now()));
     await plan.erase("keyring"); plan.permit = () => {}; ${prepare}`,

@@ -2,10 +2,10 @@
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { bundle, choices, script, writeExecutable } from "../../scripts/lib/bundle.ts";
-import { EXECUTABLES } from "../../scripts/lib/executables.ts";
+import { EXECUTABLES } from "../../src/site/executables.ts";
 import { checkOut } from "../../scripts/lib/released.ts";
-import { parseSite } from "../../scripts/lib/site.ts";
-import { digest } from "../../src/core/digest.ts";
+import { parseSite } from "../../src/site/schema.ts";
+import { digest } from "../../src/platform/digest.ts";
 import { clockAt, exec, jsonLines, SCRATCH, scratch, sh, spawn, testWith } from "./process.ts";
 
 const built = new Map();

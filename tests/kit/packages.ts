@@ -1,6 +1,6 @@
 // A real registry, and a server in front of it that adds what it lacks and what can go wrong.
 import { REGISTRY_LOGIN, startRegistry } from "../../scripts/lib/registry.ts";
-import { certificates } from "./management.ts";
+import { certificates } from "./approvals.ts";
 import { scratch } from "./process.ts";
 
 export const BASIC = `Basic ${btoa(`${REGISTRY_LOGIN.username}:${REGISTRY_LOGIN.password}`)}`;

@@ -1,7 +1,7 @@
 // Homes in the middle of a rollover or a delivery, and an operator who does what `status` says.
 import assert from "node:assert/strict";
 import { withPostgres } from "./cluster.ts";
-import { FILE, observe, withWorker } from "./delivery.ts";
+import { FILE, observe, withWorker } from "./workers.ts";
 import { Home } from "./home.ts";
 
 /** A home with one credential and a rollover of it. */

@@ -1,7 +1,7 @@
 // A story through the built executables, with a real gate, real kills and faketime.
 import { findTool } from "../../scripts/lib/tools.ts";
 import { PROGRAMS } from "../kit/cluster.ts";
-import { openSession } from "../kit/delivery.ts";
+import { openSession } from "../kit/workers.ts";
 import { build, Home } from "../kit/home.ts";
 import { clockAt, exec } from "../kit/process.ts";
 import { offset, outcomeOf, Place } from "./place.ts";

@@ -2,8 +2,8 @@
 // took effect, and does nothing at all where it does not apply.
 import assert from "node:assert/strict";
 import { existsSync, readdirSync, rmSync } from "node:fs";
-import { parseToken } from "../../src/credentials/token.ts";
-import { NEVER } from "../../src/core/time.ts";
+import { parseToken } from "../../src/core/credentials/token.ts";
+import { NEVER } from "../../src/platform/time.ts";
 import { timeOn } from "./model.ts";
 
 export const STEPS = {};

@@ -1,13 +1,13 @@
 // Clusters that 0.1.0 made, with its own executables and its own library.
 import assert from "node:assert/strict";
 import { fileKeyring, openOutputs } from "@peppermill/peppermill/outputs";
-import { EXECUTABLES } from "../../scripts/lib/executables.ts";
+import { EXECUTABLES } from "../../src/site/executables.ts";
 import { checkOut } from "../../scripts/lib/released.ts";
 import { findTool } from "../../scripts/lib/tools.ts";
 import { emptyCluster } from "../kit/cluster.ts";
-import { FILE, observe, withKubernetes } from "../kit/delivery.ts";
+import { FILE, observe, withKubernetes } from "../kit/workers.ts";
 import { buildReleased, Home } from "../kit/home.ts";
-import { equip, managerSite } from "../kit/management.ts";
+import { equip, managerSite } from "../kit/approvals.ts";
 import { publisher, registry } from "../kit/packages.ts";
 import { range, scratch, sh, until } from "../kit/process.ts";
 import { underLoad } from "../kit/load.ts";

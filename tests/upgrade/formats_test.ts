@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { checkOut, RELEASED } from "../../scripts/lib/released.ts";
-import { FORMAT } from "../../src/core/format.ts";
-import { MIGRATIONS as POSTGRES } from "../../src/postgres/migrations.ts";
-import { MIGRATIONS as SQLITE } from "../../src/sqlite/migrations.ts";
+import { FORMAT } from "../../src/core/ledger/format.ts";
+import { MIGRATIONS as POSTGRES } from "../../src/cluster/setup/adapters/migrations.ts";
+import { MIGRATIONS as SQLITE } from "../../src/core/sqlite/migrations.ts";
 import { scratch, sh } from "../kit/process.ts";
 
 /** Where each release kept the two lists. */

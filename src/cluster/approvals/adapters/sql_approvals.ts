@@ -1,0 +1,58 @@
+/** Each authority has tables of its own, so that no role of one can touch the other's approvals. @module */
+import type { Approval, ApprovalTx } from "../approval.ts";
+import type { AuthorityName } from "../authorities.ts";
+import { journal } from "../../../core/sql/journal.ts";
+import { and, column, type Connection, type Query, raw, sql } from "../../../core/sql/query.ts";
+
+export function approvalLedger<Action>(
+  db: Connection,
+  authority: AuthorityName,
+): ApprovalTx<Action> {
+  const table = (name: string) => raw(`${authority}_${name}`);
+  async function where(rest: Query): Promise<Approval<Action>[]> {
+    const rows = await db.all<Omit<Approval, "plan"> & { plan: string }>(sql`
+      SELECT plan, digest, p.at IS NOT NULL AS proposed, verdict, decider, reason, consumed_as
+      FROM ${table("plans")} LEFT JOIN ${table("proposals")} p USING (plan_id)
+        LEFT JOIN ${table("decisions")} USING (plan_id) LEFT JOIN ${
+      table("consumptions")
+    } USING (plan_id)
+      WHERE ${rest}`);
+    return rows.map((row) => ({ ...row, plan: JSON.parse(row.plan) }));
+  }
+  const append = <Row extends object>(name: string, row: Row) =>
+    db.insert(`${authority}_${name}`, Object.keys(row) as (keyof Row & string)[], [row]);
+  return {
+    ...journal(db),
+    authority,
+    rolesOf: (projectId, subject) =>
+      column(
+        db,
+        sql`SELECT role FROM role_bindings WHERE project_id = ${projectId} AND subject = ${subject}
+          AND NOT EXISTS (SELECT 1 FROM disabled_identities WHERE subject = ${subject})`,
+      ),
+    approvals: {
+      get: async (planId) => (await where(sql`plan_id = ${planId}`))[0],
+      // Those that have not expired are found first, so that no plan walks through the old ones.
+      list: ({ standing, projectId, now, after, limit }) =>
+        where(sql`plan_id = ANY(ARRAY(SELECT plan_id FROM ${table("plans")}
+            WHERE expires_at > ${now} ${and`project_id = ${projectId}`} ${and`plan_id > ${after}`}))
+          AND p.at IS NOT NULL AND consumed_as IS NULL AND coalesce(verdict, 'proposed') = ${standing}
+          ORDER BY plan_id LIMIT ${limit}`),
+      add(plan, digest) {
+        const { planId, projectId, requester } = plan;
+        const expiresAt = Date.parse(plan.expiresAt);
+        return append("plans", {
+          planId,
+          projectId,
+          requester,
+          expiresAt,
+          digest,
+          plan: JSON.stringify(plan),
+        });
+      },
+      propose: (planId, at) => append("proposals", { planId, at }),
+      decide: (decision) => append("decisions", decision),
+      consume: (planId, consumedAs, at) => append("consumptions", { planId, consumedAs, at }),
+    },
+  };
+}

@@ -1,0 +1,65 @@
+import type { ApprovalTx } from "../approval.ts";
+import { AUTHORITIES, type AuthorityName, managerFiles } from "../authorities.ts";
+import { manage, type Subject } from "../manage.ts";
+import { LARGEST_PEM, readHanded, readPublic, required } from "../../../platform/input.ts";
+import type { Site } from "../../../site/site.ts";
+import { boundedLog } from "../../../platform/log.ts";
+import { LARGEST_KEYSET } from "../keyset.ts";
+import { Manager } from "../manager.ts";
+import { serveManager } from "../adapters/serve.ts";
+import { admissions } from "../adapters/sql_admission.ts";
+import { Database } from "../../postgres/database.ts";
+import { postgresStore } from "../../postgres/store.ts";
+import type { Connection } from "../../../core/sql/query.ts";
+import { type Command, command } from "../../../core/commands/command.ts";
+import { runResident } from "../../../core/commands/resident.ts";
+
+export function managerCommand<Action, Tx extends ApprovalTx<Action>>(
+  site: Site,
+  authority: AuthorityName,
+  ports: (db: Connection) => Tx,
+  subject: Subject<Tx, Action>,
+): Command {
+  const role = `${authority}-manager` as const;
+  return command({
+    brief: "Serve plans and their approval over TLS 1.3, until SIGTERM or SIGINT",
+    details:
+      `It is disabled unless the site has \`managers.${authority}\`, and then opens nothing.`,
+    examples: [`peppermill-${role}`],
+    options: {},
+    async run(_, out) {
+      const settings = site.managers[authority];
+      if (!settings) {
+        return out.record({ status: "disabled" }, `The site has no \`managers.${authority}\`.`);
+      }
+      const files = managerFiles(authority);
+      const read = (name: keyof typeof files, most = LARGEST_PEM) =>
+        required(
+          `${site.folders.config}/${files[name]}`,
+          (path) => (name === "key" ? readHanded : readPublic)(path, most),
+        );
+      const pem = (name: keyof typeof files) => new TextDecoder().decode(read(name));
+      const listener = {
+        address: settings.listen,
+        route: AUTHORITIES[authority].route,
+        certificate: pem("certificate"),
+        key: pem("key"),
+        clients: settings.clientCertificates ? pem("clients") : undefined,
+      };
+
+      await using database = new Database(site, role, { connections: 4 });
+      const store = postgresStore(database, ports);
+      const manager = new Manager({
+        authority,
+        quota: settings.quota,
+        readKeyset: () => read("keyset", LARGEST_KEYSET),
+        admissions: admissions(database, authority),
+        manage: (user, request) => manage(store, subject, user, request),
+      });
+      await runResident(
+        out,
+        (log, onListen) => serveManager(manager, { ...listener, onListen }, boundedLog(log)),
+      );
+    },
+  });
+}

@@ -1,0 +1,19 @@
+import type { CollectionTx } from "../collect.ts";
+import { journal } from "../../../core/sql/journal.ts";
+import { column, type Connection, sql } from "../../../core/sql/query.ts";
+
+export function collectionLedger(db: Connection): CollectionTx {
+  return {
+    ...journal(db),
+    expired: (at, limit) =>
+      column(
+        db,
+        sql`SELECT output_id FROM outputs WHERE holds = 0 AND expires_at <= ${at} ORDER BY expires_at LIMIT ${limit}`,
+      ),
+    remove: async (ids) =>
+      (await column(
+        db,
+        sql`DELETE FROM outputs WHERE output_id IN ${ids} AND holds = 0 RETURNING output_id`,
+      )).length,
+  };
+}

@@ -1,0 +1,68 @@
+/** An application's side of the outputs. @module */
+import { type Clock, clockOf } from "../../../core/ledger/clock.ts";
+import type { OutputStore } from "../seal.ts";
+import { column, run, sql } from "../../../core/sql/query.ts";
+import { PACKED_WITNESS, unpackWitness } from "../../../core/sql/witness.ts";
+import type { Opening } from "../../postgres/connection.ts";
+import type { Database } from "../../postgres/database.ts";
+import { transact } from "../../postgres/store.ts";
+
+export interface Holds {
+  /** False if there is no such output, or it has expired. */
+  hold(outputId: string, holdId: string): Promise<boolean>;
+  release(outputId: string, holdId: string): Promise<void>;
+}
+
+const CLOCK = `peppermill.now_ms() AS now, (SELECT mark FROM peppermill.clock),
+  ${PACKED_WITNESS.replace("FROM ", "FROM peppermill.")} AS witness`;
+
+export function outputStore(database: Database): OutputStore & Holds {
+  const one = async <Row>(...args: Parameters<Database["send"]>) =>
+    (await database.send<Row>(...args))[0];
+  async function withClock<Row>(...args: Parameters<Database["send"]>): Promise<Row & Clock> {
+    const row = await one<Row & Omit<Opening, "state">>(...args);
+    return row && { ...row, ...clockOf(row.now, row.mark, unpackWitness(row.witness)) };
+  }
+  return {
+    present: () =>
+      withClock(
+        `SELECT ${CLOCK}, (SELECT key_id FROM peppermill.output_keys WHERE state = 'active')`,
+      ),
+    async offer({ outputId, keyId, sealedAt, expiresAt, metadata, wrappedKey, ciphertext }) {
+      const values = [outputId, keyId, sealedAt, expiresAt, metadata, wrappedKey, ciphertext];
+      return (await one<{ outcome: "stale" }>(
+        "SELECT peppermill.seal_output($1, $2, $3, $4, $5, $6, $7) AS outcome",
+        values,
+      )).outcome;
+    },
+    find: (outputId) =>
+      withClock(
+        `SELECT *, ${CLOCK}, ARRAY(SELECT hold_id FROM peppermill.output_holds WHERE output_id = $1) AS hold_ids
+        FROM peppermill.outputs WHERE output_id = $1`,
+        [outputId],
+      ),
+    hold: (outputId, holdId) =>
+      transact(database, "call", async (db) => {
+        await run(
+          db,
+          sql`INSERT INTO output_holds SELECT output_id, ${holdId} FROM outputs
+            WHERE output_id = ${outputId} AND expires_at > greatest(now_ms(), (SELECT mark FROM clock))
+            ON CONFLICT DO NOTHING`,
+        );
+        return (await column(
+          db,
+          sql`SELECT 1 FROM output_holds WHERE output_id = ${outputId} AND hold_id = ${holdId}`,
+        )).length > 0;
+      }),
+    release: (outputId, holdId) =>
+      transact(
+        database,
+        "call",
+        (db) =>
+          run(
+            db,
+            sql`DELETE FROM output_holds WHERE output_id = ${outputId} AND hold_id = ${holdId}`,
+          ),
+      ),
+  };
+}

@@ -1,0 +1,58 @@
+import { Id } from "../../../platform/fields.ts";
+import { formatInstant } from "../../../platform/time.ts";
+import { type OutputKeyHome, retireOutputKey, rotateOutputKey } from "../keys.ts";
+import { argument, command, mutation, required, toggle } from "../../../core/commands/command.ts";
+import { pageOptions, printList } from "../../../core/commands/listing.ts";
+import type { Tree } from "../../../core/commands/program.ts";
+
+export function outputKeyCommands(home: OutputKeyHome): Tree {
+  const routes = {
+    rotate: () =>
+      mutation({
+        brief: "Make a new output key the active one, or the first",
+        details: "Outputs stay under the key that sealed them. If it is interrupted, run it again.",
+        examples: ["peppermill-output-retire rotate"],
+        options: { activeLost: toggle("Go on although the active key is lost for good") },
+        run: async (options, caller, out) =>
+          out.record(await rotateOutputKey(home, caller, options)),
+      }),
+    list: () =>
+      command({
+        brief: "List the output keys, whether outputs use them, and what the KMS says of each",
+        examples: ["peppermill-output-retire list"],
+        options: pageOptions(Id),
+        run: (page, out) =>
+          printList(out, page, {
+            name: "keys",
+            columns: ["keyId", "state", "used", "material", "createdAt"],
+            async fetch(after, limit) {
+              const keys = await home.store.read(async (tx) =>
+                Array.fromAsync(
+                  await tx.outputKeys.list({ after, limit }),
+                  async (key) => ({ ...key, used: await tx.outputKeys.isUsed(key.keyId) }),
+                )
+              );
+              return Array.fromAsync(keys, async (key) => ({
+                ...key,
+                material: key.authority === home.custody.name
+                  ? await home.custody.inspect(key.keyId)
+                  : null,
+                createdAt: formatInstant(key.createdAt),
+              }));
+            },
+            cursor: (row) => row.keyId,
+          }),
+      }),
+    key: () =>
+      mutation({
+        brief: "Destroy an inactive output key that no output uses",
+        details:
+          "This cannot be undone. If it is interrupted, or the deletion is only scheduled, run it again.",
+        examples: ["peppermill-output-retire key KEY"],
+        options: { keyId: argument(required(Id, "KEY", "The key")) },
+        run: async ({ keyId }, caller, out) =>
+          out.record(await retireOutputKey(home, caller, keyId)),
+      }),
+  };
+  return { brief: "Make, list and retire the keys of encrypted outputs", routes };
+}

@@ -1,0 +1,93 @@
+import { type Clock, clockOf } from "../../core/ledger/clock.ts";
+import type { HomeState } from "../../core/ledger/home_state.ts";
+import { newId } from "../../platform/ids.ts";
+import type { Recorded } from "../../core/ledger/mutation.ts";
+import { type Connection, type Query, snakeCase, type Value } from "../../core/sql/query.ts";
+import { unpackWitness, witnessFields } from "../../core/sql/witness.ts";
+import type { Send } from "./database.ts";
+
+/** A mutation that a transaction recorded, with a mark that no other attempt at it has. */
+export interface Attempt {
+  mutationId: string;
+  attempt: string;
+}
+
+/** How things stood when a transaction had its lock. */
+export interface Opening {
+  now: number;
+  mark: number | null;
+  witness: string | null;
+  state: HomeState;
+}
+
+/** One open transaction. An insert is not waited for: the next answer, or the commit's, vouches for it. */
+export class PostgresConnection implements Connection {
+  readonly kind = "cluster";
+  wrote = false;
+  attempt?: Attempt;
+  readonly state: HomeState;
+  /** Whether the stored record of witnessed time is due to be moved on. */
+  readonly outdated: boolean;
+  readonly #send: Send;
+  readonly #clock: Clock;
+  #earlier: Promise<unknown> = Promise.resolve();
+
+  constructor(send: Send, readonly format: number, { now, mark, witness, state }: Opening) {
+    const stored = unpackWitness(witness);
+    [this.#send, this.#clock, this.state] = [send, clockOf(now, mark, stored), state];
+    this.outdated = format > 1 && this.#clock.outdated;
+  }
+
+  /** Rejects with the first failure of the transaction, whichever statement had it. */
+  send<Row>(text: string, values?: Value[]): Promise<Row[]> {
+    const sent = this.#send<Row>(text, values);
+    const rows = this.#earlier.then(() => sent);
+    this.#earlier = rows;
+    for (const promise of [sent, rows]) promise.catch(() => {});
+    return rows;
+  }
+
+  all<Row>(query: Query): Promise<Row[]> {
+    const values: Value[] = [];
+    // With ANY the planner sees the values, and knows that few handovers are open.
+    const text = query.render(values, (_, n) => `$${n}`).replace(/\bIN (\$\d+)/g, "= ANY($1)");
+    return this.send(text, values);
+  }
+
+  insert<Row>(table: string, columns: readonly (keyof Row & string)[], rows: Row[]): Promise<void> {
+    if (rows.length === 0) return Promise.resolve();
+    this.wrote = true;
+    const fields = columns.map(snakeCase);
+    const records = rows.map((row) =>
+      Object.fromEntries(columns.map((name, i) => [fields[i], row[name]]))
+    );
+    if (table === "mutations") {
+      this.attempt = { mutationId: (rows[0] as Recorded).mutationId, attempt: newId() };
+      fields.push("attempt");
+      Object.assign(records[0], { attempt: this.attempt.attempt });
+    }
+    this.send(
+      `INSERT INTO ${table} (${fields})
+      SELECT ${fields} FROM json_populate_recordset(NULL::${table}, $1)`,
+      [JSON.stringify(records)],
+    );
+    return Promise.resolve();
+  }
+
+  clock(): Promise<Clock> {
+    return Promise.resolve(this.#clock);
+  }
+
+  async setState(state: HomeState, nextEvent: number): Promise<void> {
+    await this.send("SELECT set_home_state($1, $2)", [state, nextEvent]);
+  }
+
+  witnessTime(witness = this.#clock.witness): Promise<unknown> {
+    return this.send("SELECT witness_time($1, $2, $3, $4, $5)", witnessFields(witness));
+  }
+
+  /** What a replay read may not be on the standby yet. Only a commit that wrote waits for that. */
+  countReplay(): void {
+    this.send("UPDATE turn SET replays = replays + 1");
+  }
+}

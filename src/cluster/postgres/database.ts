@@ -1,0 +1,209 @@
+/** A pool of connections that has proved its readiness, and proves it anew after each one that closes. @module */
+import postgres from "postgres";
+import { LARGEST_PEM, readPublic } from "../../platform/input.ts";
+import { CA_FILE, type ClusterSite, formatAddress } from "../../site/site.ts";
+import { pause, SECOND, within } from "../../platform/time.ts";
+import { camelCase, type Value } from "../../core/sql/query.ts";
+import { busy, explainPostgres, lost, troubleOf } from "./errors.ts";
+import { readiness } from "./readiness.ts";
+import type { Login } from "./roles.ts";
+import { readTarget, type Target } from "./url.ts";
+
+/** Sends one statement with its values, or without values several, and gives the last one's rows. */
+export type Send = <Row>(text: string, values?: Value[]) => Promise<Row[]>;
+
+export interface DatabaseOptions {
+  connections?: number;
+  /** How long a statement may go unanswered before the connection counts as lost. */
+  patience?: number;
+  /** Gives the database's format, if it may be used. The default is the login's whole readiness. */
+  prove?(send: Send): Promise<number>;
+}
+
+type Pool = postgres.Sql;
+
+/** A pool with its proof, and the number of calls that are using it. */
+interface Link {
+  pool: Pool;
+  proved: Promise<number>;
+  users: number;
+}
+
+const CONNECT_TIMEOUT = 3 * SECOND;
+
+/** The pause after so many failures in a row. Chance keeps many processes from trying in step. */
+function backoff(failures: number): number {
+  return Math.min(100 * 2 ** failures, SECOND) * (1 + Math.random()) / 2;
+}
+
+/** The types of values. With `unknown` the server infers one, and need not be asked first. */
+const [UNKNOWN, TEXT_ARRAY, BYTEA, INT8] = [705, 1009, 17, 20];
+
+export class Database implements AsyncDisposable {
+  readonly site: ClusterSite;
+  readonly #login: Login;
+  readonly #options: Required<DatabaseOptions>;
+  #sessions = 0;
+  #current?: Link;
+  #failures = 0;
+  #nextAttempt = 0;
+  #resting?: Promise<unknown>;
+
+  /** It reads its file and connects only when it is first used. */
+  constructor(site: ClusterSite, login: Login, options: DatabaseOptions = {}) {
+    [this.site, this.#login] = [site, login];
+    const patience = site.postgres.timeout + 2 * SECOND;
+    this.#options = { connections: 1, patience, prove: readiness(login), ...options };
+  }
+
+  /** Resolves to the database's format, once readiness is proved. */
+  ready(): Promise<number> {
+    return this.#use(({ proved }) => proved);
+  }
+
+  /** Proves readiness anew, on the connections that are open. A migration makes that necessary. */
+  reprove(): Promise<number> {
+    return this.#use((link) => link.proved = this.#prove(link.pool));
+  }
+
+  /** A statement that is a transaction of its own. */
+  readonly send: Send = (text, values) =>
+    this.#use(({ pool }) => this.#sender(pool, pool)(text, values));
+
+  /** Keeps one connection for `work`. */
+  session<T>(work: (send: Send) => Promise<T>): Promise<T> {
+    return this.#use(async ({ pool }) => {
+      const { connections, patience } = this.#options;
+      // A long wait behind other sessions says nothing of the server. They have guards of their own.
+      const [reserving, queued] = [pool.reserve(), this.#sessions++ >= connections];
+      try {
+        const reserved = await this.#guard(pool, reserving, patience, queued ? busy : undefined);
+        return await work(this.#sender(pool, reserved));
+      } finally {
+        this.#sessions--;
+        reserving.then((reserved) => reserved.release(), () => {});
+      }
+    });
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    const pool = this.#current?.pool;
+    this.#current = undefined;
+    await pool?.end({ timeout: 1 });
+  }
+
+  /** Runs `work` once readiness is proved. The last user of a pool that was replaced ends it. */
+  async #use<T>(work: (link: Link) => Promise<T>): Promise<T> {
+    if (!this.#current) await this.#rest();
+    const link = this.#current ??= this.#connect();
+    link.users++;
+    try {
+      await link.proved;
+      return await work(link);
+    } finally {
+      if (--link.users === 0 && link !== this.#current) this.#drop(link.pool);
+    }
+  }
+
+  /** All calls that come after a failure wait together, and then share one attempt. */
+  #rest(): Promise<unknown> | undefined {
+    const left = this.#nextAttempt - performance.now();
+    if (left > 0) this.#resting ??= pause(left).then(() => this.#resting = undefined);
+    return this.#resting;
+  }
+
+  #connect(): Link {
+    // Read each time, so that a new password or CA needs no restart.
+    const target = () => readTarget(this.site, this.#login);
+    const pool = connect(this.site, target, this.#options.connections, () => this.#replace(pool));
+    return { pool, proved: this.#prove(pool, pool.options.host.length), users: 0 };
+  }
+
+  /** The driver would replace a closed connection with no proof. Calls under way may still finish. */
+  #replace(pool: Pool): void {
+    if (this.#current?.pool !== pool) return;
+    if (this.#current.users === 0) this.#drop(pool);
+    this.#current = undefined;
+  }
+
+  async #prove(pool: Pool, servers = 0): Promise<number> {
+    const patience = this.#options.patience + servers * CONNECT_TIMEOUT;
+    try {
+      const format = await this.#options.prove(this.#sender(pool, pool, patience));
+      this.#failures = 0;
+      return format;
+    } catch (error) {
+      this.#nextAttempt = performance.now() + backoff(++this.#failures);
+      this.#drop(pool);
+      throw error;
+    }
+  }
+
+  #sender(pool: Pool, through: Pick<Pool, "unsafe">, patience?: number): Send {
+    const typed = (value: Value) =>
+      pool.typed(
+        value,
+        Array.isArray(value) ? TEXT_ARRAY : value instanceof Uint8Array ? BYTEA : UNKNOWN,
+      );
+    return async <Row>(text: string, values: Value[] = []) => {
+      const result = await this.#guard(pool, through.unsafe(text, values.map(typed)), patience);
+      return (Array.isArray(result[0]) ? result.at(-1) : result) as Row[];
+    };
+  }
+
+  /**
+   * A late statement is abandoned with its connection, and never cancelled: a cancelled COMMIT
+   * would report success without waiting for the standby.
+   */
+  async #guard<T>(
+    pool: Pool,
+    pending: Promise<T>,
+    patience = this.#options.patience,
+    late: () => Error = () => lost(`no reply in ${patience / SECOND} s`),
+  ): Promise<T> {
+    try {
+      return await within(patience, pending, late);
+    } catch (thrown) {
+      const error = explainPostgres(thrown);
+      if (troubleOf(error) === "lost") this.#drop(pool);
+      throw error;
+    }
+  }
+
+  #drop(pool: Pool): void {
+    if (this.#current?.pool === pool) this.#current = undefined;
+    pool.end({ timeout: 0 });
+  }
+}
+
+/** Nothing here outlives a transaction, so a pooler may hand each one to another session. */
+function connect(site: ClusterSite, target: () => Target, max: number, onclose: () => void): Pool {
+  const { user, database, servers, tls, binding } = target();
+  const file = tls && readPublic(`${site.folders.config}/${CA_FILE}`, LARGEST_PEM);
+  const ca = file ? new TextDecoder().decode(file) : undefined;
+  return postgres({
+    host: servers.map(({ host }) => host) as never,
+    port: servers.map(({ port }) => port) as never,
+    path: servers[0].host.startsWith("/") ? formatAddress(servers[0]) : undefined,
+    user,
+    // A pool that grows opens connections long after its first.
+    pass: () => target().password,
+    database,
+    ssl: tls && { ca, rejectUnauthorized: true },
+    ...binding && { channel_binding: binding },
+    target_session_attrs: "read-write",
+    max,
+    connect_timeout: CONNECT_TIMEOUT / SECOND,
+    // A replacement would be opened at the next host, which may be a standby that is silent.
+    max_lifetime: null,
+    // The driver itself tries again while the server is full, or hangs up without a word.
+    backoff: (failures) => backoff(failures) / SECOND,
+    onclose,
+    prepare: false,
+    fetch_types: false,
+    onnotice() {},
+    connection: { application_name: "peppermill" },
+    types: { int8: { to: INT8, from: [INT8], parse: Number, serialize: String } },
+    transform: { column: { from: camelCase } },
+  });
+}

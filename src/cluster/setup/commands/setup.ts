@@ -1,0 +1,167 @@
+import { oneOf } from "../../../platform/fields.ts";
+import { readPieces } from "../../../platform/files.ts";
+import { readLines } from "../../../platform/lines.ts";
+import type { Store } from "../../../core/ledger/mutation.ts";
+import { formatInstant } from "../../../platform/time.ts";
+import { Subject } from "../../../core/credentials/fields.ts";
+import { requireStillMoved } from "../../../core/endings/move.ts";
+import { adoptExport } from "../adapters/adopt.ts";
+import type { ClusterWriter } from "../../postgres/kept.ts";
+import { ROLE_NAMES } from "../../postgres/roles.ts";
+import { resetPassword, setUp, setUpScript } from "../adapters/schema.ts";
+import {
+  createProject,
+  type ProjectTx,
+  requireProject,
+  setBinding,
+} from "../../approvals/projects.ts";
+import { PROJECT_ROLES, ProjectId } from "../../approvals/roles.ts";
+import {
+  argument,
+  type Command,
+  command,
+  group,
+  misuse,
+  mutation,
+  required,
+  toggle,
+  usualActor,
+} from "../../../core/commands/command.ts";
+import { keysetCommand } from "./keyset.ts";
+import { pageOptions, printList } from "../../../core/commands/listing.ts";
+import type { Tree } from "../../../core/commands/program.ts";
+import { write } from "../../../core/commands/terminal.ts";
+
+const projectId = argument(required(ProjectId, "PROJECT", "The project"));
+
+export function setupCommands({ database, store, endings }: ClusterWriter<ProjectTx>): Tree {
+  const routes = {
+    init: () =>
+      command({
+        brief: "Apply the migrations, make the roles, and write their connection files",
+        details:
+          "It connects as config/owner.url. Running it again resets the grants, and changes\n" +
+          "no password.",
+        examples: ["peppermill-setup init", "peppermill-setup init --print-sql > setup.sql"],
+        options: {
+          printSql: toggle("Write the files, and print the SQL for somebody else to run"),
+        },
+        async run({ printSql }, out) {
+          if (printSql) {
+            write(Deno.stdout, await setUpScript(database.site));
+            return out.note("A role that exists keeps its password: keep that role's first file.");
+          }
+          const { migrated, roles } = await setUp(database.site);
+          // This notices a dump from format 1, which nothing but the journal can tell from the original.
+          await store.mend({});
+          const changed = migrated > 0 || roles.some(({ state }) => state === "created");
+          const result = { status: changed ? "created" : "existing", migrated, roles };
+          out.table(result, roles, ["role", "name", "state", "file"]);
+          if (roles.every(({ file }) => file)) return;
+          out.note(
+            "\nA role without a file here was made from another folder. Copy its file, or run " +
+              "`peppermill-setup password ROLE`.",
+          );
+        },
+      }),
+    password: () =>
+      command({
+        brief: "Give a role a new password, and replace its connection file",
+        details: "The old one stops working for new connections at once, so hand the file on.",
+        examples: ["peppermill-setup password runtime"],
+        options: { role: argument(required(oneOf(ROLE_NAMES), "ROLE", ROLE_NAMES.join(", "))) },
+        run: async ({ role }, out) =>
+          out.record({
+            status: "created",
+            role,
+            file: await resetPassword(database.site, usualActor(), role),
+          }),
+      }),
+    import: () =>
+      mutation({
+        brief: "Move an edge home into an empty cluster, from its export on stdin",
+        details:
+          "Every token stays valid, once the home's key files are in the cluster's keyrings.",
+        examples: ["peppermill export | peppermill-setup import"],
+        options: {},
+        async run(_, caller, out) {
+          if (Deno.stdin.isTerminal()) throw misuse("Give the export on standard input.");
+          const lines = readLines(readPieces(Deno.stdin));
+          const moved = await adoptExport(database, caller, lines, (move) =>
+            requireStillMoved(endings, move));
+          await store.mend({});
+          out.record(
+            moved,
+            "Run `peppermill-admin status` to check the keys." +
+              (moved.move ? "" : " The edge home still answers: move its state folder away."),
+          );
+        },
+      }),
+    project: () => projectCommands(store),
+    binding: () => bindingCommands(store),
+    keyset: () => keysetCommand(database.site.folders.config),
+  };
+  return { brief: "Set up a cluster: its schema, roles, projects and role bindings", routes };
+}
+
+function projectCommands(store: Store<ProjectTx>): Command {
+  return group("Create and list projects", {
+    create: mutation({
+      brief: "Create a project",
+      examples: ["peppermill-setup project create billing"],
+      options: { projectId },
+      run: async ({ projectId }, caller, out) =>
+        out.record(await createProject(store, caller, projectId)),
+    }),
+    list: command({
+      brief: "List projects",
+      examples: ["peppermill-setup project list"],
+      options: pageOptions(ProjectId),
+      run: (page, out) =>
+        printList(out, page, {
+          name: "projects",
+          columns: ["projectId", "createdAt"],
+          fetch: async (after, limit) =>
+            (await store.read((tx) => tx.projects.list(after, limit)))
+              .map((row) => ({ ...row, createdAt: formatInstant(row.createdAt) })),
+          cursor: (row) => row.projectId,
+        }),
+    }),
+  });
+}
+
+function bindingCommands(store: Store<ProjectTx>): Command {
+  const change = (verb: "grant" | "revoke", brief: string) =>
+    mutation({
+      brief,
+      details: `The roles are ${PROJECT_ROLES.join(", ")}.`,
+      examples: [`peppermill-setup binding ${verb} billing user:alice worker-admin`],
+      options: {
+        projectId,
+        subject: argument(required(Subject, "TYPE:ID", "The subject")),
+        role: argument(required(oneOf(PROJECT_ROLES), "ROLE", "The role")),
+      },
+      run: async ({ projectId, subject, role }, caller, out) =>
+        out.record(await setBinding(store, caller, { projectId, subject, role }, verb === "grant")),
+    });
+  return group("Grant, revoke and list roles in a project", {
+    grant: change("grant", "Give a subject a role in a project"),
+    revoke: change("revoke", "Take a role in a project from a subject"),
+    list: command({
+      brief: "List who has which roles in a project",
+      examples: ["peppermill-setup binding list billing"],
+      options: { projectId, ...pageOptions(Subject) },
+      run: ({ projectId, ...page }, out) =>
+        printList(out, page, {
+          name: "bindings",
+          columns: ["subject", "roles"],
+          fetch: (after, limit) =>
+            store.read(async (tx) => {
+              await requireProject(tx, projectId);
+              return tx.bindings.list(projectId, after, limit);
+            }),
+          cursor: (row) => row.subject,
+        }),
+    }),
+  });
+}

@@ -1,0 +1,99 @@
+/**
+ * Deliveries to files. `stages/` holds `<ID>.stage` for each stage, `<digest>.generation` for each
+ * target, and `name`. Processes take turns by a lock on that folder, which the kernel releases.
+ * @module
+ */
+import { digest } from "../../../platform/digest.ts";
+import {
+  lockFolder,
+  lookAt,
+  lookAtPrivate,
+  publish,
+  removeIfPresent,
+  replace,
+  settleFolder,
+  underLock,
+} from "../../../platform/files.ts";
+import { newId } from "../../../platform/ids.ts";
+import { MOST_STAGES, type Stage, type Transport } from "../delivery.ts";
+import type { FileTarget } from "../target.ts";
+import { readTokenFile, writeTokenFile } from "./token_file.ts";
+
+const STAGE = /^(\w{16})\.stage$/;
+const bytes = (text: string) => new TextEncoder().encode(text);
+
+/** Whether the folder has ever been used. */
+export function hasFileTransport(folder: string): boolean {
+  return !!lookAt(`${folder}/name`);
+}
+
+export function fileTransport(folder: string, allowed: string[]): Transport<FileTarget> {
+  const read = (name: string) =>
+    lookAtPrivate(`${folder}/${name}`, "file") && Deno.readTextFileSync(`${folder}/${name}`);
+
+  const locked = <T>(work: () => T) => underLock(folder, work);
+
+  /** A stage is the new token, and on a second line the one that it replaces. */
+  function stageOf(handoverId: string, text: string): Stage {
+    const [, token, previous] = /^(\S+)\n(.*)$/s.exec(text) ?? [];
+    return {
+      handoverId,
+      parcel: token ? { token, previous: previous || undefined } : undefined,
+      remove: () =>
+        locked(() => {
+          removeIfPresent(`${folder}/${handoverId}.stage`);
+          settleFolder(folder);
+        }),
+    };
+  }
+
+  function find(handoverId: string): Stage | undefined {
+    const text = read(`${handoverId}.stage`);
+    return text === undefined ? undefined : stageOf(handoverId, text);
+  }
+
+  if (!hasFileTransport(folder)) {
+    using _ = lockFolder(folder);
+    publish(folder, "name", bytes(newId()));
+  }
+
+  return {
+    name: `files/${read("name")}`,
+    stage: (handoverId, { token, previous = "" }) =>
+      locked(() => {
+        publish(folder, `${handoverId}.stage`, bytes(`${token}\n${previous}`));
+        return find(handoverId)!;
+      }),
+    find: (handoverId) => locked(() => find(handoverId)),
+    inventory: () =>
+      locked(() => {
+        // A crash can leave a token in the temporary file.
+        settleFolder(folder);
+        return Iterator.from(Deno.readDirSync(folder)).flatMap(({ name }) =>
+          STAGE.exec(name)?.slice(1) ?? []
+        )
+          .take(MOST_STAGES + 1).map((handoverId) => stageOf(handoverId, "")).toArray();
+      }),
+    look(target) {
+      const fence = `${digest("target", target.file)}.generation`;
+      function see() {
+        const found = readTokenFile(target, allowed);
+        return found && { ...found, generation: Number(read(fence) ?? 0) };
+      }
+      return locked(() => {
+        const seen = see();
+        return seen && {
+          ...seen,
+          replace: (content, generation) =>
+            locked(() => {
+              if (JSON.stringify(see()) !== JSON.stringify(seen)) return false;
+              // The fence comes first. A crash here leaves the old token, for this generation to replace.
+              replace(folder, fence, bytes(`${generation}`));
+              if (content !== seen.content) writeTokenFile(target, content);
+              return true;
+            }),
+        };
+      });
+    },
+  };
+}

@@ -1,0 +1,61 @@
+import type { Delivery, DeliveryTx } from "../delivery.ts";
+import { OPEN_STATES, OUTBOX } from "../../../core/rollover/rollover.ts";
+import { credentials, identities } from "../../../core/sql/credentials.ts";
+import { DELIVERED, handovers, isUndrained } from "../../../core/sql/rollovers.ts";
+import { journal } from "../../../core/sql/journal.ts";
+import { catalog } from "../../../core/sql/keys.ts";
+import { and, column, type Connection, type Query, sql } from "../../../core/sql/query.ts";
+
+/** Every port of a delivery, over one transaction. */
+export function deliveryLedger(db: Connection): DeliveryTx {
+  async function where(rest: Query): Promise<Delivery[]> {
+    const rows = await db.all<Omit<Delivery, "target"> & { target: string }>(sql`
+      SELECT h.*, d.generation, d.target, (SELECT count(*) > 0 FROM handover_steps s
+        WHERE s.handover_id = h.handover_id AND s.state = 'published') AS published,
+        (SELECT state <> 'active' FROM credentials c WHERE c.credential_id = h.credential_id) AS revoked
+      FROM deliveries d JOIN handovers h ON h.handover_id = d.handover_id WHERE ${rest}`);
+    return rows.map((row) => ({ ...row, target: JSON.parse(row.target) }));
+  }
+  return {
+    ...journal(db),
+    keys: catalog(db),
+    credentials: credentials(db),
+    identities: identities(db),
+    handovers: handovers(db),
+    deliveries: {
+      get: async (id) => (await where(sql`d.handover_id = ${id}`))[0],
+      async latest(of) {
+        const whose = "subject" in of ? sql`d.subject = ${of.subject}` : sql`d.place = ${of.place}`;
+        return (await where(sql`${whose} ORDER BY d.generation DESC LIMIT 1`))[0];
+      },
+      // The open ones are found first, so that no plan walks through the finished.
+      open: ({ courier, after, limit }) =>
+        where(sql`d.handover_id = ANY(ARRAY(SELECT handover_id FROM handovers
+            WHERE state IN ${OPEN_STATES} AND courier <> ${OUTBOX}
+            ${and`courier = ${courier}`} ${and`handover_id > ${after}`}))
+          ORDER BY d.handover_id LIMIT ${limit}`),
+      add: (delivery) =>
+        db.insert("deliveries", ["handoverId", "subject", "place", "generation", "target"], [
+          { ...delivery, target: JSON.stringify(delivery.target) },
+        ]),
+      undrained: async (keyId, couriers, now, limit) => [
+        ...new Set(
+          await column(
+            db,
+            sql`SELECT c.subject FROM credentials c WHERE ${isUndrained(keyId, "workers", now)}
+              AND (SELECT h.courier FROM deliveries d JOIN handovers h USING (handover_id)
+                WHERE d.subject = c.subject ORDER BY d.generation DESC LIMIT 1) IN ${couriers}
+              ORDER BY c.expires_at, c.credential_id LIMIT ${limit}`,
+          ),
+        ),
+      ],
+      standIn: async (subject) =>
+        (await column(
+          db,
+          sql`SELECT credential_id FROM credentials c WHERE subject = ${subject}
+            AND state = 'active' AND digest = '' AND ${DELIVERED}
+            ORDER BY credential_id DESC LIMIT 1`,
+        ))[0],
+    },
+  };
+}

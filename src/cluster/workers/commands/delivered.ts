@@ -1,0 +1,18 @@
+import { PeppermillError } from "../../../platform/errors.ts";
+import type { Delivered } from "../start.ts";
+import type { Output } from "../../../core/commands/terminal.ts";
+
+export function printDelivered(out: Output, delivered: Delivered): void {
+  if (delivered.state === "aborted") {
+    throw new PeppermillError(
+      "wrong_state",
+      `Delivery ${delivered.deliveryId} was aborted, so its token is not valid.`,
+      "Start a new one.",
+    );
+  }
+  out.record(
+    delivered,
+    !!delivered.waitsFor && !!delivered.predecessorId &&
+      "Once the Worker has opened a session, `peppermill-deliver recover` revokes the old credential.",
+  );
+}

@@ -1,0 +1,92 @@
+import { asText, Duration } from "../../../platform/fields.ts";
+import type { Site } from "../../../site/site.ts";
+import { Expires, Subject } from "../../../core/credentials/fields.ts";
+import { ManagerClient } from "../../approvals/adapters/client.ts";
+import {
+  argument,
+  type Command,
+  command,
+  group,
+  optional,
+  required,
+} from "../../../core/commands/command.ts";
+import { grantOptions } from "../../../core/commands/grant.ts";
+import {
+  approvalCommands,
+  planOptions,
+  projectId,
+  request,
+} from "../../approvals/commands/request.ts";
+import { secretOptions, secretTargetOf } from "./secret.ts";
+
+export function workerRequests(site: Site): Command {
+  const common = {
+    projectId,
+    subject: argument(required(Subject, "WORKER", "worker:PROJECT/NAME")),
+    ...secretOptions,
+    ...planOptions,
+  };
+  const { scope, name, rate } = grantOptions;
+  const client = () => new ManagerClient(site, "worker");
+  return group("Plan and approve deliveries of Workers' credentials", {
+    issue: command({
+      brief: "Ask for a Worker's first credential",
+      examples: [
+        "peppermill-request worker issue shop worker:shop/billing --secret apps/billing-token --scope read",
+      ],
+      options: {
+        ...common,
+        scope,
+        name,
+        rate,
+        expires: optional(
+          asText(Expires),
+          "WHEN",
+          "A duration, an instant or never (default: 365d)",
+        ),
+      },
+      run(input, out) {
+        const { subject, scope: scopes, name, rate, expires } = input;
+        return request(client(), input, {
+          kind: "issue",
+          subject,
+          target: secretTargetOf(input),
+          scopes,
+          name,
+          rate,
+          expires,
+        }, out);
+      },
+    }),
+    rotate: command({
+      brief: "Ask for a replacement of a Worker's credential, in the Secret that holds it",
+      examples: [
+        "peppermill-request worker rotate shop worker:shop/billing --secret apps/billing-token",
+      ],
+      options: {
+        ...common,
+        expires: optional(
+          asText(Expires),
+          "WHEN",
+          "A new expiry (default: the old credential's lifetime, from its delivery)",
+        ),
+        overlap: optional(
+          asText(Duration),
+          "D",
+          "How long the old one works after the new one is used (default: 5m)",
+        ),
+      },
+      run(input, out) {
+        const { subject, expires, overlap } = input;
+        return request(client(), input, {
+          kind: "rotate",
+          subject,
+          target: secretTargetOf(input),
+          expires,
+          overlap,
+        }, out);
+      },
+    }),
+    ...approvalCommands(site, "worker"),
+  });
+}

@@ -1,0 +1,33 @@
+import type { Source } from "../import/qinglong.ts";
+import { auditCommands } from "./audit.ts";
+import type { Authority } from "./authority.ts";
+import { credentialCommands } from "./credentials.ts";
+import { identityCommands } from "./identities.ts";
+import { importCommands } from "./imports.ts";
+import { initCommand, keyCommands } from "./keys.ts";
+import type { Routes, Tree } from "./program.ts";
+import { rolloverCommands } from "./rollovers.ts";
+import { clockCommands, statusCommand } from "./status.ts";
+
+/** The commands of the issuing authority, with those that only its store has. */
+export function adminCommands(
+  home: Authority,
+  openQingLong: (path: string) => Source & Disposable,
+  own: Routes,
+): Tree {
+  return {
+    brief: "Issue, verify and roll over API credentials",
+    routes: {
+      init: () => initCommand(home),
+      status: () => statusCommand(home),
+      credential: () => credentialCommands(home),
+      identity: () => identityCommands(home),
+      key: () => keyCommands(home),
+      rollover: () => rolloverCommands(home),
+      import: () => importCommands(home, openQingLong),
+      audit: () => auditCommands(home),
+      ...own,
+      clock: () => clockCommands(home),
+    },
+  };
+}

@@ -1,0 +1,27 @@
+import type { Store } from "../ledger/mutation.ts";
+import type { Credential } from "../credentials/credential.ts";
+import type { Verifier } from "../credentials/verify.ts";
+import type { EndingsFolder } from "../endings/entry.ts";
+import type { KeptStore } from "../endings/keep.ts";
+import type { HandoverHome } from "../rollover/rollover.ts";
+import type { Copies } from "../keys/key.ts";
+import type { Ledger } from "../sql/ledger.ts";
+import type { Check } from "../status/finding.ts";
+
+/** What the commands of the issuing authority work on, on the edge or on a cluster. */
+export interface Authority extends Omit<HandoverHome<Ledger>, "keyring">, Copies {
+  /** The executable's name, for examples. */
+  program: string;
+  store: KeptStore<Ledger>;
+  /** The database whatever its state, for the commands that change that state. */
+  unfenced: Store<Ledger>;
+  endings: EndingsFolder;
+  verifier: Verifier;
+  importFolder: string;
+  /** When each credential was last used, or null if no use is recorded. */
+  lastUsed(credentials: Credential[]): Promise<(number | null)[]>;
+  /** What `status` checks on this kind of store alone. */
+  checks: Check[];
+  /** Makes the store if there is none yet. */
+  prepare?(): void | Promise<void>;
+}

@@ -1,0 +1,262 @@
+/**
+ * Group verification. Requests that arrive in one turn of the event loop share one snapshot and one
+ * read of each key file. Both are taken after the last of them arrived, so no answer is stale, and
+ * no key is kept for the next group.
+ * @module
+ */
+import {
+  type Clock,
+  clockLost,
+  earliestTime,
+  SET_OR_CONFIRM,
+  timeOf,
+  unwitnessed,
+  type Witness,
+} from "../ledger/clock.ts";
+import { explain, PeppermillError } from "../../platform/errors.ts";
+import { formatInstant, formatOptional, NEVER } from "../../platform/time.ts";
+import type { Key, KeyReader } from "../keys/key.ts";
+import { Pepper } from "../keys/pepper.ts";
+import { type Credential, type Standing, standing } from "./credential.ts";
+import { type Claim, parseToken } from "./token.ts";
+import { type Reading, Watch } from "./watch.ts";
+
+/** What verification reads of a credential. `scopes` are separated by spaces. */
+export type Found = Omit<Credential, "name" | "scopes"> & { scopes: string };
+
+export interface Snapshot extends Reading {
+  /** Differs after each restore of the database. */
+  restored: number;
+  /** All but the destroyed ones. */
+  keys: Pick<Key, "keyId" | "state" | "digest">[];
+  /** One for each locator, in order. */
+  found: (Found | undefined)[];
+}
+
+/** Reads the store as it is at the moment of the call. */
+export type Lookup = (locators: string[]) => Snapshot | Promise<Snapshot>;
+
+export type Denial =
+  | "missing"
+  | "malformed"
+  | "unknown"
+  | "wrong_secret"
+  | Exclude<Standing, "active">;
+
+export type Verdict =
+  | { outcome: "valid"; credential: Found; at: number }
+  | { outcome: Denial; credential?: Found }
+  | { outcome: "unavailable"; credential?: Found; error: PeppermillError };
+
+interface Waiting {
+  claim: Claim;
+  answer: (verdict: Verdict) => void;
+}
+
+type Later = (work: () => void) => void;
+
+/** Bounds the time and memory that one group takes. */
+const LARGEST_GROUP = 1024;
+
+/** One is judged while the next are fetched. Requests that arrive meanwhile form a larger one. */
+export const GROUPS_AT_ONCE = 3;
+
+/** Behind a store that is slow to answer, more than this many are refused at once. */
+const MOST_WAITING = 4096;
+
+const OVERRUN: Verdict = {
+  outcome: "unavailable",
+  error: new PeppermillError("store_busy", `${MOST_WAITING} requests are waiting for the store.`),
+};
+
+export class Verifier {
+  /** Called once the database has been restored: a credential's slot may then be another's. */
+  onRestore?: () => void;
+  readonly #lookup: Lookup;
+  readonly #keyring: KeyReader;
+  readonly #flushLater: () => void;
+  readonly #watch = new Watch();
+  #restored?: number;
+  /** What the last group that met damage asked for. The gate is not ready until that can be read. */
+  #unreadable: string[] = [];
+  #waiting: Waiting[] = [];
+  #underWay = 0;
+
+  /** `later` closes a group. A command has one token, and need not load the runtime's timers for it. */
+  constructor(lookup: Lookup, keyring: KeyReader, later: Later = setImmediate) {
+    this.#lookup = lookup;
+    this.#keyring = keyring;
+    this.#flushLater = () => later(this.#flush);
+  }
+
+  /** Calls `answer` once. It must not throw. */
+  submit(token: string | undefined, answer: (verdict: Verdict) => void): void {
+    if (!token) return answer({ outcome: "missing" });
+    const claim = parseToken(token);
+    if (!claim) return answer({ outcome: "malformed" });
+    if (this.#underWay > 0 && this.#waiting.length >= MOST_WAITING) return answer(OVERRUN);
+    if (this.#waiting.push({ claim, answer }) === 1) this.#flushLater();
+  }
+
+  verify(token: string | undefined): Promise<Verdict> {
+    return new Promise((resolve) => this.submit(token, resolve));
+  }
+
+  /** Throws unless the store, the clock and the active key can be trusted. */
+  async checkReady(): Promise<void> {
+    const snapshot = await this.#lookup(this.#unreadable);
+    this.#unreadable = [];
+    const active = snapshot.keys.find(({ state }) => state === "active");
+    if (!active) {
+      throw new PeppermillError("not_initialized", "No key is active.", "Run `peppermill init`.");
+    }
+    Pepper.open(this.#keyring, active)[Symbol.dispose]();
+    if (clockLost(snapshot.now, snapshot.mark)) throw lostClock(snapshot);
+  }
+
+  /** Reads the store, and gives the time that is witnessed now, if the store keeps a record of it. */
+  async witness(): Promise<Witness | undefined> {
+    const snapshot = await this.#lookup([]);
+    const { witness } = this.#notice(snapshot);
+    return snapshot.stored && witness;
+  }
+
+  #notice(snapshot: Snapshot): Clock {
+    if (snapshot.restored !== (this.#restored ??= snapshot.restored)) {
+      this.#restored = snapshot.restored;
+      this.onRestore?.();
+    }
+    return this.#watch.clockOf(snapshot);
+  }
+
+  readonly #flush = async (): Promise<void> => {
+    if (this.#underWay === GROUPS_AT_ONCE || this.#waiting.length === 0) return;
+    this.#underWay++;
+    const group = this.#waiting.splice(0, LARGEST_GROUP);
+    if (this.#waiting.length > 0) this.#flushLater();
+    let verdicts: Verdict[];
+    const locators = group.map(({ claim }) => claim.locator);
+    try {
+      const snapshot = await this.#lookup(locators);
+      const [clock, { found, keys }] = [this.#notice(snapshot), snapshot];
+      using peppers = new Peppers(this.#keyring);
+      verdicts = group.map(({ claim }, i) => judge(claim, found[i], keys, clock, peppers));
+    } catch (thrown) {
+      const error = explain(thrown);
+      // A locator is a slice of its token, and would keep all of it in memory.
+      if (error.code === "store_damaged") this.#unreadable = structuredClone(locators);
+      verdicts = group.map(() => ({ outcome: "unavailable", error }));
+    }
+    if (this.#underWay-- === GROUPS_AT_ONCE && this.#waiting.length > 0) this.#flushLater();
+    group.forEach(({ answer }, i) => answer(verdicts[i]));
+  };
+}
+
+/** Exactly the key that the credential names is used: never another, and never the active one. */
+function judge(
+  claim: Claim,
+  credential: Found | undefined,
+  keys: Snapshot["keys"],
+  clock: Clock,
+  peppers: Peppers,
+): Verdict {
+  if (credential?.scheme !== claim.scheme) return { outcome: "unknown" };
+  const key = keys.find(({ keyId }) => keyId === credential.keyId);
+  // A key is destroyed only after the last of its credentials has ended.
+  if (!key || key.state === "destroying") {
+    return { outcome: credential.state === "active" ? "expired" : "revoked", credential };
+  }
+  const pepper = peppers.open(key);
+  if (pepper instanceof Error) return { outcome: "unavailable", credential, error: pepper };
+  if (!pepper.matches(claim.message, credential.digest)) {
+    return { outcome: "wrong_secret", credential };
+  }
+  const state = standing(credential, timeOf(clock));
+  if (state !== standing(credential, earliestTime(clock))) {
+    return { outcome: "unavailable", credential, error: unwitnessed(clock) };
+  }
+  if (state !== "active") return { outcome: state, credential };
+  if (credential.expiresAt !== NEVER && clockLost(clock.now, clock.mark)) {
+    return { outcome: "unavailable", credential, error: lostClock(clock) };
+  }
+  return { outcome: "valid", credential, at: clock.now };
+}
+
+/** The keys that one group has opened. Disposing of it wipes them. */
+class Peppers implements Disposable {
+  readonly #keyring: KeyReader;
+  readonly #opened = new Map<object, Pepper | PeppermillError>();
+
+  constructor(keyring: KeyReader) {
+    this.#keyring = keyring;
+  }
+
+  open(key: Snapshot["keys"][number]): Pepper | PeppermillError {
+    let pepper = this.#opened.get(key);
+    if (!pepper) this.#opened.set(key, pepper = this.#read(key));
+    return pepper;
+  }
+
+  #read(key: Snapshot["keys"][number]): Pepper | PeppermillError {
+    if (key.state !== "active" && key.state !== "retired") {
+      return new PeppermillError(
+        "key_unavailable",
+        `Key ${key.keyId} is ${key.state}.`,
+        `Run \`peppermill key bind ${key.keyId}\`.`,
+      );
+    }
+    try {
+      return Pepper.open(this.#keyring, key);
+    } catch (error) {
+      return explain(error);
+    }
+  }
+
+  [Symbol.dispose](): void {
+    for (const pepper of this.#opened.values()) {
+      if (pepper instanceof Pepper) pepper[Symbol.dispose]();
+    }
+  }
+}
+
+function lostClock({ now }: Reading): PeppermillError {
+  return new PeppermillError(
+    "clock_suspect",
+    `The clock reads ${formatInstant(now)}, too far back to tell what has expired.`,
+    SET_OR_CONFIRM,
+  );
+}
+
+/** Whether a credential holds every one of the required scopes. */
+export function holds({ scopes }: Found, required: readonly string[]): boolean {
+  if (required.length === 0) return true;
+  const held = listScopes(scopes);
+  return required.every((scope) => held.includes(scope));
+}
+
+export function listScopes(scopes: string): string[] {
+  return scopes ? scopes.split(" ") : [];
+}
+
+/** Whom a valid token stands for, and what it allows. */
+export interface Principal {
+  credentialId: string;
+  subject: string;
+  scopes: string[];
+  keyId: string;
+  version: number;
+  /** RFC 3339, or null for never. */
+  expiresAt: string | null;
+}
+
+export function principalOf(found: Found): Principal {
+  const { credentialId, subject, scopes, keyId, version, expiresAt } = found;
+  return {
+    credentialId,
+    subject,
+    scopes: listScopes(scopes),
+    keyId,
+    version,
+    expiresAt: formatOptional(expiresAt),
+  };
+}

@@ -1,0 +1,103 @@
+/** When a retired key may be destroyed. @module */
+import { provenTime, timeOf } from "../ledger/clock.ts";
+import { digest } from "../../platform/digest.ts";
+import { DAY, formatInstant, formatOptional } from "../../platform/time.ts";
+import type { Key } from "./key.ts";
+import { MOST_COUNTED, type References, type ReferenceTx } from "./references.ts";
+
+/** How long each kind of record must have lain before the key goes. */
+export interface Retention {
+  acknowledgements: number;
+  audit: number;
+  backup: number;
+}
+
+export const LEAST_RETENTION: Retention = {
+  acknowledgements: 7 * DAY,
+  audit: 30 * DAY,
+  backup: 30 * DAY,
+};
+export const MOST_RETENTION = 10 * 365 * DAY;
+
+export function policyDigest({ acknowledgements, audit, backup }: Retention): string {
+  return digest("retention", `${acknowledgements}`, `${audit}`, `${backup}`);
+}
+
+export interface Blocker {
+  reason: string;
+  /** When it ends by itself, if it does. */
+  until: string | null;
+  fix: string | null;
+}
+
+export const CONFIRM_CLOCK = "peppermill clock confirm";
+
+/** It leaves Workers' credentials alone, and names the command that replaces those. */
+export function drainCommand(keyId: string): string {
+  return `peppermill rollover start --key ${keyId}`;
+}
+
+/**
+ * What keeps the key: its users, and the periods of `retention` if that is given. Only time that
+ * was witnessed or confirmed ends any of them.
+ */
+export async function holdsOn(
+  tx: ReferenceTx,
+  key: Key,
+  retention?: Retention,
+): Promise<Blocker[]> {
+  async function blockersAt(time: number): Promise<Blocker[]> {
+    const references = await tx.references(key.keyId, time);
+    const periods = retention ? periodsOf(key, references, retention, time) : [];
+    return [...usersOf(key, references), ...periods];
+  }
+  const clock = await tx.clock();
+  const [proven, shown] = [provenTime(clock), timeOf(clock)];
+  const blockers = await blockersAt(proven);
+  if (blockers.length === 0 || (await blockersAt(shown)).length > 0) return blockers;
+  const reason = `time that was not witnessed: the clock has shown ${formatInstant(shown)}, ` +
+    `and is known to be right only up to ${formatInstant(proven)}`;
+  return [{ reason, until: null, fix: CONFIRM_CLOCK }];
+}
+
+/** Credentials and handovers that still need the key. */
+function usersOf({ keyId }: Key, references: References): Blocker[] {
+  const blockers: Blocker[] = [];
+  const many = (count: number) => count < MOST_COUNTED ? count : `${count} or more`;
+  if (references.credentials > 0) {
+    blockers.push({
+      reason: `credentials that are valid now or later: ${many(references.credentials)}`,
+      until: formatOptional(references.lastExpiry),
+      fix: drainCommand(keyId),
+    });
+  }
+  if (references.openHandovers > 0) {
+    blockers.push({
+      reason: `open handovers: ${many(references.openHandovers)}`,
+      until: null,
+      fix: "peppermill rollover list",
+    });
+  }
+  return blockers;
+}
+
+/** Retention periods that have not passed. */
+function periodsOf(
+  key: Key,
+  references: References,
+  retention: Retention,
+  now: number,
+): Blocker[] {
+  const retiredAt = key.retiredAt ?? now;
+  const starts: Record<keyof Retention, number | null> = {
+    acknowledgements: references.lastAcknowledgedAt,
+    audit: Math.max(retiredAt, references.lastVersionAt ?? 0),
+    backup: retiredAt,
+  };
+  return (Object.keys(starts) as (keyof Retention)[]).flatMap((kind) => {
+    const end = starts[kind] === null ? 0 : starts[kind] + retention[kind];
+    return end > now
+      ? { reason: `retention of ${kind}`, until: formatOptional(end), fix: null }
+      : [];
+  });
+}

@@ -1,0 +1,139 @@
+/**
+ * What is known of the time. A clock can say anything, so it is judged against two records: the
+ * *mark*, which is the time of the last audit event, and the time that was *witnessed*.
+ * @module
+ */
+import { PeppermillError } from "../../platform/errors.ts";
+import { DAY, formatInstant, HOUR, MINUTE } from "../../platform/time.ts";
+
+/** No home is older than this. It stands in for the mark until the first event. */
+export const EARLIEST = Date.UTC(2026, 0, 1);
+
+/** Two readings of the clock that are at most this far apart witness the time between them. */
+const REGULAR = 2 * DAY;
+
+/** Witnessed time is written down at most this often. */
+const GRAIN = MINUTE;
+
+/** The longest silence that is believed. It is under a year, so that a wrong year is caught. */
+const LONGEST_GAP = 300 * DAY;
+const LONGEST_FIRST_GAP = 10 * 365 * DAY;
+
+export const SET_OR_CONFIRM = "Set the clock. If it is right, run `peppermill clock confirm`.";
+
+export interface Witness {
+  /** How far time is known to have got. After a jump of the clock it lags, and still advances. */
+  witnessed: number;
+  /** What the clock read then. */
+  seen: number;
+  /** What it read just after its last jump. */
+  since: number;
+  /** The part of `witnessed` that was only taken from the clock, when the record began. */
+  assumed: number;
+  /** Counts `clock confirm`. A record from before the last one no longer counts. */
+  confirmations: number;
+}
+
+export interface Clock {
+  now: number;
+  mark: number | null;
+  /** As of `now`. */
+  witness: Witness;
+  /** Whether the stored record is due to be brought up to `witness`. */
+  outdated: boolean;
+}
+
+/** The record, carried forward to `now`. `elapsed` is what a monotonic clock counted meanwhile. */
+export function advance(record: Witness, now: number, elapsed?: number): Witness {
+  const step = now - record.seen;
+  // Before a jump, time may have gone on for one grain without being written down.
+  const passed = elapsed ?? (step > REGULAR ? GRAIN : Math.max(step, 0));
+  const reached = record.witnessed + passed;
+  return {
+    witnessed: Math.max(record.witnessed, now - reached > REGULAR ? reached : now),
+    seen: now,
+    since: Math.abs(step - passed) > REGULAR ? now : record.since,
+    assumed: record.assumed,
+    confirmations: record.confirmations,
+  };
+}
+
+/** The one that knows more. What was assumed stays so until the next confirmation. */
+export function better(one: Witness, other: Witness): Witness {
+  if (one.confirmations !== other.confirmations) {
+    return one.confirmations > other.confirmations ? one : other;
+  }
+  return other.witnessed > one.witnessed ? { ...other, assumed: one.assumed } : one;
+}
+
+/** From what the database holds, and on the edge from the gate's last heartbeat. */
+export function clockOf(
+  now: number,
+  mark: number | null,
+  stored?: Witness,
+  heartbeat?: Witness,
+): Clock {
+  const own = stored ? advance(stored, now) : firstWitness(now, mark ?? now);
+  const witness = heartbeat ? better(own, advance(heartbeat, now)) : own;
+  return { now, mark, witness, outdated: !stored || Math.abs(now - stored.seen) > GRAIN };
+}
+
+/** A home with no record yet may have served for months, so its clock is believed for verdicts. */
+function firstWitness(now: number, mark: number): Witness {
+  const assumed = now - mark > REGULAR ? now - mark : 0;
+  const witnessed = Math.max(now, mark);
+  return { witnessed, seen: now, since: assumed ? now : 0, assumed, confirmations: 0 };
+}
+
+/** The time that has surely been reached. Only this can justify what cannot be undone. */
+export function provenTime({ witness }: Clock): number {
+  return witness.witnessed - witness.assumed;
+}
+
+/** The earliest that it can be now, for a verdict. */
+export function earliestTime(clock: Clock): number {
+  return Math.max(provenTime(clock), Math.min(clock.witness.witnessed, clock.now));
+}
+
+/** The latest that it can be now. Changes are dated with it, so it never goes back. */
+export function timeOf(clock: Clock): number {
+  return Math.max(clock.now, clock.mark ?? 0, provenTime(clock));
+}
+
+/** Whether `duration` has gone by since `start`, and not merely been jumped over. */
+export function hasPassed(clock: Clock, start: number, duration: number): boolean {
+  const steady = start >= clock.witness.since;
+  return start + duration <= (steady ? timeOf(clock) : earliestTime(clock));
+}
+
+/** Why the clock cannot date a change, if it cannot. */
+export function clockFault(clock: Clock): PeppermillError | undefined {
+  const { now, mark } = clock;
+  const behind = now < (mark ?? EARLIEST) - HOUR;
+  const reference = mark === null ? EARLIEST : behind ? mark : Math.max(mark, provenTime(clock));
+  if (!behind && now <= reference + (mark ? LONGEST_GAP : LONGEST_FIRST_GAP)) return undefined;
+  return new PeppermillError(
+    "clock_suspect",
+    `The clock reads ${formatInstant(now)}, ${behind ? "before" : "long after"} ` +
+      `${mark ? "the last recorded time" : "this release"} (${formatInstant(reference)}).`,
+    SET_OR_CONFIRM,
+  );
+}
+
+/** For an answer that depends on whether a jump of the clock was real. */
+export function unwitnessed(clock: Clock): PeppermillError {
+  return new PeppermillError(
+    "clock_suspect",
+    `The clock has shown ${formatInstant(timeOf(clock))}, and time was witnessed only up to ` +
+      `${formatInstant(provenTime(clock))}.`,
+    SET_OR_CONFIRM,
+  );
+}
+
+/**
+ * Whether `now` is too far back to tell what has expired. The mark itself can be wrong by one
+ * believed gap, so a smaller difference must not stop verification.
+ */
+export function clockLost(now: number, mark: number | null): boolean {
+  return now < EARLIEST || now < (mark ?? 0) - LONGEST_GAP;
+}

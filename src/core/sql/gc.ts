@@ -1,0 +1,28 @@
+import type { CompactionTx } from "../rollover/compact.ts";
+import type { GcTx } from "../keys/destroy.ts";
+import { destructions } from "./destructions.ts";
+import { journal } from "./journal.ts";
+import { catalog, references } from "./keys.ts";
+import { column, type Connection, run, sql } from "./query.ts";
+
+export type GcLedger = GcTx & CompactionTx;
+
+/** Every port of the GC, over one transaction. */
+export function gcLedger(db: Connection): GcLedger {
+  return {
+    ...journal(db),
+    keys: catalog(db),
+    references: (keyId, now) => references(db, keyId, now),
+    destructions: destructions(db, "destructions"),
+    compaction: {
+      closedBefore: (at, limit) =>
+        column(
+          db,
+          sql`SELECT handover_id FROM handovers WHERE compacted_at IS NULL AND closed_at <= ${at}
+            ORDER BY closed_at LIMIT ${limit}`,
+        ),
+      compact: (ids, at) =>
+        run(db, sql`UPDATE handovers SET compacted_at = ${at} WHERE handover_id IN ${ids}`),
+    },
+  };
+}

@@ -1,0 +1,24 @@
+import type { Witness } from "../ledger/clock.ts";
+import { type Query, sql } from "./query.ts";
+
+/** A record of witnessed time as one text, which both databases and the heartbeat's file share. */
+export const PACKED_WITNESS =
+  "(SELECT concat_ws(' ', witnessed, seen, since, assumed, confirmations) FROM witness)";
+
+export function witnessFields(record: Witness): number[] {
+  return [record.witnessed, record.seen, record.since, record.assumed, record.confirmations];
+}
+
+export function unpackWitness(packed: string | null | undefined): Witness | undefined {
+  if (!packed) return undefined;
+  const [witnessed, seen, since, assumed, confirmations] = packed.split(" ").map(Number);
+  return { witnessed, seen, since, assumed, confirmations };
+}
+
+/** Stores the record, unless one from a later confirmation is there. */
+export function saveWitness({ witnessed, seen, since, assumed, confirmations }: Witness): Query {
+  return sql`INSERT INTO witness SELECT 1, ${witnessed}, ${seen}, ${since}, ${assumed}, ${confirmations}
+    WHERE true ON CONFLICT (one) DO UPDATE SET witnessed = excluded.witnessed, seen = excluded.seen,
+      since = excluded.since, assumed = excluded.assumed, confirmations = excluded.confirmations
+    WHERE excluded.confirmations >= witness.confirmations`;
+}

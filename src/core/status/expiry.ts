@@ -1,0 +1,41 @@
+/** Credentials that will soon expire, each with the command that renews it. @module */
+import { quote } from "../../platform/shell.ts";
+import { DAY, formatInstant } from "../../platform/time.ts";
+import { type Credential, requireCredential } from "../credentials/credential.ts";
+import { DEFAULT_LIFETIME } from "../credentials/fields.ts";
+import { lifetimeOf } from "../rollover/lifetime.ts";
+import type { Finding, StatusHome, StatusTx } from "./finding.ts";
+import { firstOfEach, MOST_NAMED, run } from "./wording.ts";
+
+/** One that is already being replaced is left to the findings about its handover. */
+export function checkExpiry(home: StatusHome, now: number, within: number): Promise<Finding[]> {
+  return home.store.read(async (tx) => {
+    const findings: Finding[] = [];
+    const expiring = await tx.handovers.expiring(now, now + within, MOST_NAMED + 1);
+    for (const { credentialId, handoverId } of expiring) {
+      const credential = await requireCredential(tx, credentialId);
+      const { subject, expiresAt } = credential;
+      findings.push({
+        level: "warning",
+        code: "credentials_expiring",
+        message: `Credential ${credentialId} of ${subject} expires at ${formatInstant(expiresAt)}.`,
+        fix: handoverId
+          ? `It can be renewed once ${handoverId}, which brings it to its holder, is finished.`
+          : run(await renewal(tx, credential, within)),
+      });
+    }
+    return firstOfEach(findings);
+  });
+}
+
+/** The replacement lasts long enough not to be reported in its turn. */
+async function renewal(tx: StatusTx, credential: Credential, within: number): Promise<string> {
+  const { credentialId, subject } = credential;
+  const days = Math.ceil((within < DEFAULT_LIFETIME ? DEFAULT_LIFETIME : within + DAY) / DAY);
+  if (!await tx.handovers.isDelivered(credentialId)) {
+    return `peppermill rollover start ${credentialId} --expires ${days}d`;
+  }
+  const lifetime = await lifetimeOf(tx, credential);
+  const isShort = "after" in lifetime && lifetime.after <= within;
+  return `peppermill-deliver rotate ${quote(subject)}${isShort ? ` --expires ${days}d` : ""}`;
+}

@@ -1,0 +1,115 @@
+/** Open rollovers and deliveries. @module */
+import { hasPassed } from "../ledger/clock.ts";
+import { quote } from "../../platform/shell.ts";
+import { DAY, HOUR } from "../../platform/time.ts";
+import { carries, isDue, OPEN_STATES, OUTBOX, overlapStart } from "../rollover/rollover.ts";
+import { hasEnded, type Pair, pairsOf, works } from "../rollover/pair.ts";
+import { unsettled } from "../rollover/settle.ts";
+import { type Finding, finding, many, MOST_COUNTED, type StatusHome } from "./finding.ts";
+import { firstOfEach, run } from "./wording.ts";
+
+const WEEK = 7 * DAY;
+
+export async function* checkHandovers(home: StatusHome): AsyncGenerator<Finding> {
+  yield* await checkOutbox(home);
+  const open = await home.store.read(async (tx) =>
+    pairsOf(tx, home.keyring, await tx.handovers.list({ states: OPEN_STATES, limit: MOST_COUNTED }))
+  );
+  const rollovers = open.filter(({ handover }) => handover.courier === OUTBOX);
+  const deliveries = open.filter(({ handover }) => handover.courier !== OUTBOX);
+  yield* firstOfEach([...deliveries.flatMap(checkDelivery), ...rollovers.flatMap(checkRollover)]);
+  yield* checkDue(rollovers);
+  if (rollovers.length === 0) return;
+  const message = `Open rollovers: ${many(rollovers.length)}.`;
+  yield { level: "note", code: "rollover_open", message, fix: null };
+  yield* firstOfEach((await Array.fromAsync(rollovers, (pair) => checkFile(home, pair))).flat());
+}
+
+/** The unknown files come first, because `resume` fails while there are any. */
+async function checkOutbox(home: StatusHome): Promise<Finding[]> {
+  const { ids, foreign } = await unsettled(home, MOST_COUNTED);
+  const findings = foreign.map((id) => {
+    const path = home.courier.address(id);
+    const message = `${path} belongs to no rollover of this database, so its token is not valid.`;
+    return finding("warning", "token_unknown", message, `rm ${quote(path)}`);
+  });
+  if (ids.length > 0) {
+    const message = `Handovers left half done: ${many(ids.length)}.`;
+    findings.push(
+      finding("warning", "handover_interrupted", message, "peppermill rollover resume"),
+    );
+  }
+  return firstOfEach(findings);
+}
+
+function checkDelivery({ handover, successor, evidence: { clock } }: Pair): Finding[] {
+  const { handoverId, subject, state, createdAt, overlap } = handover;
+  const [code, delivery] = ["delivery_waiting", `Delivery ${handoverId} to ${subject}`];
+  if (successor.health.state === "ended") {
+    const message = `${delivery} is open, and its new credential ${successor.health.reason}.`;
+    return [finding("warning", code, message, "peppermill-deliver recover")];
+  }
+  const start = overlapStart(handover);
+  if (!hasPassed(clock, start ?? createdAt, (start === null ? 0 : overlap ?? 0) + HOUR)) return [];
+  const fix = state === "published"
+    ? "Restart or mend the Worker, so that it opens a session with its new token."
+    : run("peppermill-deliver recover");
+  return [{ level: "warning", code, message: `${delivery} has not moved for an hour.`, fix }];
+}
+
+function checkRollover(pair: Pair): Finding[] {
+  const { handover, successor, evidence: { clock } } = pair;
+  const { handoverId, subject, state, createdAt, acknowledgedAt, overlap } = handover;
+  const rollover = `Rollover ${handoverId} of ${subject}`;
+  if (successor.health.state === "ended") {
+    const message = `${rollover} is open, and its new credential ${successor.health.reason}.`;
+    return [
+      finding("warning", "rollover_dead", message, `peppermill rollover abort ${handoverId}`),
+    ];
+  }
+  // The finding about its pepper, or about the clock, says what to do.
+  if (!works(successor)) return [];
+
+  if (state === "acknowledged" && overlap === null && hasPassed(clock, acknowledgedAt!, WEEK)) {
+    const message = `${rollover} was acknowledged over a week ago, and has not been completed.`;
+    return [finding("warning", "rollover_unfinished", message, completeLine(pair))];
+  }
+  if (state !== "published" || !hasPassed(clock, createdAt, WEEK)) return [];
+  const message = `${rollover} has not been acknowledged for a week.`;
+  return [{ level: "warning", code: "rollover_unacknowledged", message, fix: ackOrAbort(pair) }];
+}
+
+/** `complete --due` would fail at one whose new credential does not work, so then each is named. */
+function checkDue(rollovers: Pair[]): Finding[] {
+  const due = rollovers.filter(({ handover, evidence }) => isDue(handover, evidence.clock));
+  const ready = due.filter(({ successor }) => works(successor));
+  if (due.length > 1 && ready.length === due.length) {
+    const message = `Rollovers past their overlap: ${many(due.length)}.`;
+    return [finding("warning", "rollover_due", message, "peppermill rollover complete --due")];
+  }
+  return firstOfEach(ready.map((pair) => {
+    const message = `Rollover ${pair.handover.handoverId} is past its overlap.`;
+    return finding("warning", "rollover_due", message, completeLine(pair));
+  }));
+}
+
+function completeLine({ handover }: Pair): string {
+  return `peppermill rollover complete ${handover.handoverId}`;
+}
+
+async function checkFile({ courier }: StatusHome, pair: Pair): Promise<Finding[]> {
+  const { handover, successor } = pair;
+  if (handover.state !== "published" || hasEnded(successor)) return [];
+  if (carries(handover, await courier.read(handover.handoverId))) return [];
+  const message = `${courier.address(handover.handoverId)} is gone, and was not acknowledged.`;
+  return [{ level: "note", code: "token_gone", message, fix: ackOrAbort(pair) }];
+}
+
+/** Only the holder can say that the token arrived, so no command is offered that takes their last. */
+function ackOrAbort({ handover, predecessor }: Pair): string {
+  const ack = "Acknowledge it with its holder's copy of the token.";
+  return works(predecessor)
+    ? `${ack} If they have none, run \`peppermill rollover abort ${handover.handoverId}\`.`
+    : `${ack} They may have no other that works. Only if it can never reach them, revoke ` +
+      `credential ${handover.credentialId} and give it up with rollover abort.`;
+}
