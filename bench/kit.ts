@@ -1,9 +1,9 @@
 /** What the benchmarks share: homes, servers, wrk and the report. @module */
 import { dirname } from "node:path";
 import { buildScripts } from "../scripts/lib/bundle.ts";
-import { parseSite } from "../src/site/schema.ts";
 import { capture, ROOT } from "../scripts/lib/task.ts";
 import { requireTool } from "../scripts/lib/tools.ts";
+import { parseSite } from "../src/site/schema.ts";
 
 /** On the checkout's disk, because a temporary folder may be in memory. */
 export const WORK = `${ROOT}/dist/bench`;

@@ -1,9 +1,9 @@
 /** Sealing beside a plain INSERT, and the GC and the reference check at two sizes. @module */
-import { randomBytes } from "node:crypto";
 import driver from "postgres";
+import { randomBytes } from "node:crypto";
 import type { Postgres } from "../scripts/lib/postgres.ts";
-import { newId } from "../src/platform/ids.ts";
 import { fileKeyring, openOutputs } from "../src/library/outputs.ts";
+import { newId } from "../src/platform/ids.ts";
 import { clusterHome, startCluster } from "./cluster.ts";
 import { inTurns, measure, report, shell } from "./kit.ts";
 

@@ -1,14 +1,15 @@
 /** 16 writers that each commit one credential at a time, beside pgbench with their statements. @module */
 import type { Postgres } from "../scripts/lib/postgres.ts";
 import { capture } from "../scripts/lib/task.ts";
-import { newId, randomText } from "../src/platform/ids.ts";
-import type { Site } from "../src/site/site.ts";
+import type { Send } from "../src/cluster/postgres/connection.ts";
+import { Database } from "../src/cluster/postgres/database.ts";
+import { postgresStore } from "../src/cluster/postgres/store.ts";
 import { issueCredentials, type Shown } from "../src/core/credentials/issue.ts";
 import { keyFolder } from "../src/core/files/key_folder.ts";
-import { Database, type Send } from "../src/cluster/postgres/database.ts";
-import { postgresStore } from "../src/cluster/postgres/store.ts";
 import { ledger } from "../src/core/sql/ledger.ts";
 import type { Value } from "../src/core/sql/query.ts";
+import { newId, randomText } from "../src/platform/ids.ts";
+import type { Site } from "../src/site/site.ts";
 import { clusterHome, siteOf, startCluster } from "./cluster.ts";
 import { median, report } from "./kit.ts";
 import { callsPerSecond } from "./rate.ts";

@@ -1,11 +1,3 @@
-import { gateCommand, type GateParts } from "../src/core/commands/gate.ts";
-import { runProgram } from "../src/core/commands/program.ts";
-import { adviseForCluster } from "../src/platform/advice.ts";
-import { bakedSite } from "../src/site/site.ts";
-import { SECOND } from "../src/platform/time.ts";
-import { GROUPS_AT_ONCE, Verifier } from "../src/core/credentials/verify.ts";
-import { watchKeys } from "../src/core/gate/keywatch.ts";
-import { handedKeyReader } from "../src/core/files/key_reader.ts";
 import { Database } from "../src/cluster/postgres/database.ts";
 import {
   gateRegister,
@@ -16,6 +8,14 @@ import {
 } from "../src/cluster/postgres/gates.ts";
 import { postgresLookup } from "../src/cluster/postgres/lookup.ts";
 import { readiness } from "../src/cluster/postgres/readiness.ts";
+import { gateCommand, type GateParts } from "../src/core/commands/gate.ts";
+import { runProgram } from "../src/core/commands/program.ts";
+import { GROUPS_AT_ONCE, Verifier } from "../src/core/credentials/verify.ts";
+import { handedKeyReader } from "../src/core/files/key_reader.ts";
+import { watchKeys } from "../src/core/gate/keywatch.ts";
+import { adviseForCluster } from "../src/platform/advice.ts";
+import { SECOND } from "../src/platform/time.ts";
+import { bakedSite } from "../src/site/site.ts";
 
 adviseForCluster();
 const program = "peppermill-cluster-gate";

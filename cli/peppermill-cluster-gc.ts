@@ -1,12 +1,12 @@
-import { gcCommands } from "../src/core/commands/gc.ts";
-import { endProgram, runProgram } from "../src/core/commands/program.ts";
-import { adviseForCluster } from "../src/platform/advice.ts";
-import { bakedSite } from "../src/site/site.ts";
-import { keyFolders } from "../src/core/files/key_folder.ts";
-import { shredder } from "../src/core/files/shredder.ts";
 import { Database } from "../src/cluster/postgres/database.ts";
 import { postgresStore } from "../src/cluster/postgres/store.ts";
+import { gcCommands } from "../src/core/commands/gc.ts";
+import { endProgram, runProgram } from "../src/core/commands/program.ts";
+import { keyFolders } from "../src/core/files/key_folder.ts";
+import { shredder } from "../src/core/files/shredder.ts";
 import { gcLedger } from "../src/core/sql/gc.ts";
+import { adviseForCluster } from "../src/platform/advice.ts";
+import { bakedSite } from "../src/site/site.ts";
 
 adviseForCluster();
 const program = "peppermill-cluster-gc";

@@ -1,11 +1,11 @@
 import { gateCommand } from "../src/core/commands/gate.ts";
 import { runProgram } from "../src/core/commands/program.ts";
-import { bakedSite } from "../src/site/site.ts";
 import { Verifier } from "../src/core/credentials/verify.ts";
-import { keyReader } from "../src/core/files/key_reader.ts";
-import { sqliteLookup } from "../src/core/sqlite/lookup.ts";
-import { usageWriter } from "../src/core/files/last_used.ts";
 import { heartbeatWriter } from "../src/core/files/heartbeat.ts";
+import { keyReader } from "../src/core/files/key_reader.ts";
+import { usageWriter } from "../src/core/files/last_used.ts";
+import { sqliteLookup } from "../src/core/sqlite/lookup.ts";
+import { bakedSite } from "../src/site/site.ts";
 
 const program = "peppermill-gate";
 const site = bakedSite();

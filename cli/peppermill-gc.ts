@@ -1,10 +1,10 @@
 import { gcCommands } from "../src/core/commands/gc.ts";
 import { endProgram, runProgram } from "../src/core/commands/program.ts";
-import { bakedSite } from "../src/site/site.ts";
 import { keyFolders } from "../src/core/files/key_folder.ts";
 import { shredder } from "../src/core/files/shredder.ts";
 import { gcLedger } from "../src/core/sql/gc.ts";
 import { sqliteStore } from "../src/core/sqlite/store.ts";
+import { bakedSite } from "../src/site/site.ts";
 
 const program = "peppermill-gc";
 const site = bakedSite();

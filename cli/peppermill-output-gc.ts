@@ -1,12 +1,12 @@
+import { collectionLedger } from "../src/cluster/outputs/adapters/sql_gc.ts";
+import { collectOutputs } from "../src/cluster/outputs/collect.ts";
+import { Database } from "../src/cluster/postgres/database.ts";
+import { postgresStore } from "../src/cluster/postgres/store.ts";
 import { limitOption, mutation, withDefault } from "../src/core/commands/command.ts";
 import { endProgram, runProgram } from "../src/core/commands/program.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
 import { count } from "../src/platform/fields.ts";
 import { bakedSite } from "../src/site/site.ts";
-import { collectOutputs } from "../src/cluster/outputs/collect.ts";
-import { Database } from "../src/cluster/postgres/database.ts";
-import { collectionLedger } from "../src/cluster/outputs/adapters/sql_gc.ts";
-import { postgresStore } from "../src/cluster/postgres/store.ts";
 
 adviseForCluster();
 const program = "peppermill-output-gc";

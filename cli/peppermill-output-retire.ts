@@ -1,12 +1,12 @@
 // The build binds this name to the one adapter that the site names.
 import { custody } from "#custody";
+import { outputKeyLedger } from "../src/cluster/outputs/adapters/sql_keys.ts";
 import { outputKeyCommands } from "../src/cluster/outputs/commands/keys.ts";
+import { Database } from "../src/cluster/postgres/database.ts";
+import { postgresStore } from "../src/cluster/postgres/store.ts";
 import { endProgram, runProgram } from "../src/core/commands/program.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
 import { bakedSite } from "../src/site/site.ts";
-import { Database } from "../src/cluster/postgres/database.ts";
-import { outputKeyLedger } from "../src/cluster/outputs/adapters/sql_keys.ts";
-import { postgresStore } from "../src/cluster/postgres/store.ts";
 
 adviseForCluster();
 const site = bakedSite();

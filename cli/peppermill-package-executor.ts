@@ -1,15 +1,15 @@
-import { command, limitOption } from "../src/core/commands/command.ts";
-import { endProgram, runProgram } from "../src/core/commands/program.ts";
-import { adviseForCluster } from "../src/platform/advice.ts";
-import { bakedSite } from "../src/site/site.ts";
 import { connect as noKubernetes } from "../src/cluster/kubernetes/absent.ts";
 import { kubernetesApi, lazyClient, mountedAccount } from "../src/cluster/kubernetes/api.ts";
 import { pointers } from "../src/cluster/packages/adapters/pointers.ts";
 import { siteResolver } from "../src/cluster/packages/adapters/resolver.ts";
+import { installLedger } from "../src/cluster/packages/adapters/sql.ts";
 import { converge } from "../src/cluster/packages/converge.ts";
 import { Database } from "../src/cluster/postgres/database.ts";
-import { installLedger } from "../src/cluster/packages/adapters/sql.ts";
 import { postgresStore } from "../src/cluster/postgres/store.ts";
+import { command, limitOption } from "../src/core/commands/command.ts";
+import { endProgram, runProgram } from "../src/core/commands/program.ts";
+import { adviseForCluster } from "../src/platform/advice.ts";
+import { bakedSite } from "../src/site/site.ts";
 
 adviseForCluster();
 const program = "peppermill-package-executor";

@@ -1,9 +1,9 @@
 import { managerCommand } from "../src/cluster/approvals/commands/manager.ts";
+import { installLedger } from "../src/cluster/packages/adapters/sql.ts";
+import { packageActions } from "../src/cluster/packages/install.ts";
 import { runProgram } from "../src/core/commands/program.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
 import { bakedSite } from "../src/site/site.ts";
-import { packageActions } from "../src/cluster/packages/install.ts";
-import { installLedger } from "../src/cluster/packages/adapters/sql.ts";
 
 adviseForCluster();
 await runProgram(

@@ -1,7 +1,7 @@
-import { packageRequests } from "../src/cluster/packages/commands/requests.ts";
-import { endProgram, runProgram } from "../src/core/commands/program.ts";
 import { loginCommand } from "../src/cluster/approvals/commands/request.ts";
+import { packageRequests } from "../src/cluster/packages/commands/requests.ts";
 import { workerRequests } from "../src/cluster/workers/commands/requests.ts";
+import { endProgram, runProgram } from "../src/core/commands/program.ts";
 import { bakedSite } from "../src/site/site.ts";
 
 const site = bakedSite();

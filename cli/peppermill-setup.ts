@@ -1,12 +1,12 @@
-import { endProgram, runProgram } from "../src/core/commands/program.ts";
-import { setupCommands } from "../src/cluster/setup/commands/setup.ts";
-import { setWarning } from "../src/core/commands/terminal.ts";
-import { adviseForCluster } from "../src/platform/advice.ts";
-import { bakedSite } from "../src/site/site.ts";
-import { clusterWriter } from "../src/cluster/postgres/kept.ts";
 import { projectLedger } from "../src/cluster/approvals/adapters/sql_projects.ts";
+import { clusterWriter } from "../src/cluster/postgres/kept.ts";
+import { setupCommands } from "../src/cluster/setup/commands/setup.ts";
+import { endProgram, runProgram } from "../src/core/commands/program.ts";
+import { setWarning } from "../src/core/commands/terminal.ts";
 import { endingsLedger } from "../src/core/sql/endings.ts";
 import type { Connection } from "../src/core/sql/query.ts";
+import { adviseForCluster } from "../src/platform/advice.ts";
+import { bakedSite } from "../src/site/site.ts";
 
 adviseForCluster();
 {

@@ -1,9 +1,9 @@
-import { type WorkerAction, workerActions } from "../src/cluster/workers/actions.ts";
+import { approvalLedger } from "../src/cluster/approvals/adapters/sql_approvals.ts";
 import { managerCommand } from "../src/cluster/approvals/commands/manager.ts";
+import { type WorkerAction, workerActions } from "../src/cluster/workers/actions.ts";
 import { runProgram } from "../src/core/commands/program.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
 import { bakedSite } from "../src/site/site.ts";
-import { approvalLedger } from "../src/cluster/approvals/adapters/sql_approvals.ts";
 
 adviseForCluster();
 const manager = managerCommand(

@@ -3,20 +3,20 @@ import type { Authority } from "../src/core/commands/authority.ts";
 import { backupCommands } from "../src/core/commands/backup.ts";
 import { endProgram, runProgram } from "../src/core/commands/program.ts";
 import { setWarning } from "../src/core/commands/terminal.ts";
-import { bakedSite } from "../src/site/site.ts";
 import { Verifier } from "../src/core/credentials/verify.ts";
 import { keepingEndings } from "../src/core/endings/keep.ts";
 import { endingsFolder } from "../src/core/files/journal.ts";
 import { keyFolders } from "../src/core/files/key_folder.ts";
-import { keysOnDisk } from "../src/core/keys/copies.ts";
+import { readLastUsed } from "../src/core/files/last_used.ts";
 import { outbox } from "../src/core/files/outbox.ts";
+import { keysOnDisk } from "../src/core/keys/copies.ts";
 import { ledger } from "../src/core/sql/ledger.ts";
 import { checkPages } from "../src/core/sqlite/backup.ts";
 import { createDatabase } from "../src/core/sqlite/create.ts";
 import { sqliteLookup } from "../src/core/sqlite/lookup.ts";
 import { openQingLong } from "../src/core/sqlite/qinglong.ts";
 import { sqliteStore } from "../src/core/sqlite/store.ts";
-import { readLastUsed } from "../src/core/files/last_used.ts";
+import { bakedSite } from "../src/site/site.ts";
 
 const site = bakedSite();
 {

@@ -2,7 +2,7 @@
 import { relative } from "node:path";
 import { parseArgs } from "node:util";
 import { buildScripts } from "./lib/bundle.ts";
-import { readSite } from "../src/site/schema.ts";
+import { readSite } from "./lib/site.ts";
 import { ROOT, task, userPath } from "./lib/task.ts";
 
 await task(() => {

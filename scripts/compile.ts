@@ -5,7 +5,7 @@
  */
 import { parseArgs } from "node:util";
 import { EXECUTABLES } from "../src/site/executables.ts";
-import { readSite } from "../src/site/schema.ts";
+import { readSite } from "./lib/site.ts";
 import { compile } from "./lib/standalone.ts";
 import { copyGlibc, readTargets, tripleOf } from "./lib/targets.ts";
 import { ROOT, task, userPath } from "./lib/task.ts";

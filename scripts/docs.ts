@@ -1,7 +1,7 @@
 /** `deno task docs`: rewrites the parts of docs/ that come from the source. @module */
+import { parseSite } from "../src/site/schema.ts";
 import { buildScripts } from "./lib/bundle.ts";
 import { regenerate } from "./lib/reference.ts";
-import { parseSite } from "../src/site/schema.ts";
 import { ROOT, task } from "./lib/task.ts";
 
 await task(async () => {

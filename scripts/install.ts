@@ -1,7 +1,7 @@
 /** `deno task install --prefix DIR [--site FILE]`: the scripts, with one shared runtime. @module */
 import { parseArgs } from "node:util";
 import { install } from "./lib/bundle.ts";
-import { readSite } from "../src/site/schema.ts";
+import { readSite } from "./lib/site.ts";
 import { task, userPath } from "./lib/task.ts";
 
 await task(() => {

@@ -1,11 +1,12 @@
 /** `deno task release [--site FILE] [--target T]… [--standalone] [--out DIR]`: the archives. @module */
 import { parseArgs } from "node:util";
-import type { Site } from "../src/site/site.ts";
 import { VERSION } from "../src/platform/version.ts";
+import { EDGE, EXECUTABLES } from "../src/site/executables.ts";
+import { grantsOf } from "../src/site/grants.ts";
+import type { Site } from "../src/site/site.ts";
 import { install, writeExecutable } from "./lib/bundle.ts";
-import { EDGE, EXECUTABLES, grantsOf } from "../src/site/executables.ts";
 import { licencesOf } from "./lib/licences.ts";
-import { readSite } from "../src/site/schema.ts";
+import { readSite } from "./lib/site.ts";
 import { compile } from "./lib/standalone.ts";
 import { copyGlibc, readTargets, runtimeFor, type Target, TARGETS } from "./lib/targets.ts";
 import { capture, ROOT, task, userPath } from "./lib/task.ts";

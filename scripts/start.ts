@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { parseArgs } from "node:util";
 import { quote } from "../src/platform/shell.ts";
 import { buildScripts } from "./lib/bundle.ts";
-import { readSite } from "../src/site/schema.ts";
+import { readSite } from "./lib/site.ts";
 import { capture, ROOT, task } from "./lib/task.ts";
 
 await task(async () => {

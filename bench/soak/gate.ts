@@ -1,11 +1,11 @@
 /** A gate under load, while credentials change and faults strike. @module */
+import * as faults from "./faults.ts";
 import { buildScripts } from "../../scripts/lib/bundle.ts";
 import { freePort } from "../../scripts/lib/process.ts";
-import { parseSite } from "../../src/site/schema.ts";
 import { pause, SECOND } from "../../src/platform/time.ts";
+import { parseSite } from "../../src/site/schema.ts";
 import { clusterHome, startCluster } from "../cluster.ts";
 import { fill, load, serve, shell, WORK } from "../kit.ts";
-import * as faults from "./faults.ts";
 import { statusOf, Tally } from "./tally.ts";
 
 interface Case {

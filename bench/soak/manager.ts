@@ -56,7 +56,8 @@ export async function soakManager(minutes: number): Promise<Tally> {
   }
 
   for (let minute = 0; minute < minutes; minute++) {
-    const valid = await inLab(`manager=worker name=bob; ${LOG_IN}; cat bob.worker`);
+    await inLab(`manager=worker name=bob; ${LOG_IN}`);
+    const valid = await inLab("cat bob.worker");
     const recover = async () => {
       using client = Deno.createHttpClient({ caCerts });
       await tally.recover(() => call(valid, client));

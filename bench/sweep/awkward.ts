@@ -3,8 +3,8 @@
  * argument says. It leaves their tokens in `tokens`, and in `deep` the ID of one with a long history.
  * @module
  */
-import { deliveryDigest, openRollovers } from "../../src/library/rollover.ts";
 import { openCredentials } from "../../src/library/credentials.ts";
+import { deliveryDigest, openRollovers } from "../../src/library/rollover.ts";
 import { shell } from "../kit.ts";
 
 const size = Number(Deno.args[0]);

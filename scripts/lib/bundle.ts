@@ -1,10 +1,12 @@
 /** Turning an entry point into a script that carries its site and its permissions. @module */
+import manifest from "../../deno.json" with { type: "json" };
 import { resolve } from "node:path";
 import { transformSync } from "esbuild";
-import manifest from "../../deno.json" with { type: "json" };
 import { quote } from "../../src/platform/shell.ts";
+import { EXECUTABLES } from "../../src/site/executables.ts";
+import { denoFlags } from "../../src/site/flags.ts";
+import { grantsOf } from "../../src/site/grants.ts";
 import type { Site } from "../../src/site/site.ts";
-import { denoFlags, EXECUTABLES, grantsOf } from "../../src/site/executables.ts";
 import { ROOT } from "./task.ts";
 
 /** The modules that a site chooses for an executable, in the place of those in deno.json. */

@@ -1,6 +1,7 @@
 /** Every service that the guides use, around one ready home. @module */
 import { AUTHORITY_NAMES } from "../../src/cluster/approvals/authorities.ts";
 import { quote } from "../../src/platform/shell.ts";
+import { parseSite } from "../../src/site/schema.ts";
 import { buildScripts } from "./bundle.ts";
 import { makeCertificates } from "./certificates.ts";
 import { startProvider } from "./identity.ts";
@@ -8,7 +9,6 @@ import { Kubernetes } from "./kubernetes.ts";
 import { Postgres } from "./postgres.ts";
 import { freePort, spawn } from "./process.ts";
 import { REGISTRY_LOGIN, startRegistry } from "./registry.ts";
-import { parseSite } from "../../src/site/schema.ts";
 import { capture, ROOT } from "./task.ts";
 import { findTool, installLine, KUBERNETES, type Tool } from "./tools.ts";
 import { startVault } from "./vault.ts";

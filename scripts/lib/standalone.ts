@@ -1,7 +1,7 @@
 /** The same bundles and permissions as the scripts have, through `deno compile`. @module */
+import { denoFlags } from "../../src/site/flags.ts";
 import type { Site } from "../../src/site/site.ts";
 import { baked, bundle } from "./bundle.ts";
-import { denoFlags } from "../../src/site/executables.ts";
 import { type Target, tripleOf } from "./targets.ts";
 import { capture } from "./task.ts";
 

@@ -1,6 +1,6 @@
 /** The outside programs that tests and benchmarks use. @module */
-import { quote } from "../../src/platform/shell.ts";
 import { OLDEST_SERVER } from "../../src/cluster/postgres/history.ts";
+import { quote } from "../../src/platform/shell.ts";
 import { capture, ROOT } from "./task.ts";
 
 /** Each program, with its conda-forge package, or null if only the system has one. */

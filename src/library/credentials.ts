@@ -8,13 +8,13 @@
  * @module
  */
 import * as v from "valibot";
-import { Id, parse } from "../platform/fields.ts";
-import type { Done } from "../core/ledger/mutation.ts";
 import { Expires, grantEntries, Subject } from "../core/credentials/fields.ts";
 import { setIdentityStatus } from "../core/credentials/identities.ts";
 import { issueCredentials, rotateCredential, type Shown } from "../core/credentials/issue.ts";
-import { revokeAll, revokeCredential, type Revoked } from "../core/rollover/revoke.ts";
 import { keyFolder } from "../core/files/key_folder.ts";
+import type { Done } from "../core/ledger/mutation.ts";
+import { revokeAll, revokeCredential, type Revoked } from "../core/rollover/revoke.ts";
+import { Id, parse } from "../platform/fields.ts";
 import { type ChangeOptions, type GrantOptions, type HomeLocation, siteOf } from "./home.ts";
 import { openWriter } from "./writer.ts";
 

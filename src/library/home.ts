@@ -1,9 +1,10 @@
 /** What the library's exports share. @module */
 import * as v from "valibot";
+import type { Caller } from "../core/ledger/mutation.ts";
 import { explain } from "../platform/errors.ts";
 import { Label, MutationId, parse, record } from "../platform/fields.ts";
-import type { Caller } from "../core/ledger/mutation.ts";
-import { type EdgeSite, foldersUnder, type Site } from "../site/site.ts";
+import { parseSite } from "../site/schema.ts";
+import type { EdgeSite, Site } from "../site/site.ts";
 
 /** The folder that holds a home, or the same settings as in a site file. */
 export type HomeLocation = string | {
@@ -13,10 +14,7 @@ export type HomeLocation = string | {
 };
 
 export function siteOf(location: HomeLocation): EdgeSite {
-  const { home = ".", folders, sqlite } = typeof location === "string"
-    ? { home: location }
-    : location;
-  return { folders: { ...foldersUnder(home), ...folders }, sqlite: { journal: "wal", ...sqlite } };
+  return parseSite(typeof location === "string" ? { home: location } : location);
 }
 
 export const ScopeList: v.GenericSchema<string[]> = v.array(

@@ -1,11 +1,11 @@
 /** Makes a home, and rotates and restores its keys. Destroying one takes `peppermill-gc`. @module */
-import { Id, parse } from "../platform/fields.ts";
-import type { Done } from "../core/ledger/mutation.ts";
 import { keyFolders } from "../core/files/key_folder.ts";
 import { keysOnDisk } from "../core/keys/copies.ts";
 import { type Restored, restoreKey } from "../core/keys/restore.ts";
 import { type Activated, initialize, rotateKey } from "../core/keys/rotate.ts";
+import type { Done } from "../core/ledger/mutation.ts";
 import { createDatabase } from "../core/sqlite/create.ts";
+import { Id, parse } from "../platform/fields.ts";
 import { type ChangeOptions, type HomeLocation, siteOf } from "./home.ts";
 import { openWriter } from "./writer.ts";
 

@@ -9,15 +9,15 @@
  * @module
  */
 import * as v from "valibot";
-import { explain, PeppermillError } from "../platform/errors.ts";
-import { Duration, MutationId, parse, record } from "../platform/fields.ts";
-import { canonical } from "../platform/json.ts";
-import { foldersUnder } from "../site/site.ts";
-import { DAY, formatInstant, HOUR, SECOND } from "../platform/time.ts";
+import { outputStore } from "../cluster/outputs/adapters/sql_outputs.ts";
 import type { Wrapper } from "../cluster/outputs/material.ts";
 import { type Sealed, Sealer } from "../cluster/outputs/seal.ts";
 import { Database } from "../cluster/postgres/database.ts";
-import { outputStore } from "../cluster/outputs/adapters/sql_outputs.ts";
+import { explain, PeppermillError } from "../platform/errors.ts";
+import { Duration, MutationId, parse, record } from "../platform/fields.ts";
+import { canonical } from "../platform/json.ts";
+import { DAY, formatInstant, HOUR, SECOND } from "../platform/time.ts";
+import { foldersUnder } from "../site/site.ts";
 
 export { fileKeyring } from "../cluster/outputs/adapters/kms/files.ts";
 export { type VaultOptions, vaultTransit } from "../cluster/outputs/adapters/kms/vault.ts";

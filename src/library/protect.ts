@@ -7,8 +7,8 @@
  * @module
  */
 import * as v from "valibot";
-import { parse, record } from "../platform/fields.ts";
 import { refusal, tokenOf } from "../core/gate/http.ts";
+import { parse, record } from "../platform/fields.ts";
 import { ScopeList } from "./home.ts";
 import type { Home, Principal, Refusal } from "./verify.ts";
 

@@ -1,16 +1,16 @@
 /** Delivers and replaces credentials through the outbox, without locking anybody out. @module */
 import * as v from "valibot";
-import { Digest, Duration, Id, parse } from "../platform/fields.ts";
-import type { Done } from "../core/ledger/mutation.ts";
-import type { Page } from "../platform/page.ts";
 import { Expires, grantEntries } from "../core/credentials/fields.ts";
+import { keyFolder } from "../core/files/key_folder.ts";
+import { outbox } from "../core/files/outbox.ts";
+import type { Done } from "../core/ledger/mutation.ts";
 import { abort, acknowledge, complete } from "../core/rollover/finish.ts";
 import { deliveryDigest } from "../core/rollover/rollover.ts";
 import { resume, type Settled } from "../core/rollover/settle.ts";
 import { deliverCredential, type Started, startRollover } from "../core/rollover/start.ts";
 import type { Rollover } from "../core/rollover/view.ts";
-import { keyFolder } from "../core/files/key_folder.ts";
-import { outbox } from "../core/files/outbox.ts";
+import { Digest, Duration, Id, parse } from "../platform/fields.ts";
+import type { Page } from "../platform/page.ts";
 import { type ChangeOptions, type GrantOptions, type HomeLocation, siteOf } from "./home.ts";
 import { openWriter } from "./writer.ts";
 

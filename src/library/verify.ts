@@ -9,17 +9,17 @@
  * @module
  */
 import * as v from "valibot";
-import type { PeppermillError } from "../platform/errors.ts";
-import { parse, record } from "../platform/fields.ts";
+import { keepBeating } from "../core/credentials/heartbeat.ts";
+import { UsageRecorder } from "../core/credentials/usage.ts";
 import { type Principal, principalOf, Verifier } from "../core/credentials/verify.ts";
+import { heartbeatWriter } from "../core/files/heartbeat.ts";
+import { keyReader } from "../core/files/key_reader.ts";
+import { usageWriter } from "../core/files/last_used.ts";
 import { type Decision, Guard } from "../core/gate/guard.ts";
 import { statusOf } from "../core/gate/http.ts";
-import { keyReader } from "../core/files/key_reader.ts";
 import { sqliteLookup } from "../core/sqlite/lookup.ts";
-import { usageWriter } from "../core/files/last_used.ts";
-import { keepBeating } from "../core/credentials/heartbeat.ts";
-import { heartbeatWriter } from "../core/files/heartbeat.ts";
-import { UsageRecorder } from "../core/credentials/usage.ts";
+import type { PeppermillError } from "../platform/errors.ts";
+import { parse, record } from "../platform/fields.ts";
 import { type HomeLocation, ScopeList, siteOf } from "./home.ts";
 
 export type { HomeLocation, Principal };

@@ -1,11 +1,11 @@
 /** What the library's exports that change a home share. @module */
 import type * as v from "valibot";
-import type { Caller, Store } from "../core/ledger/mutation.ts";
-import type { EdgeSite } from "../site/site.ts";
 import { keepingEndings } from "../core/endings/keep.ts";
 import { endingsFolder } from "../core/files/journal.ts";
+import type { Caller, Store } from "../core/ledger/mutation.ts";
 import { type Ledger, ledger } from "../core/sql/ledger.ts";
 import { sqliteStore } from "../core/sqlite/store.ts";
+import type { EdgeSite } from "../site/site.ts";
 import { change, type ChangeOptions } from "./home.ts";
 
 export interface Writer extends Disposable {

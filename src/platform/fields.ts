@@ -102,6 +102,15 @@ export const Label: Field<string> = notSecret(matching(
   /^[^\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}]{1,200}$/u,
   "must be 1 to 200 characters on one line, with no control characters",
 ));
+/** An OpenID provider's issuer, which assertions must repeat to the letter. */
+export const Issuer: Field<string> = v.pipe(
+  v.string("must be a URL"),
+  v.check(
+    (text) =>
+      /^https:\/\/[^?#@]+$/.test(text) && [text, `${text}/`].includes(URL.parse(text)?.href ?? ""),
+    "must be an https URL in its canonical form, with no query",
+  ),
+);
 export const Digest: Field<string> = readBy(
   (text) => /^[0-9a-f]{64}$/i.test(text) ? text.toLowerCase() : undefined,
   "must be 64 hexadecimal digits",

@@ -1,6 +1,6 @@
 /** How a resident process starts and stops. @module */
+import { type Address, formatAddress } from "./address.ts";
 import { PeppermillError } from "./errors.ts";
-import { type Address, formatAddress } from "../site/site.ts";
 import { SECOND } from "./time.ts";
 
 /** How long requests under way get to finish after a signal. */

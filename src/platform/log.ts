@@ -1,7 +1,7 @@
 /** The log of a resident process: why it refused, within a budget that no flood can exceed. @module */
 import type { PeppermillError } from "./errors.ts";
-import { formatInstant, SECOND } from "./time.ts";
 import type { LogStream } from "./log_stream.ts";
+import { formatInstant, SECOND } from "./time.ts";
 
 /** Each reason gets this many lines in each period. The rest are counted. */
 const LINES = 5;

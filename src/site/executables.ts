@@ -1,7 +1,6 @@
 /** The one table of executables and their permissions. Builds, tests and docs all read it. @module */
-import { endingsPaths, type Folder, type Site } from "./site.ts";
-import type { Login } from "../cluster/postgres/roles.ts";
-import { database, type Grants, REACH } from "./reach.ts";
+import { REACH } from "./reach.ts";
+import type { Folder, Login } from "./site.ts";
 
 export interface Executable {
   job: string;
@@ -127,62 +126,3 @@ export const EXECUTABLES: Record<string, Executable> = {
 
 /** Those that a router needs. */
 export const EDGE = ["peppermill", "peppermill-gate", "peppermill-gc"];
-
-/**
- * Left alone, V8's helper threads and young generation take tens of MiB, and gain nothing here. And
- * each minor collection would leave a cancelled task behind, which Deno never frees.
- */
-const V8 = ["--single-threaded", "--no-minor-gc-task"];
-const V8_BRIEF = [...V8, "--max-semi-space-size=4"];
-
-/** Deno's code cache then holds every function. With a driver or a client, that costs more than it saves. */
-const V8_SMALL = [...V8_BRIEF, "--no-lazy"];
-
-/** A gate's heap is small, and its garbage dies young. `src/core/gate/heap.ts` collects the rest. */
-const V8_RESIDENT = [
-  ...V8,
-  "--max-semi-space-size=2",
-  "--no-incremental-marking",
-  "--no-allocation-site-pretenuring",
-  "--expose-gc",
-];
-
-function v8Flags(name: string): string[] {
-  if (EXECUTABLES[name].net.includes("gate")) return V8_RESIDENT;
-  return EDGE.includes(name) ? V8_SMALL : V8_BRIEF;
-}
-
-/** Everything that an executable may touch. A manager that the site does not enable has nothing. */
-export function grantsOf(name: string, site: Site): Required<Grants> & { sys: string[] } {
-  const { reads, writes, net, role } = EXECUTABLES[name];
-  const paths = (folders: Executable["writes"]) =>
-    folders.flatMap((folder) => {
-      if (folder === "endings") return Object.values(endingsPaths(site.folders));
-      return folder === "workers" ? site.workers : site.folders[folder];
-    });
-  const reach = net.map((setting) => REACH[setting](site));
-  const all: (Grants | undefined)[] = reach.includes(undefined)
-    ? []
-    : [{ read: paths(reads), write: paths(writes) }, ...reach, role && database(site, role)];
-  const of = (kind: keyof Grants) => [...new Set(all.flatMap((grants) => grants?.[kind] ?? []))];
-  // To check who owns a file, and for a gate to say which it is.
-  const sys = role === "runtime" ? ["uid", "hostname"] : ["uid"];
-  return { read: [...of("read"), ...of("write")], write: of("write"), net: of("net"), sys };
-}
-
-/** The flags that confine an executable, the same for `deno run` and `deno compile`. */
-export function denoFlags(name: string, site: Site): string[] {
-  const grants = Object.entries(grantsOf(name, site)).map(([kind, list]) =>
-    [`allow-${kind}`, list] as const
-  );
-  const lists = [...grants, ["v8-flags", v8Flags(name)] as const];
-  return [
-    "--no-config",
-    "--no-remote",
-    "--no-npm",
-    "--no-prompt",
-    "--ignore-env",
-    // An empty list would grant everything.
-    ...lists.flatMap(([flag, list]) => list.length > 0 ? `--${flag}=${list}` : []),
-  ];
-}

@@ -1,14 +1,14 @@
 /** What each setting of a site opens to the executables that use it. @module */
-import { type AuthorityName, managerFiles } from "../cluster/approvals/authorities.ts";
+import { formatAddress } from "../platform/address.ts";
 import {
   CA_FILE,
-  formatAddress,
   KMS_FOLDER,
+  type Login,
+  managerFiles,
   REGISTRY_FILES,
   REQUEST_FOLDER,
   type Site,
 } from "./site.ts";
-import type { Login } from "../cluster/postgres/roles.ts";
 
 /** What may be written may also be read. */
 export interface Grants {
@@ -33,7 +33,7 @@ export function database(site: Site, role: Login): Grants {
   };
 }
 
-function manager(site: Site, authority: AuthorityName): Grants | undefined {
+function manager(site: Site, authority: keyof Site["managers"]): Grants | undefined {
   const settings = site.managers[authority];
   return settings &&
     {

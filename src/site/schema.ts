@@ -1,10 +1,11 @@
-/** Reading a site file. @module */
-import { join, normalize, relative } from "node:path";
+/** The one schema of a site, for builds and for the library. @module */
 import * as v from "valibot";
+import { join, normalize } from "node:path";
 import { PeppermillError } from "../platform/errors.ts";
 import {
   DnsLabel,
   Duration,
+  Issuer,
   Label,
   matching,
   oneOf,
@@ -13,18 +14,11 @@ import {
   record,
   wholeNumber,
 } from "../platform/fields.ts";
-import { parseJson } from "../platform/json.ts";
-import { FOLDERS, foldersUnder, type Site } from "./site.ts";
 import { HOUR, SECOND } from "../platform/time.ts";
-import { Issuer } from "../cluster/approvals/keyset.ts";
-import { userPath } from "../../scripts/lib/task.ts";
+import { FOLDERS, foldersUnder, type Site } from "./site.ts";
 
-/** Deno separates the paths of a grant with commas. */
 const Path = v.pipe(
-  matching(
-    /^[^,\p{Cc}\p{Zl}\p{Zp}]{1,1024}$/u,
-    "must be a path without commas or control characters",
-  ),
+  matching(/^[^\p{Cc}\p{Zl}\p{Zp}]{1,1024}$/u, "must be a path without control characters"),
   v.transform((path) => normalize(path).replace(/(?<=.)\/$/, "")),
 );
 
@@ -83,10 +77,7 @@ const AddOnGroup = matching(
   "must be an add-on's API group, such as projectcalico.org",
 );
 
-const Adapter = v.pipe(
-  matching(/^(files|vault|.+\.ts)$/, "must be files, vault or the path of a module"),
-  v.transform((adapter) => adapter.endsWith(".ts") ? userPath(adapter) : adapter),
-);
+const Adapter = matching(/^(files|vault|.+\.ts)$/, "must be files, vault or the path of a module");
 
 const SiteFile = record({
   home: v.optional(Path, "."),
@@ -135,25 +126,5 @@ export function parseSite(input: unknown, place = "The site"): Site {
     );
   }
   const folders = { ...foldersUnder(home), ...file.folders };
-  // A grant covers all that lies below it.
-  const named = [
-    ...FOLDERS.map((name) => [`folders.${name}`, folders[name]]),
-    ...workers.map((path, i) => [`workers.${i}`, path]),
-  ];
-  for (const [outer, path] of named) {
-    const inner = named.find(([name, other]) =>
-      name !== outer && !relative(path, other).startsWith("..")
-    );
-    if (!inner) continue;
-    throw new PeppermillError(
-      "invalid_input",
-      `${place}: ${inner[0]} lies within ${outer}, so access to one would open the other.`,
-    );
-  }
   return { ...rest, folders, workers, gate: gate.listen };
-}
-
-export function readSite(path: string | undefined): Site {
-  if (path === undefined) return parseSite({});
-  return parseSite(parseJson(v.unknown(), Deno.readFileSync(userPath(path)), path), path);
 }

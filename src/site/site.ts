@@ -1,3 +1,5 @@
+import type { Address } from "../platform/address.ts";
+
 export const FOLDERS = [
   "keyring",
   "backup",
@@ -13,16 +15,14 @@ export const FOLDERS = [
 
 export type Folder = typeof FOLDERS[number];
 
-/** A host that starts with a slash is the folder of a PostgreSQL socket. */
-export interface Address {
-  host: string;
-  port: number;
-}
-
-export function formatAddress({ host, port }: Address): string {
-  if (host.startsWith("/")) return `${host}/.s.PGSQL.${port}`;
-  return `${host.includes(":") ? `[${host}]` : host}:${port}`;
-}
+/** Who an executable is on PostgreSQL. Its connection file is `NAME.url` in the config folder. */
+export type Login =
+  | "owner"
+  | "admin"
+  | "runtime"
+  | "key-gc"
+  | `${"worker" | "package"}-${"manager" | "executor"}`
+  | `output-${"app" | "gc" | "retire"}`;
 
 /** In the config folder: whom to trust for PostgreSQL, in the place of the public authorities. */
 export const CA_FILE = "postgres-ca.pem";
@@ -56,6 +56,19 @@ export interface ManagerSite {
   quota: number;
   clientCertificates: boolean;
   login?: LoginSite;
+}
+
+/** In the config folder. */
+export function managerFiles(
+  authority: keyof Site["managers"],
+): Record<"certificate" | "key" | "clients" | "keyset", string> {
+  const name = `${authority}-manager`;
+  return {
+    certificate: `${name}.crt`,
+    key: `${name}.key`,
+    clients: `${name}-clients.pem`,
+    keyset: `${name}-keyset.json`,
+  };
 }
 
 export interface LoginSite {

@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import { minify } from "../../scripts/lib/bundle.ts";
-import { denoFlags, EXECUTABLES } from "../../src/site/executables.ts";
-import { parseSite } from "../../src/site/schema.ts";
 import { ROOT, runDeno } from "../../scripts/lib/task.ts";
-import { FOLDERS } from "../../src/site/site.ts";
 import { ROLE_NAMES } from "../../src/cluster/postgres/roles.ts";
+import { EXECUTABLES } from "../../src/site/executables.ts";
+import { denoFlags } from "../../src/site/flags.ts";
+import { parseSite } from "../../src/site/schema.ts";
+import { FOLDERS } from "../../src/site/site.ts";
 import { build, Home } from "../kit/home.ts";
 import { COMPILER, exec, freePort, scratch, sh, spawn, testWith } from "../kit/process.ts";
 
@@ -114,7 +115,9 @@ Deno.test("a site with a mistake is refused, and the mistake is named", () => {
     [{ gate: { listen: "7480" } }, /host:port/],
     [{ sqlite: { journal: "off" } }, /wal, rollback/],
   ];
-  for (const [site, message] of cases) assert.throws(() => parseSite(site), message);
+  for (const [site, message] of cases) {
+    assert.throws(() => grantsOf("peppermill", parseSite(site)), message);
+  }
 });
 
 /** init → issue → gate in an empty folder, with nothing on PATH but `path`. */

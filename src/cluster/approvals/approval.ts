@@ -3,9 +3,9 @@
  * and an executor consumes it once.
  * @module
  */
+import type { Journal } from "../../core/ledger/mutation.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { digestOf } from "../../platform/json.ts";
-import type { Journal } from "../../core/ledger/mutation.ts";
 import { MINUTE } from "../../platform/time.ts";
 import type { AuthorityName } from "./authorities.ts";
 

@@ -1,10 +1,10 @@
 /** Verifying an identity assertion. Nothing of it but its subject and strength leaves this file. @module */
-import { decodeProtectedHeader, errors, importJWK, jwtVerify } from "jose";
 import * as v from "valibot";
-import { AUTHORITIES } from "./authorities.ts";
+import { decodeProtectedHeader, errors, importJWK, jwtVerify } from "jose";
+import { Subject } from "../../core/credentials/fields.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { parseDuration, SECOND } from "../../platform/time.ts";
-import { Subject } from "../../core/credentials/fields.ts";
+import { AUTHORITIES } from "./authorities.ts";
 import type { Keyset } from "./keyset.ts";
 
 const LARGEST_ASSERTION = 8 * 1024;

@@ -7,14 +7,3 @@ export const AUTHORITIES = {
 
 export type AuthorityName = keyof typeof AUTHORITIES;
 export const AUTHORITY_NAMES = Object.keys(AUTHORITIES) as AuthorityName[];
-
-/** In the config folder. */
-export function managerFiles(authority: AuthorityName) {
-  const name = `${authority}-manager`;
-  return {
-    certificate: `${name}.crt`,
-    key: `${name}.key`,
-    clients: `${name}-clients.pem`,
-    keyset: `${name}-keyset.json`,
-  };
-}

@@ -1,10 +1,10 @@
 /** A keyset: the reviewed statement of whose assertions an authority believes. @module */
 import * as v from "valibot";
-import { AUTHORITY_NAMES } from "./authorities.ts";
 import { PeppermillError } from "../../platform/errors.ts";
-import { Label, matching, oneOf, record, wholeNumber } from "../../platform/fields.ts";
+import { Issuer, Label, matching, oneOf, record, wholeNumber } from "../../platform/fields.ts";
 import { canonical } from "../../platform/json.ts";
 import { parseDuration } from "../../platform/time.ts";
+import { AUTHORITY_NAMES } from "./authorities.ts";
 
 export const MOST_KEYS = 8;
 export const LARGEST_KEYSET = 64 * 1024;
@@ -47,15 +47,6 @@ export const PublicKey = v.variant("kty", [
     e: oneOf(["AQAB"]),
   }),
 ], "must be OKP, EC or RSA");
-
-export const Issuer = v.pipe(
-  v.string("must be a URL"),
-  v.check(
-    (text) =>
-      /^https:\/\/[^?#@]+$/.test(text) && [text, `${text}/`].includes(URL.parse(text)?.href ?? ""),
-    "must be an https URL in its canonical form, with no query",
-  ),
-);
 
 const period = (most: string) =>
   v.pipe(

@@ -1,9 +1,8 @@
 /** A manager's five operations, for a user who is already authenticated and within the quota. @module */
+import { auditAs, type Store, trustedTime } from "../../core/ledger/mutation.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { canonical } from "../../platform/json.ts";
-import { auditAs, type Store, trustedTime } from "../../core/ledger/mutation.ts";
 import { formatInstant, SECOND } from "../../platform/time.ts";
-import type { User } from "./assertion.ts";
 import {
   type Approval,
   type ApprovalTx,
@@ -14,6 +13,7 @@ import {
   requireStanding,
   standingOf,
 } from "./approval.ts";
+import type { User } from "./assertion.ts";
 import { type Changed, type Pending, PENDING_PAGE, type Request, type Shown } from "./protocol.ts";
 
 /** The part of a manager that knows what is being approved. */

@@ -1,14 +1,14 @@
 /** A manager: authenticate → authorize → charge the quota → and only then read or change approvals. @module */
-import { type ApprovalTx, requirePermission } from "./approval.ts";
-import type { AuthorityName } from "./authorities.ts";
-import { Request } from "./protocol.ts";
-import { charge, type Window } from "./quota.ts";
+import { auditAs, bestTime } from "../../core/ledger/mutation.ts";
 import { explain, PeppermillError } from "../../platform/errors.ts";
 import { newId } from "../../platform/ids.ts";
 import { canonical, digestOf, parseJson } from "../../platform/json.ts";
-import { auditAs, bestTime } from "../../core/ledger/mutation.ts";
+import { type ApprovalTx, requirePermission } from "./approval.ts";
 import { type AssertionVerifier, assertionVerifier, type User } from "./assertion.ts";
+import type { AuthorityName } from "./authorities.ts";
 import { Keyset, requireSuccession } from "./keyset.ts";
+import { Request } from "./protocol.ts";
+import { charge, type Window } from "./quota.ts";
 
 export interface AdmissionTx extends Omit<ApprovalTx, "approvals"> {
   lockKeysets(): Promise<void>;

@@ -1,5 +1,4 @@
 /** Projects, and who may do what in each. The managers read them; only the owner changes them. @module */
-import { PeppermillError } from "../../platform/errors.ts";
 import {
   type Caller,
   type Done,
@@ -8,6 +7,7 @@ import {
   mutate,
   type Store,
 } from "../../core/ledger/mutation.ts";
+import { PeppermillError } from "../../platform/errors.ts";
 import type { PROJECT_ROLES } from "./roles.ts";
 
 export interface Binding {

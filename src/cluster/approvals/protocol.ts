@@ -2,8 +2,8 @@
 import * as v from "valibot";
 import { Digest, Id, Label, oneOf, record, wholeNumber } from "../../platform/fields.ts";
 import { SECOND } from "../../platform/time.ts";
-import { ProjectId } from "./roles.ts";
 import { type Approval, LONGEST_PLAN, type Standing } from "./approval.ts";
+import { ProjectId } from "./roles.ts";
 
 export const LARGEST_BODY = 64 * 1024;
 export const PENDING_PAGE = 32;

@@ -9,11 +9,12 @@ import {
   ServerConfiguration,
   wrapHttpLibrary,
 } from "@kubernetes/client-node/dist/gen/index.js";
+import { formatAddress } from "../../platform/address.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { reasonOf } from "../../platform/https.ts";
 import { readAll } from "../../platform/input.ts";
-import { formatAddress, type KubernetesSite } from "../../site/site.ts";
 import { pause, SECOND } from "../../platform/time.ts";
+import type { KubernetesSite } from "../../site/site.ts";
 
 export interface Account {
   token: string;

@@ -1,9 +1,9 @@
 /** Output keys: making the next one active, and retiring one that no output uses. @module */
 import { destroy, type DestructionTx } from "../../core/ledger/destruction.ts";
+import { type Caller, type Done, mutate, step, type Store } from "../../core/ledger/mutation.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { shorten } from "../../platform/fields.ts";
 import { randomText } from "../../platform/ids.ts";
-import { type Caller, type Done, mutate, step, type Store } from "../../core/ledger/mutation.ts";
 import { formatInstant } from "../../platform/time.ts";
 import type { Custody } from "./material.ts";
 

@@ -1,10 +1,10 @@
 /** One bounded cycle of the package executor. Each step is committed, so a later cycle goes on from it. @module */
-import { type Approval, requireApproval, requireExecutable } from "../approvals/approval.ts";
+import { auditAs, type Store, trustedTime } from "../../core/ledger/mutation.ts";
 import { explain, PeppermillError } from "../../platform/errors.ts";
 import { canonical } from "../../platform/json.ts";
-import { auditAs, type Store, trustedTime } from "../../core/ledger/mutation.ts";
 import { fillPage, forEachItem, type Page } from "../../platform/page.ts";
 import { formatInstant, HOUR } from "../../platform/time.ts";
+import { type Approval, requireApproval, requireExecutable } from "../approvals/approval.ts";
 import { lockDigest, type Pointer } from "./formats.ts";
 import { type Install, type InstallTx, lockOf, type PackageAction } from "./install.ts";
 import type { Resolver } from "./resolve.ts";

@@ -1,9 +1,9 @@
 /** An install: queued → staged → activating → active, or failed. And what the manager approves of it. @module */
 import * as v from "valibot";
-import type { ApprovalTx } from "../approvals/approval.ts";
-import type { Subject } from "../approvals/manage.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { DnsLabel, parse, record, wholeNumber } from "../../platform/fields.ts";
+import type { ApprovalTx } from "../approvals/approval.ts";
+import type { Subject } from "../approvals/manage.ts";
 import { Lock, lockDigest } from "./formats.ts";
 
 export const OPEN_INSTALL = ["queued", "staged", "activating"] as const;

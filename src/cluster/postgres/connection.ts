@@ -1,10 +1,12 @@
 import { type Clock, clockOf } from "../../core/ledger/clock.ts";
 import type { HomeState } from "../../core/ledger/home_state.ts";
-import { newId } from "../../platform/ids.ts";
 import type { Recorded } from "../../core/ledger/mutation.ts";
 import { type Connection, type Query, snakeCase, type Value } from "../../core/sql/query.ts";
 import { unpackWitness, witnessFields } from "../../core/sql/witness.ts";
-import type { Send } from "./database.ts";
+import { newId } from "../../platform/ids.ts";
+
+/** Sends one statement with its values, or without values several, and gives the last one's rows. */
+export type Send = <Row>(text: string, values?: Value[]) => Promise<Row[]>;
 
 /** A mutation that a transaction recorded, with a mark that no other attempt at it has. */
 export interface Attempt {

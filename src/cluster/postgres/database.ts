@@ -1,16 +1,14 @@
 /** A pool of connections that has proved its readiness, and proves it anew after each one that closes. @module */
 import postgres from "postgres";
-import { LARGEST_PEM, readPublic } from "../../platform/input.ts";
-import { CA_FILE, type ClusterSite, formatAddress } from "../../site/site.ts";
-import { pause, SECOND, within } from "../../platform/time.ts";
 import { camelCase, type Value } from "../../core/sql/query.ts";
+import { formatAddress } from "../../platform/address.ts";
+import { LARGEST_PEM, readPublic } from "../../platform/input.ts";
+import { pause, SECOND, within } from "../../platform/time.ts";
+import { CA_FILE, type ClusterSite, type Login } from "../../site/site.ts";
+import type { Send } from "./connection.ts";
 import { busy, explainPostgres, lost, troubleOf } from "./errors.ts";
 import { readiness } from "./readiness.ts";
-import type { Login } from "./roles.ts";
 import { readTarget, type Target } from "./url.ts";
-
-/** Sends one statement with its values, or without values several, and gives the last one's rows. */
-export type Send = <Row>(text: string, values?: Value[]) => Promise<Row[]>;
 
 export interface DatabaseOptions {
   connections?: number;

@@ -1,16 +1,16 @@
 /** What gates leave in the database: last uses, Workers' sessions, and which keys they hold. @module */
-import { EARLIEST } from "../../core/ledger/clock.ts";
-import { newId } from "../../platform/ids.ts";
-import { bestTime } from "../../core/ledger/mutation.ts";
-import { HOUR } from "../../platform/time.ts";
 import type { Credential } from "../../core/credentials/credential.ts";
+import type { HeartbeatWriter } from "../../core/credentials/heartbeat.ts";
+import { PAGE_SLOTS, type UsageWriter } from "../../core/credentials/usage.ts";
 import type { Register } from "../../core/gate/keywatch.ts";
 import type { Opening, SessionOpener } from "../../core/gate/session.ts";
 import { SILENCE } from "../../core/keys/distribution.ts";
 import type { GateReport } from "../../core/keys/key.ts";
+import { EARLIEST } from "../../core/ledger/clock.ts";
+import { bestTime } from "../../core/ledger/mutation.ts";
 import { column, type Connection, run, sql } from "../../core/sql/query.ts";
-import type { HeartbeatWriter } from "../../core/credentials/heartbeat.ts";
-import { PAGE_SLOTS, type UsageWriter } from "../../core/credentials/usage.ts";
+import { newId } from "../../platform/ids.ts";
+import { HOUR } from "../../platform/time.ts";
 import type { Database } from "./database.ts";
 import { transact } from "./store.ts";
 

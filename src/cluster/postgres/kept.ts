@@ -1,13 +1,12 @@
 /** The store of a writer on a cluster that can end things, and so keeps the journal. @module */
-import type { Store } from "../../core/ledger/mutation.ts";
-import type { ClusterSite } from "../../site/site.ts";
 import type { EndingsFolder, EndingsTx } from "../../core/endings/entry.ts";
 import { keepingEndings, type KeptStore } from "../../core/endings/keep.ts";
 import { endingsFolder } from "../../core/files/journal.ts";
+import type { Store } from "../../core/ledger/mutation.ts";
 import type { Connection } from "../../core/sql/query.ts";
+import type { ClusterSite, Login } from "../../site/site.ts";
 import { Database } from "./database.ts";
 import { readiness } from "./readiness.ts";
-import type { Login } from "./roles.ts";
 import { postgresStore } from "./store.ts";
 
 export interface ClusterWriter<Tx> extends AsyncDisposable {

@@ -1,10 +1,10 @@
 /** The verifier's read of PostgreSQL: one round trip for each group. @module */
+import type { Lookup } from "../../core/credentials/verify.ts";
 import { refuseNewer } from "../../core/ledger/format.ts";
 import { type HomeState, notServing } from "../../core/ledger/home_state.ts";
-import { within } from "../../platform/time.ts";
-import type { Lookup } from "../../core/credentials/verify.ts";
 import { unpackCredentials, unpackKeys } from "../../core/sql/packed.ts";
 import { unpackWitness } from "../../core/sql/witness.ts";
+import { within } from "../../platform/time.ts";
 import type { Database } from "./database.ts";
 import { lost, troubleOf } from "./errors.ts";
 

@@ -1,10 +1,11 @@
 /** What every process proves before it works: the server, the history, the schema and its role. @module */
-import { PeppermillError } from "../../platform/errors.ts";
 import { FORMAT, refuseNewer } from "../../core/ledger/format.ts";
-import type { Send } from "./database.ts";
+import { PeppermillError } from "../../platform/errors.ts";
+import type { Login } from "../../site/site.ts";
+import type { Send } from "./connection.ts";
 import { lost } from "./errors.ts";
 import { HISTORY, OLDEST_SERVER } from "./history.ts";
-import { type Login, type Role, ROLES } from "./roles.ts";
+import { type Role, ROLES } from "./roles.ts";
 
 const SETUP = "Run `peppermill-setup init`.";
 

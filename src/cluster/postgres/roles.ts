@@ -1,4 +1,5 @@
 /** The one table of database roles. Grants, the readiness check and the docs all read it. @module */
+import type { Login } from "../../site/site.ts";
 
 /** For each table or function, its privileges as GRANT writes them, with columns in order. */
 export type Contract = Record<string, string[]>;
@@ -121,13 +122,10 @@ export const ROLES = {
     output_keys: [...APPEND, "UPDATE (state)"],
     output_destructions: [...APPEND, "UPDATE (completed_at, proof)"],
   },
-} satisfies Record<string, Contract>;
+} satisfies Record<Exclude<Login, "owner">, Contract>;
 
 export type Role = keyof typeof ROLES;
 export const ROLE_NAMES = Object.keys(ROLES) as Role[];
-
-/** The owner has no contract: it makes the schema and the other roles. */
-export type Login = Role | "owner";
 
 /** Roles belong to the server, so a database with another name gets its own. */
 export function roleName(role: Role, database: string): string {

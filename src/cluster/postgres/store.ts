@@ -4,12 +4,12 @@
  * runs again alone, so no serialization failure reaches a caller.
  * @module
  */
-import { PeppermillError } from "../../platform/errors.ts";
 import { notServing } from "../../core/ledger/home_state.ts";
 import type { Store } from "../../core/ledger/mutation.ts";
-import { pause } from "../../platform/time.ts";
 import { column, type Connection, sql } from "../../core/sql/query.ts";
 import { PACKED_WITNESS } from "../../core/sql/witness.ts";
+import { PeppermillError } from "../../platform/errors.ts";
+import { pause } from "../../platform/time.ts";
 import { type Attempt, type Opening, PostgresConnection } from "./connection.ts";
 import type { Database } from "./database.ts";
 import { troubleOf } from "./errors.ts";

@@ -1,8 +1,8 @@
 /** Connection files: `config/<role>.url` holds one URL, as libpq writes them. @module */
+import { type Address, formatAddress } from "../../platform/address.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { readHanded } from "../../platform/input.ts";
-import { type Address, CA_FILE, type ClusterSite, formatAddress } from "../../site/site.ts";
-import type { Login } from "./roles.ts";
+import { CA_FILE, type ClusterSite, type Login } from "../../site/site.ts";
 
 export interface Target {
   user: string;

@@ -1,10 +1,10 @@
 /** What the Worker manager approves. It knows nothing of how a delivery is made. @module */
 import * as v from "valibot";
+import { Expires, Rate, Scopes, Subject } from "../../core/credentials/fields.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { asText, Duration, Label, parse, record } from "../../platform/fields.ts";
-import { Expires, Rate, Scopes, Subject } from "../../core/credentials/fields.ts";
-import { SecretTarget } from "./target.ts";
 import type { Subject as ApprovalSubject } from "../approvals/manage.ts";
+import { SecretTarget } from "./target.ts";
 
 const common = { subject: Subject, target: SecretTarget };
 

@@ -1,9 +1,9 @@
 /** Stages that no delivery needs. An orphan's tombstone is committed before anything deletes it. @module */
+import type { Caller } from "../../core/ledger/mutation.ts";
+import { authorizeDiscard } from "../../core/rollover/settle.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { idsBefore } from "../../platform/ids.ts";
-import type { Caller } from "../../core/ledger/mutation.ts";
 import { fillFrom, forEachItem, type Page } from "../../platform/page.ts";
-import { authorizeDiscard } from "../../core/rollover/settle.ts";
 import { type DeliveryHome, MOST_STAGES } from "./delivery.ts";
 
 export interface CleanupRequest {

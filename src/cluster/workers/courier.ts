@@ -1,6 +1,6 @@
 /** The courier of one delivery: what may replace what, the same for every transport. @module */
-import { PeppermillError } from "../../platform/errors.ts";
 import type { Courier } from "../../core/rollover/rollover.ts";
+import { PeppermillError } from "../../platform/errors.ts";
 import type { Parcel, Sight, Stage, Transport } from "./delivery.ts";
 import { describeTarget, type Target } from "./target.ts";
 

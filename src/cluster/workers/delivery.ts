@@ -1,8 +1,8 @@
 /** A delivery is a handover whose courier puts the token where a Worker reads it. @module */
-import { PeppermillError } from "../../platform/errors.ts";
-import { shorten } from "../../platform/fields.ts";
 import type { CredentialHome } from "../../core/credentials/credential.ts";
 import type { Handover, HandoverTx } from "../../core/rollover/rollover.ts";
+import { PeppermillError } from "../../platform/errors.ts";
+import { shorten } from "../../platform/fields.ts";
 import type { Target } from "./target.ts";
 
 /** An inventory of more stages than this fails closed. */

@@ -1,11 +1,11 @@
 /** Running one approved delivery. The approval is consumed in the transaction that commits it. @module */
+import { Expires } from "../../core/credentials/fields.ts";
+import type { KeyReader } from "../../core/keys/key.ts";
+import { auditAs, type Store, trustedTime } from "../../core/ledger/mutation.ts";
+import { Duration, parse } from "../../platform/fields.ts";
 import { type ApprovalTx, requireApproval, requireExecutable } from "../approvals/approval.ts";
 import type { CommandFile } from "../approvals/protocol.ts";
 import type { WorkerAction } from "./actions.ts";
-import { Duration, parse } from "../../platform/fields.ts";
-import { auditAs, type Store, trustedTime } from "../../core/ledger/mutation.ts";
-import { Expires } from "../../core/credentials/fields.ts";
-import type { KeyReader } from "../../core/keys/key.ts";
 import { type DeliveryTx, requireDelivery, type Transport } from "./delivery.ts";
 import { type Delivered, issueToWorker, rotateWorker, type Warrant } from "./start.ts";
 import type { SecretTarget } from "./target.ts";

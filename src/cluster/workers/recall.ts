@@ -1,11 +1,11 @@
 /** Undoing a delivery. The target is left with the token that works, even if that is the new one. @module */
-import { PeppermillError } from "../../platform/errors.ts";
-import type { Caller } from "../../core/ledger/mutation.ts";
 import { isTokenOf } from "../../core/credentials/health.ts";
+import type { Caller } from "../../core/ledger/mutation.ts";
 import { supersede } from "../../core/rollover/finish.ts";
-import { carries, type Handover, isDue, requireHandover } from "../../core/rollover/rollover.ts";
 import { hasEnded, type Pair, pairOf, requireKnown, works } from "../../core/rollover/pair.ts";
+import { carries, type Handover, isDue, requireHandover } from "../../core/rollover/rollover.ts";
 import { moveFrom, settle, withdraw } from "../../core/rollover/settle.ts";
+import { PeppermillError } from "../../platform/errors.ts";
 import type { TargetCourier } from "./courier.ts";
 import type { DeliveryHome, Parcel } from "./delivery.ts";
 

@@ -1,5 +1,4 @@
 /** Finishing deliveries: publish what a crash left, revoke what was replaced, or abort. @module */
-import { PeppermillError } from "../../platform/errors.ts";
 import {
   type Caller,
   type Done,
@@ -8,12 +7,13 @@ import {
   step,
   trustedTime,
 } from "../../core/ledger/mutation.ts";
+import { completion, requireSuperseded } from "../../core/rollover/finish.ts";
+import { hasEnded, type Pair, pairOf, pairsOf, requireFallback } from "../../core/rollover/pair.ts";
+import { carries, inTransit, isDue } from "../../core/rollover/rollover.ts";
+import { advance, moveFrom, withdraw } from "../../core/rollover/settle.ts";
+import { PeppermillError } from "../../platform/errors.ts";
 import { fillFrom, type Page } from "../../platform/page.ts";
 import { quote } from "../../platform/shell.ts";
-import { completion, requireSuperseded } from "../../core/rollover/finish.ts";
-import { carries, inTransit, isDue } from "../../core/rollover/rollover.ts";
-import { hasEnded, type Pair, pairOf, pairsOf, requireFallback } from "../../core/rollover/pair.ts";
-import { advance, moveFrom, withdraw } from "../../core/rollover/settle.ts";
 import { TargetCourier } from "./courier.ts";
 import {
   type Delivery,

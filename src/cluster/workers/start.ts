@@ -1,23 +1,23 @@
 /** Starting a delivery: a Worker's first credential, or its replacement. @module */
-import { PeppermillError } from "../../platform/errors.ts";
-import { type Caller, type Done, type Mutation, step } from "../../core/ledger/mutation.ts";
-import { fillFrom, type Page } from "../../platform/page.ts";
-import { quote } from "../../platform/shell.ts";
-import { MINUTE } from "../../platform/time.ts";
 import { type Credential, isLive, requireCredential } from "../../core/credentials/credential.ts";
 import type { GrantRequest } from "../../core/credentials/fields.ts";
 import { gatherEvidence, healthOf } from "../../core/credentials/health.ts";
 import { grantOf, normalize, renewal, successorOf } from "../../core/credentials/issue.ts";
 import { parseToken } from "../../core/credentials/token.ts";
+import { type Caller, type Done, type Mutation, step } from "../../core/ledger/mutation.ts";
 import { choosePage, type DrainRequest } from "../../core/rollover/drain.ts";
-import { abortLine } from "../../core/rollover/rollover.ts";
 import { lifetimeOf } from "../../core/rollover/lifetime.ts";
+import { abortLine } from "../../core/rollover/rollover.ts";
 import {
   commitHandover,
   type Plan,
   resumable,
   type RolloverOptions,
 } from "../../core/rollover/start.ts";
+import { PeppermillError } from "../../platform/errors.ts";
+import { fillFrom, type Page } from "../../platform/page.ts";
+import { quote } from "../../platform/shell.ts";
+import { MINUTE } from "../../platform/time.ts";
 import { TargetCourier } from "./courier.ts";
 import {
   type Delivery,

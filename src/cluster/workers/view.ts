@@ -1,5 +1,5 @@
-import { formatInstant, formatOptional } from "../../platform/time.ts";
 import { dueAt } from "../../core/rollover/view.ts";
+import { formatInstant, formatOptional } from "../../platform/time.ts";
 import type { Delivery } from "./delivery.ts";
 import { describeTarget } from "./target.ts";
 

@@ -1,10 +1,10 @@
-import type { Store } from "../ledger/mutation.ts";
 import type { Credential } from "../credentials/credential.ts";
 import type { Verifier } from "../credentials/verify.ts";
 import type { EndingsFolder } from "../endings/entry.ts";
 import type { KeptStore } from "../endings/keep.ts";
-import type { HandoverHome } from "../rollover/rollover.ts";
 import type { Copies } from "../keys/key.ts";
+import type { Store } from "../ledger/mutation.ts";
+import type { HandoverHome } from "../rollover/rollover.ts";
 import type { Ledger } from "../sql/ledger.ts";
 import type { Check } from "../status/finding.ts";
 

@@ -1,17 +1,17 @@
 /** The commands that only an edge home has: `backup`, `restore` and `export`. @module */
 import { PeppermillError } from "../../platform/errors.ts";
 import { writeAll } from "../../platform/files.ts";
-import { notServing } from "../ledger/home_state.ts";
-import type { Caller, Done } from "../ledger/mutation.ts";
 import type { EdgeSite } from "../../site/site.ts";
 import { cancelMove, shut } from "../endings/move.ts";
 import { lastRestore, restore, type Restored, type RestoreRequest } from "../endings/restore.ts";
+import { readLastUsed } from "../files/last_used.ts";
+import { notServing } from "../ledger/home_state.ts";
+import type { Caller, Done } from "../ledger/mutation.ts";
 import { type Ledger, ledger } from "../sql/ledger.ts";
 import { witnessFields } from "../sql/witness.ts";
 import { backUpDatabase, digestOfBackup, occupied, restoreDatabase } from "../sqlite/backup.ts";
 import { exportDatabase } from "../sqlite/export.ts";
 import { databasePath } from "../sqlite/open.ts";
-import { readLastUsed } from "../files/last_used.ts";
 import type { Authority } from "./authority.ts";
 import { command, misuse, mutation, toggle } from "./command.ts";
 import type { Routes } from "./program.ts";

@@ -4,10 +4,10 @@ import { explain, PeppermillError } from "../../platform/errors.ts";
 import { MutationId, parse, record } from "../../platform/fields.ts";
 import { readPieces } from "../../platform/files.ts";
 import { parseJsonLine, readLines } from "../../platform/lines.ts";
-import { type Caller, step } from "../ledger/mutation.ts";
 import type { CredentialHome } from "../credentials/credential.ts";
 import { grantEntries, type GrantRequest } from "../credentials/fields.ts";
 import { issueCredentials } from "../credentials/issue.ts";
+import { type Caller, step } from "../ledger/mutation.ts";
 import { handOver } from "./batch_output.ts";
 import type { Output } from "./terminal.ts";
 

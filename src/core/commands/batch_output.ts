@@ -1,9 +1,9 @@
 /** Printing a batch's tokens. One that cannot be printed is nobody's, and is revoked. @module */
 import { explain, PeppermillError } from "../../platform/errors.ts";
-import { type Caller, end } from "../ledger/mutation.ts";
 import type { CredentialHome } from "../credentials/credential.ts";
 import type { Shown } from "../credentials/issue.ts";
 import { revoke } from "../credentials/revoke.ts";
+import { type Caller, end } from "../ledger/mutation.ts";
 import { type Output, syncStdout } from "./terminal.ts";
 
 /** The result for one line of the input. */

@@ -1,5 +1,4 @@
 /** The commands that read credentials. @module */
-import { timeOf } from "../ledger/clock.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { Duration, Id, oneOf } from "../../platform/fields.ts";
 import { formatInstant, formatOptional } from "../../platform/time.ts";
@@ -11,8 +10,9 @@ import {
 } from "../credentials/credential.ts";
 import { Scopes, Subject } from "../credentials/fields.ts";
 import { parseToken } from "../credentials/token.ts";
-import { type Denial, holds, principalOf } from "../credentials/verify.ts";
 import { PRECISION } from "../credentials/usage.ts";
+import { type Denial, holds, principalOf } from "../credentials/verify.ts";
+import { timeOf } from "../ledger/clock.ts";
 import type { Authority } from "./authority.ts";
 import { argument, type Command, command, optional, repeated, required } from "./command.ts";
 import { pageOptions, printList } from "./listing.ts";

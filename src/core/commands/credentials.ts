@@ -1,8 +1,8 @@
 /** The commands that change credentials. @module */
 import { count, Id } from "../../platform/fields.ts";
-import type { Done } from "../ledger/mutation.ts";
 import { Expires, Subject } from "../credentials/fields.ts";
 import { issueCredentials, rotateCredential } from "../credentials/issue.ts";
+import type { Done } from "../ledger/mutation.ts";
 import { revokeAll, revokeCredential, type Revoked } from "../rollover/revoke.ts";
 import { deliverCredential } from "../rollover/start.ts";
 import type { Authority } from "./authority.ts";

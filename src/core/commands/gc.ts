@@ -1,7 +1,6 @@
 import { withAdvice } from "../../platform/advice.ts";
 import { type Field, Id, readBy } from "../../platform/fields.ts";
 import { DAY, parseDuration } from "../../platform/time.ts";
-import { compactAcknowledgements, type CompactionTx } from "../rollover/compact.ts";
 import {
   destroyKey,
   discardKey,
@@ -10,6 +9,7 @@ import {
   previewDestruction,
 } from "../keys/destroy.ts";
 import { LEAST_RETENTION, MOST_RETENTION, type Retention } from "../keys/retention.ts";
+import { compactAcknowledgements, type CompactionTx } from "../rollover/compact.ts";
 import {
   argument,
   limitOption,

@@ -2,15 +2,15 @@ import * as v from "valibot";
 import { PeppermillError } from "../../platform/errors.ts";
 import { Label, oneOf, Path } from "../../platform/fields.ts";
 import { streamLines } from "../../platform/lines.ts";
-import { type Caller, step } from "../ledger/mutation.ts";
 import { forEachItem } from "../../platform/page.ts";
 import { Scopes } from "../credentials/fields.ts";
 import { bindKey } from "../import/bind.ts";
 import { pepperPath, readPepperFile, requireFile } from "../import/files.ts";
 import { KEYS_ARE } from "../import/lookalikes.ts";
 import { importQingLong, type Source } from "../import/qinglong.ts";
-import { requireLog } from "../import/wal.ts";
 import { cleanUpImports } from "../import/unfinished.ts";
+import { requireLog } from "../import/wal.ts";
+import { type Caller, step } from "../ledger/mutation.ts";
 import type { Authority } from "./authority.ts";
 import {
   type Command,

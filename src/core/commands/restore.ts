@@ -1,9 +1,9 @@
 /** `restore`: from a backup on the edge, and in place on either store. @module */
 import { advice } from "../../platform/advice.ts";
 import { readPieces } from "../../platform/files.ts";
-import type { Caller, Done } from "../ledger/mutation.ts";
 import { describePeriods } from "../endings/gaps.ts";
 import { restore, type Restored, type RestoreRequest } from "../endings/restore.ts";
+import type { Caller, Done } from "../ledger/mutation.ts";
 import type { Authority } from "./authority.ts";
 import { type Command, misuse, mutation, toggle } from "./command.ts";
 import type { Output } from "./terminal.ts";

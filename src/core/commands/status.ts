@@ -1,7 +1,7 @@
 import { withAdvice } from "../../platform/advice.ts";
-import { confirmClock } from "../ledger/audit.ts";
 import { Duration } from "../../platform/fields.ts";
 import { findKey } from "../keys/key.ts";
+import { confirmClock } from "../ledger/audit.ts";
 import { examine } from "../status/status.ts";
 import type { Authority } from "./authority.ts";
 import { type Command, command, group, mutation, withDefault } from "./command.ts";

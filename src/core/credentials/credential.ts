@@ -1,8 +1,8 @@
 /** What a credential is, and the ports through which the rules reach the stored ones. @module */
 import { PeppermillError } from "../../platform/errors.ts";
 import { shorten } from "../../platform/fields.ts";
-import type { Store } from "../ledger/mutation.ts";
 import type { KeyReader, KeyTx } from "../keys/key.ts";
+import type { Store } from "../ledger/mutation.ts";
 import type { Scheme } from "./token.ts";
 
 /** In the place of a token's digest, where a restore could not bring one back. No token matches it. */

@@ -1,8 +1,8 @@
 /** Whether a credential works. Whatever chooses between two credentials asks this. @module */
-import { type Clock, earliestTime, timeOf, unwitnessed } from "../ledger/clock.ts";
 import { explain, type PeppermillError } from "../../platform/errors.ts";
 import type { Key, KeyReader, KeyTx } from "../keys/key.ts";
 import { Pepper, readMaterial } from "../keys/pepper.ts";
+import { type Clock, earliestTime, timeOf, unwitnessed } from "../ledger/clock.ts";
 import { type Credential, NO_TOKEN } from "./credential.ts";
 import { parseToken } from "./token.ts";
 

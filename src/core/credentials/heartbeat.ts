@@ -1,6 +1,6 @@
 /** A resident process writes down the time that it has witnessed, so that commands can rely on it. @module */
-import type { Witness } from "../ledger/clock.ts";
 import { explain, type PeppermillError } from "../../platform/errors.ts";
+import type { Witness } from "../ledger/clock.ts";
 import type { Verifier } from "./verify.ts";
 import { HEARTBEAT_EVERY } from "./watch.ts";
 

@@ -1,6 +1,6 @@
 import { PeppermillError } from "../../platform/errors.ts";
-import { type Caller, type Done, end, mutate } from "../ledger/mutation.ts";
 import { quote } from "../../platform/shell.ts";
+import { type Caller, type Done, end, mutate } from "../ledger/mutation.ts";
 import type { CredentialHome, CredentialTx, Identity } from "./credential.ts";
 
 type Changed = Done<{ subject: string; state: Identity["status"] }>;

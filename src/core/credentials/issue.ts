@@ -1,11 +1,11 @@
 /** Making tokens. A gate must never import this. @module */
 import { PeppermillError } from "../../platform/errors.ts";
 import { newId, randomText } from "../../platform/ids.ts";
-import { applyAll, type Caller, type Done, mutate, type Outcome } from "../ledger/mutation.ts";
 import { formatInstant, formatOptional, NEVER } from "../../platform/time.ts";
-import { type HandoverTx, requireUndelivered } from "../rollover/rollover.ts";
 import { type KeyReader, requireActiveKey } from "../keys/key.ts";
 import { Pepper, readMaterial } from "../keys/pepper.ts";
+import { applyAll, type Caller, type Done, mutate, type Outcome } from "../ledger/mutation.ts";
+import { type HandoverTx, requireUndelivered } from "../rollover/rollover.ts";
 import {
   type Credential,
   type CredentialHome,

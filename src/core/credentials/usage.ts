@@ -1,6 +1,6 @@
-import { EARLIEST } from "../ledger/clock.ts";
 import { explain, type PeppermillError } from "../../platform/errors.ts";
 import { HOUR, SECOND } from "../../platform/time.ts";
+import { EARLIEST } from "../ledger/clock.ts";
 
 export const PAGE_SLOTS = 1024;
 

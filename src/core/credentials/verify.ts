@@ -4,6 +4,10 @@
  * no key is kept for the next group.
  * @module
  */
+import { explain, PeppermillError } from "../../platform/errors.ts";
+import { formatInstant, formatOptional, NEVER } from "../../platform/time.ts";
+import type { Key, KeyReader } from "../keys/key.ts";
+import { Pepper } from "../keys/pepper.ts";
 import {
   type Clock,
   clockLost,
@@ -13,10 +17,6 @@ import {
   unwitnessed,
   type Witness,
 } from "../ledger/clock.ts";
-import { explain, PeppermillError } from "../../platform/errors.ts";
-import { formatInstant, formatOptional, NEVER } from "../../platform/time.ts";
-import type { Key, KeyReader } from "../keys/key.ts";
-import { Pepper } from "../keys/pepper.ts";
 import { type Credential, type Standing, standing } from "./credential.ts";
 import { type Claim, parseToken } from "./token.ts";
 import { type Reading, Watch } from "./watch.ts";

@@ -1,6 +1,6 @@
 /** A resident process witnesses time by itself, against the monotonic clock. @module */
-import { advance, better, type Clock, clockOf, type Witness } from "../ledger/clock.ts";
 import { HOUR } from "../../platform/time.ts";
+import { advance, better, type Clock, clockOf, type Witness } from "../ledger/clock.ts";
 
 /** A small step of the clock is believed, so many of them must not add up quickly. */
 export const HEARTBEAT_EVERY = HOUR;

@@ -1,7 +1,7 @@
 /** What the journal cannot tell a database that is being restored. @module */
-import { lastEvent } from "../ledger/audit.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { DAY, formatOptional } from "../../platform/time.ts";
+import { lastEvent } from "../ledger/audit.ts";
 import type { Contents, EndingsFolder, EndingsTx, Entry, Note, Period } from "./entry.ts";
 
 /** A job that could not reach the journal may have run again within this time. */

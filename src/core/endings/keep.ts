@@ -1,11 +1,11 @@
 /** Keeping the journal in step with the database, and noticing a database that is behind it. @module */
+import { explain, type PeppermillError } from "../../platform/errors.ts";
+import { newId } from "../../platform/ids.ts";
+import { DAY } from "../../platform/time.ts";
 import { lastEvent } from "../ledger/audit.ts";
 import { provenTime } from "../ledger/clock.ts";
-import { explain, type PeppermillError } from "../../platform/errors.ts";
 import { notServing } from "../ledger/home_state.ts";
-import { newId } from "../../platform/ids.ts";
 import { auditAs, type AuditEvent, bestTime, type Store } from "../ledger/mutation.ts";
-import { DAY } from "../../platform/time.ts";
 import {
   type EndingsFolder,
   type EndingsTx,

@@ -1,7 +1,7 @@
 /** Moving an edge home into a cluster: the export shuts the home, so that only one of the two answers. @module */
-import { lastEvent } from "../ledger/audit.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { newId } from "../../platform/ids.ts";
+import { lastEvent } from "../ledger/audit.ts";
 import { type Caller, type Done, end, type Store } from "../ledger/mutation.ts";
 import type { EndingsFolder, EndingsTx } from "./entry.ts";
 

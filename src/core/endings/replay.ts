@@ -1,10 +1,10 @@
 /** Bringing a restored database up to the journal. It ends tokens, and never makes one work. @module */
-import type { AuditEvent } from "../ledger/mutation.ts";
 import { type Credential, NO_TOKEN, type Version } from "../credentials/credential.ts";
 import { revoke } from "../credentials/revoke.ts";
-import { type HandoverTx, inTransit, OPEN_STATES } from "../rollover/rollover.ts";
 import type { ImportTx } from "../import/ports.ts";
 import { findKey } from "../keys/key.ts";
+import type { AuditEvent } from "../ledger/mutation.ts";
+import { type HandoverTx, inTransit, OPEN_STATES } from "../rollover/rollover.ts";
 import type { Action, EndingsTx, Entry } from "./entry.ts";
 import type { Holder } from "./holder.ts";
 

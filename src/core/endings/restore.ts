@@ -1,6 +1,9 @@
 /** The one transaction after which a restored database may answer again. @module */
-import { lastEvent } from "../ledger/audit.ts";
 import { PeppermillError } from "../../platform/errors.ts";
+import { formatOptional } from "../../platform/time.ts";
+import { settleSome } from "../import/unfinished.ts";
+import type { Copies } from "../keys/key.ts";
+import { lastEvent } from "../ledger/audit.ts";
 import {
   type Audit,
   type AuditEvent,
@@ -9,9 +12,6 @@ import {
   end,
   type Store,
 } from "../ledger/mutation.ts";
-import { formatOptional } from "../../platform/time.ts";
-import { settleSome } from "../import/unfinished.ts";
-import type { Copies } from "../keys/key.ts";
 import { requireBindingsRevoked } from "./bindings.ts";
 import {
   type EndingsFolder,

@@ -3,10 +3,10 @@
  * database. It is one line, and is never synced: losing it only loses evidence.
  * @module
  */
-import type { Witness } from "../ledger/clock.ts";
 import { isGranted, lookAt, makePrivateFolder, waitForLock } from "../../platform/files.ts";
-import { unpackWitness, witnessFields } from "../sql/witness.ts";
 import { USAGE_PATIENCE } from "../credentials/usage.ts";
+import type { Witness } from "../ledger/clock.ts";
+import { unpackWitness, witnessFields } from "../sql/witness.ts";
 
 const LONGEST = 100;
 

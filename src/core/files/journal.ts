@@ -19,19 +19,19 @@ import {
   writeAll,
   writeIncoming,
 } from "../../platform/files.ts";
-import { endingsPaths, type Site } from "../../site/site.ts";
 import { SECOND } from "../../platform/time.ts";
+import { endingsPaths, type Site } from "../../site/site.ts";
 import { checksum } from "../credentials/token.ts";
-import type {
-  Contents,
-  EndingsFolder,
-  Entry,
-  Gap,
-  Note,
-  OpenJournal,
-  Position,
+import {
+  type Contents,
+  type EndingsFolder,
+  type Entry,
+  type Gap,
+  type Note,
+  type OpenJournal,
+  type Position,
+  positionOf,
 } from "../endings/entry.ts";
-import { positionOf } from "../endings/entry.ts";
 import { SUFFIX } from "./key_reader.ts";
 
 interface Header {

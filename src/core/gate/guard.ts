@@ -1,7 +1,7 @@
 /** From a token and the required scopes to a decision. The gate and the library share it. @module */
 import type { PeppermillError } from "../../platform/errors.ts";
-import { type Denial, type Found, holds, type Verifier } from "../credentials/verify.ts";
 import type { UsageRecorder } from "../credentials/usage.ts";
+import { type Denial, type Found, holds, type Verifier } from "../credentials/verify.ts";
 import { RateLimiter } from "./rate.ts";
 
 export type Decision =

@@ -1,9 +1,9 @@
 /** The gate's HTTP server, which outlasts a shortage of file descriptors. @module */
+import type { Address } from "../../platform/address.ts";
 import { explain, type PeppermillError } from "../../platform/errors.ts";
-import type { Address } from "../../site/site.ts";
-import { pause } from "../../platform/time.ts";
 import { cannotAccept, cannotListen } from "../../platform/lifetime.ts";
 import type { Report } from "../../platform/log.ts";
+import { pause } from "../../platform/time.ts";
 
 const RETRY = 100;
 

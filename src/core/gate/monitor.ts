@@ -1,7 +1,7 @@
 /** Counts a gate's decisions for Prometheus, and reports each refusal. @module */
-import type { Decision } from "./guard.ts";
 import { boundedLog, type Report } from "../../platform/log.ts";
 import type { LogStream } from "../../platform/log_stream.ts";
+import type { Decision } from "./guard.ts";
 
 export class Monitor {
   /** Keys of the catalog whose files this gate lacks. Only a cluster's gate looks. */

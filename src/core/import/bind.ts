@@ -1,13 +1,13 @@
 /** Giving an imported key its material. No file is adopted without a proof that it is the one. @module */
 import { sha256 } from "@noble/hashes/sha2.js";
 import { PeppermillError } from "../../platform/errors.ts";
-import { type Caller, type Done, mutate, type Outcome } from "../ledger/mutation.ts";
 import { parseToken } from "../credentials/token.ts";
 import { putCopies } from "../keys/copies.ts";
 import { findKey, type KeyHome, type KeyState, requireKey } from "../keys/key.ts";
 import { materialDigest, Pepper } from "../keys/pepper.ts";
 import { requireRoom } from "../keys/room.ts";
 import { activate } from "../keys/rotate.ts";
+import { type Caller, type Done, mutate, type Outcome } from "../ledger/mutation.ts";
 import type { ImportTx } from "./ports.ts";
 
 /** The material digest that QingLong recorded, or a token that verifies under the material. */

@@ -1,11 +1,11 @@
 /** Importing keys that another system issued: all or nothing, and safe to repeat. @module */
 import { explain, PeppermillError } from "../../platform/errors.ts";
-import { notServing } from "../ledger/home_state.ts";
-import { type Caller, type Done, type Store, trustedTime } from "../ledger/mutation.ts";
 import { pause } from "../../platform/time.ts";
 import type { CredentialHome } from "../credentials/credential.ts";
 import { requireActiveKey } from "../keys/key.ts";
 import { readMaterial } from "../keys/pepper.ts";
+import { notServing } from "../ledger/home_state.ts";
+import { type Caller, type Done, type Store, trustedTime } from "../ledger/mutation.ts";
 import { Input } from "./input.ts";
 import type { KeysAre } from "./lookalikes.ts";
 import { writePiece } from "./pieces.ts";

@@ -1,6 +1,6 @@
 /** Long work in short transactions, so that a revocation never waits for more than one. @module */
-import type { Store } from "../ledger/mutation.ts";
 import { pause } from "../../platform/time.ts";
+import type { Store } from "../ledger/mutation.ts";
 
 /** A transaction takes on no more work after this many milliseconds. */
 const PIECE = 400;

@@ -1,5 +1,5 @@
-import type { Stamp } from "../ledger/mutation.ts";
 import type { CredentialTx, Version } from "../credentials/credential.ts";
+import type { Stamp } from "../ledger/mutation.ts";
 
 export interface Locator {
   locator: string;

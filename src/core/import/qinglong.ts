@@ -1,6 +1,8 @@
 /** Importing QingLong 3's credentials. It reads no key material: see bind.ts for that. @module */
 import { explain, PeppermillError } from "../../platform/errors.ts";
 import { newId } from "../../platform/ids.ts";
+import { type Credential, NO_TOKEN, type Version } from "../credentials/credential.ts";
+import { revoke } from "../credentials/revoke.ts";
 import {
   type Audit,
   auditAs,
@@ -11,8 +13,6 @@ import {
   type Store,
   trustedTime,
 } from "../ledger/mutation.ts";
-import { type Credential, NO_TOKEN, type Version } from "../credentials/credential.ts";
-import { revoke } from "../credentials/revoke.ts";
 import { writePiece } from "./pieces.ts";
 import type { ImportTx } from "./ports.ts";
 

@@ -1,9 +1,9 @@
 /** The transactions of one import. Each adds hidden credentials, and the last one reveals them. @module */
 import { PeppermillError } from "../../platform/errors.ts";
 import { newId } from "../../platform/ids.ts";
-import { applyAll, type Caller, type Done, trustedTime } from "../ledger/mutation.ts";
 import { type KeyReader, requireActiveKey } from "../keys/key.ts";
 import { Pepper } from "../keys/pepper.ts";
+import { applyAll, type Caller, type Done, trustedTime } from "../ledger/mutation.ts";
 import { idOf, newPrefix } from "./ids.ts";
 import type { Input } from "./input.ts";
 import { STRIDE } from "./pieces.ts";

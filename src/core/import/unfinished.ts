@@ -1,6 +1,6 @@
 /** Finishing what imports have left: the events of a committed one, the rows of a failed one. @module */
-import { bestTime, type Store } from "../ledger/mutation.ts";
 import { pause, SECOND } from "../../platform/time.ts";
+import { bestTime, type Store } from "../ledger/mutation.ts";
 import { STRIDE, writePiece } from "./pieces.ts";
 import type { ImportTx, Unfinished } from "./ports.ts";
 

@@ -1,7 +1,7 @@
 /** Which peppers may be destroyed, and how. Nothing but a GC may import this. @module */
+import { explain, PeppermillError } from "../../platform/errors.ts";
 import { SET_OR_CONFIRM } from "../ledger/clock.ts";
 import { destroy, type DestructionTx, type Plan } from "../ledger/destruction.ts";
-import { explain, PeppermillError } from "../../platform/errors.ts";
 import { type Caller, type Done, trustedTime } from "../ledger/mutation.ts";
 import { keysOnDisk, proveBackup } from "./copies.ts";
 import {

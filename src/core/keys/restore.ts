@@ -1,6 +1,6 @@
 import { PeppermillError } from "../../platform/errors.ts";
-import { bestTime, type Caller, type Done, mutate, step } from "../ledger/mutation.ts";
 import { forEachItem, type Page } from "../../platform/page.ts";
+import { bestTime, type Caller, type Done, mutate, step } from "../ledger/mutation.ts";
 import { inspect, putCopies } from "./copies.ts";
 import { type Copies, type Key, type KeyHome, requireKey, type Role, ROLES } from "./key.ts";
 import { readMaterial } from "./pepper.ts";

@@ -1,7 +1,7 @@
 /** When a retired key may be destroyed. @module */
-import { provenTime, timeOf } from "../ledger/clock.ts";
 import { digest } from "../../platform/digest.ts";
 import { DAY, formatInstant, formatOptional } from "../../platform/time.ts";
+import { provenTime, timeOf } from "../ledger/clock.ts";
 import type { Key } from "./key.ts";
 import { MOST_COUNTED, type References, type ReferenceTx } from "./references.ts";
 

@@ -1,5 +1,6 @@
-import { EARLIEST, type Witness } from "./clock.ts";
 import { PeppermillError } from "../../platform/errors.ts";
+import { formatInstant, formatOptional } from "../../platform/time.ts";
+import { EARLIEST, type Witness } from "./clock.ts";
 import {
   type AuditEvent,
   type Caller,
@@ -9,7 +10,6 @@ import {
   type Stamp,
   type Store,
 } from "./mutation.ts";
-import { formatInstant, formatOptional } from "../../platform/time.ts";
 
 export interface AuditFilter {
   action?: string;

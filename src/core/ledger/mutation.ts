@@ -3,10 +3,10 @@
  * and can be replayed by its ID.
  * @module
  */
-import { type Clock, clockFault, EARLIEST, provenTime, timeOf } from "./clock.ts";
 import { PeppermillError } from "../../platform/errors.ts";
-import type { HomeState } from "./home_state.ts";
 import { newId } from "../../platform/ids.ts";
+import { type Clock, clockFault, EARLIEST, provenTime, timeOf } from "./clock.ts";
+import type { HomeState } from "./home_state.ts";
 
 export interface Store<Tx> {
   /** Runs `work` on one snapshot. */

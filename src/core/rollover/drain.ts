@@ -1,8 +1,8 @@
 /** Replacing the credentials on a key that is no longer active, a page at a time. @module */
 import { PeppermillError } from "../../platform/errors.ts";
-import { type Caller, mutate, step, type Store } from "../ledger/mutation.ts";
 import { fillFrom, type Page, SPARE } from "../../platform/page.ts";
 import { type KeyTx, requireKey } from "../keys/key.ts";
+import { type Caller, mutate, step, type Store } from "../ledger/mutation.ts";
 import type { HandoverHome, HandoverTx } from "./rollover.ts";
 import { type RolloverOptions, type Started, startRollover } from "./start.ts";
 

@@ -1,5 +1,9 @@
 /** The second half of a handover: acknowledge → revoke the predecessor; or abort. @module */
 import { PeppermillError } from "../../platform/errors.ts";
+import { fillPage, type Page } from "../../platform/page.ts";
+import type { Credential } from "../credentials/credential.ts";
+import { revoke } from "../credentials/revoke.ts";
+import type { KeyReader } from "../keys/key.ts";
 import {
   type AuditEvent,
   type Caller,
@@ -10,10 +14,7 @@ import {
   step,
   trustedTime,
 } from "../ledger/mutation.ts";
-import { fillPage, type Page } from "../../platform/page.ts";
-import type { Credential } from "../credentials/credential.ts";
-import { revoke } from "../credentials/revoke.ts";
-import type { KeyReader } from "../keys/key.ts";
+import { type Pair, pairOf, requireFallback, requireKnown } from "./pair.ts";
 import {
   abortLine,
   fingerprintOf,
@@ -25,7 +26,6 @@ import {
   requireCourier,
   requireHandover,
 } from "./rollover.ts";
-import { type Pair, pairOf, requireFallback, requireKnown } from "./pair.ts";
 import { advance, settle, withdraw } from "./settle.ts";
 import { describe, type Rollover } from "./view.ts";
 

@@ -3,11 +3,11 @@
  * successor ends with it, and one that has already taken its place is named.
  * @module
  */
-import { type AuditEvent, type Caller, type Done, end, type Store } from "../ledger/mutation.ts";
 import { requireCredential } from "../credentials/credential.ts";
 import { requireIdentity } from "../credentials/identities.ts";
 import { revoke } from "../credentials/revoke.ts";
 import { requireKey } from "../keys/key.ts";
+import { type AuditEvent, type Caller, type Done, end, type Store } from "../ledger/mutation.ts";
 import {
   type Handover,
   type HandoverTx,

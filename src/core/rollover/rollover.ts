@@ -3,12 +3,12 @@
  * stage → commit → publish → acknowledge → revoke the predecessor.
  * @module
  */
-import { type Clock, hasPassed } from "../ledger/clock.ts";
 import { digest } from "../../platform/digest.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { shorten } from "../../platform/fields.ts";
 import { quote } from "../../platform/shell.ts";
 import type { Credential, CredentialHome, CredentialTx } from "../credentials/credential.ts";
+import { type Clock, hasPassed } from "../ledger/clock.ts";
 
 /** `recalled`: its abort is decided, and the courier has yet to undo the publication. */
 export const OPEN_STATES = ["committed", "published", "acknowledged", "recalled"] as const;

@@ -1,10 +1,11 @@
 /** Bringing the courier into line with the ledger: the step after each commit, and all of recovery. @module */
 import { PeppermillError } from "../../platform/errors.ts";
 import { newId } from "../../platform/ids.ts";
-import { auditAs, type AuditEvent, bestTime, type Caller, type Store } from "../ledger/mutation.ts";
 import { fillFrom, type Page, SPARE } from "../../platform/page.ts";
 import type { CredentialHome } from "../credentials/credential.ts";
 import { revoke } from "../credentials/revoke.ts";
+import { auditAs, type AuditEvent, bestTime, type Caller, type Store } from "../ledger/mutation.ts";
+import { hasEnded, type Pair, pairOf, requireKnown, works } from "./pair.ts";
 import {
   carries,
   type Courier,
@@ -15,7 +16,6 @@ import {
   OUTBOX,
   requireHandover,
 } from "./rollover.ts";
-import { hasEnded, type Pair, pairOf, requireKnown, works } from "./pair.ts";
 
 export interface Settled {
   rolloverId: string;

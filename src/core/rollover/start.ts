@@ -2,15 +2,6 @@
 import { explain, PeppermillError } from "../../platform/errors.ts";
 import { newId } from "../../platform/ids.ts";
 import {
-  type Caller,
-  type Done,
-  isReplay,
-  mutate,
-  type Mutation,
-  type Outcome,
-  trustedTime,
-} from "../ledger/mutation.ts";
-import {
   type Credential,
   type CredentialHome,
   type Grant,
@@ -26,6 +17,15 @@ import {
   renewal,
   successorOf,
 } from "../credentials/issue.ts";
+import {
+  type Caller,
+  type Done,
+  isReplay,
+  mutate,
+  type Mutation,
+  type Outcome,
+  trustedTime,
+} from "../ledger/mutation.ts";
 import {
   abortLine,
   type Courier,

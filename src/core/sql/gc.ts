@@ -1,5 +1,5 @@
-import type { CompactionTx } from "../rollover/compact.ts";
 import type { GcTx } from "../keys/destroy.ts";
+import type { CompactionTx } from "../rollover/compact.ts";
 import { destructions } from "./destructions.ts";
 import { journal } from "./journal.ts";
 import { catalog, references } from "./keys.ts";

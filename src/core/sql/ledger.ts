@@ -1,14 +1,14 @@
-import type { ClockTx } from "../ledger/audit.ts";
 import type { ImportTx } from "../import/ports.ts";
+import type { ClockTx } from "../ledger/audit.ts";
 import type { StatusTx } from "../status/finding.ts";
 import type { HomeTx } from "../status/home.ts";
 import { credentials, identities } from "./credentials.ts";
 import { endingsLedger } from "./endings.ts";
-import { handovers } from "./rollovers.ts";
 import { health } from "./health.ts";
 import { imports } from "./imports.ts";
 import { catalog, references } from "./keys.ts";
 import { type Connection, run } from "./query.ts";
+import { handovers } from "./rollovers.ts";
 import { saveWitness } from "./witness.ts";
 
 export type Ledger = ImportTx & StatusTx & HomeTx & ClockTx;

@@ -9,11 +9,11 @@ import {
   settleFolder,
   writeIncoming,
 } from "../../platform/files.ts";
+import type { EdgeSite } from "../../site/site.ts";
 import { refuseNewer } from "../ledger/format.ts";
 import type { Store } from "../ledger/mutation.ts";
-import type { EdgeSite } from "../../site/site.ts";
-import type { Connection } from "../sql/query.ts";
 import { INCONSISTENT } from "../sql/consistency.ts";
+import type { Connection } from "../sql/query.ts";
 import { notABackup, readBackup, writeBackup } from "./backup_file.ts";
 import { WRITE_TIMEOUT } from "./connection.ts";
 import {

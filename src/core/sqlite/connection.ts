@@ -1,8 +1,8 @@
 import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
+import { SECOND } from "../../platform/time.ts";
 import { type Clock, clockOf, type Witness } from "../ledger/clock.ts";
 import { FORMAT, refuseNewer } from "../ledger/format.ts";
 import type { HomeState } from "../ledger/home_state.ts";
-import { SECOND } from "../../platform/time.ts";
 import { camelCase, type Connection, type Query, snakeCase, type Value } from "../sql/query.ts";
 import { PACKED_WITNESS, saveWitness, unpackWitness } from "../sql/witness.ts";
 import { whenFree } from "./busy.ts";

@@ -1,14 +1,14 @@
 import { DatabaseSync } from "node:sqlite";
 import { PeppermillError } from "../../platform/errors.ts";
 import { lookAtPrivate, makePrivateFolder, waitForLock } from "../../platform/files.ts";
-import { refuseNewer } from "../ledger/format.ts";
 import type { EdgeSite } from "../../site/site.ts";
+import { refuseNewer } from "../ledger/format.ts";
 import { whenFree } from "./busy.ts";
+import { WRITE_TIMEOUT } from "./connection.ts";
 import { closeOrphans, emptyLog } from "./log_files.ts";
 import { migrate } from "./migrations.ts";
 import { databasePath, explainSqlite, formatOf } from "./open.ts";
 import { configure } from "./store.ts";
-import { WRITE_TIMEOUT } from "./connection.ts";
 
 /**
  * Makes the database if there is none, and applies the migrations that it lacks.

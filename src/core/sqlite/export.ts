@@ -1,5 +1,5 @@
-import type { EdgeSite } from "../../site/site.ts";
 import { streamHash } from "../../platform/stream_hash.ts";
+import type { EdgeSite } from "../../site/site.ts";
 import { exportHeader, type ExportTrailer } from "../sql/export_format.ts";
 import { LAST_USED, TRANSFERRED } from "../sql/transfer.ts";
 import { WRITE_TIMEOUT } from "./connection.ts";

@@ -1,16 +1,16 @@
 /** The verifier's read of SQLite. @module */
 import type { DatabaseSync, StatementSync } from "node:sqlite";
-import type { Witness } from "../ledger/clock.ts";
 import { explain } from "../../platform/errors.ts";
 import { lookAt } from "../../platform/files.ts";
+import { SECOND } from "../../platform/time.ts";
+import type { EdgeSite } from "../../site/site.ts";
+import type { Found, Lookup, Snapshot } from "../credentials/verify.ts";
+import { readHeartbeat } from "../files/heartbeat.ts";
+import type { Witness } from "../ledger/clock.ts";
 import { refuseNewer } from "../ledger/format.ts";
 import { type HomeState, notServing } from "../ledger/home_state.ts";
-import type { EdgeSite } from "../../site/site.ts";
-import { SECOND } from "../../platform/time.ts";
-import type { Found, Lookup, Snapshot } from "../credentials/verify.ts";
 import { PACKED_CREDENTIAL, PACKED_KEY, unpackCredentials, unpackKeys } from "../sql/packed.ts";
 import { PACKED_WITNESS, unpackWitness } from "../sql/witness.ts";
-import { readHeartbeat } from "../files/heartbeat.ts";
 import { isBusy, whenFree } from "./busy.ts";
 import { closeOrphans, watchLog } from "./log_files.ts";
 import { copyIntoMemory } from "./memory_copy.ts";

@@ -2,8 +2,8 @@
 import { DatabaseSync, type StatementSync } from "node:sqlite";
 import { explain, PeppermillError } from "../../platform/errors.ts";
 import { lookAt, lookAtPrivate } from "../../platform/files.ts";
-import { refuseNewer } from "../ledger/format.ts";
 import type { EdgeSite } from "../../site/site.ts";
+import { refuseNewer } from "../ledger/format.ts";
 
 const FILE_NAME = "peppermill.db";
 

@@ -1,11 +1,11 @@
 import type { DatabaseSync } from "node:sqlite";
 import { PeppermillError } from "../../platform/errors.ts";
 import { lookAt, makePrivate } from "../../platform/files.ts";
+import type { EdgeSite } from "../../site/site.ts";
+import { readHeartbeat } from "../files/heartbeat.ts";
 import { notServing } from "../ledger/home_state.ts";
 import type { Store } from "../ledger/mutation.ts";
-import type { EdgeSite } from "../../site/site.ts";
 import type { Connection } from "../sql/query.ts";
-import { readHeartbeat } from "../files/heartbeat.ts";
 import { whenFree } from "./busy.ts";
 import { SqliteConnection, WRITE_TIMEOUT } from "./connection.ts";
 import { closeOrphans, watchLog } from "./log_files.ts";

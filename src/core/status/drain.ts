@@ -1,8 +1,8 @@
 /** The next step in moving every credential off a pepper. Each run of `status` gives one. @module */
+import type { Key } from "../keys/key.ts";
 import { provenTime } from "../ledger/clock.ts";
 import { workersAdvice } from "../rollover/drain.ts";
 import { abortLine, OPEN_STATES } from "../rollover/rollover.ts";
-import type { Key } from "../keys/key.ts";
 import { MOST_COUNTED, type StatusTx } from "./finding.ts";
 import { MOST_NAMED, run } from "./wording.ts";
 

@@ -1,9 +1,9 @@
 /** What the checks of `status` share. @module */
 import { explain } from "../../platform/errors.ts";
-import type { HandoverHome, HandoverTx } from "../rollover/rollover.ts";
 import type { ImportTx } from "../import/ports.ts";
 import type { Copies } from "../keys/key.ts";
 import type { ReferenceTx } from "../keys/references.ts";
+import type { HandoverHome, HandoverTx } from "../rollover/rollover.ts";
 
 /** `critical`: tokens fail now. `warning`: they will, or one more fault would do it. */
 export const LEVELS = ["critical", "warning", "note"] as const;

@@ -1,4 +1,7 @@
 /** The database itself: whether it answers, its journal of endings, and its clock. @module */
+import type { EndingsFolder, EndingsTx } from "../endings/entry.ts";
+import { type Holder, newTokenLine } from "../endings/holder.ts";
+import type { KeptStore } from "../endings/keep.ts";
 import {
   type Clock,
   clockFault,
@@ -7,9 +10,6 @@ import {
   timeOf,
   unwitnessed,
 } from "../ledger/clock.ts";
-import type { EndingsFolder, EndingsTx } from "../endings/entry.ts";
-import { type Holder, newTokenLine } from "../endings/holder.ts";
-import type { KeptStore } from "../endings/keep.ts";
 import type { HandoverTx } from "../rollover/rollover.ts";
 import { type Finding, fromError, many, MOST_COUNTED } from "./finding.ts";
 

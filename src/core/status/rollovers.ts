@@ -1,9 +1,9 @@
 /** Open rollovers and deliveries. @module */
-import { hasPassed } from "../ledger/clock.ts";
 import { quote } from "../../platform/shell.ts";
 import { DAY, HOUR } from "../../platform/time.ts";
-import { carries, isDue, OPEN_STATES, OUTBOX, overlapStart } from "../rollover/rollover.ts";
+import { hasPassed } from "../ledger/clock.ts";
 import { hasEnded, type Pair, pairsOf, works } from "../rollover/pair.ts";
+import { carries, isDue, OPEN_STATES, OUTBOX, overlapStart } from "../rollover/rollover.ts";
 import { unsettled } from "../rollover/settle.ts";
 import { type Finding, finding, many, MOST_COUNTED, type StatusHome } from "./finding.ts";
 import { firstOfEach, run } from "./wording.ts";

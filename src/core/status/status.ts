@@ -1,8 +1,8 @@
 /** "Am I safe?": everything that could lock somebody out, each with the command that mends it. @module */
 import { explain } from "../../platform/errors.ts";
-import { notServing } from "../ledger/home_state.ts";
 import type { EndingsFolder } from "../endings/entry.ts";
 import type { KeptStore } from "../endings/keep.ts";
+import { notServing } from "../ledger/home_state.ts";
 import { checkExpiry } from "./expiry.ts";
 import {
   type Check,
@@ -12,10 +12,10 @@ import {
   type StatusHome,
   type StatusTx,
 } from "./finding.ts";
-import { checkHandovers } from "./rollovers.ts";
 import { checkClock, checkJournal, checkTokenless, type HomeTx } from "./home.ts";
 import { checkImports } from "./imports.ts";
 import { keyChecks } from "./keys.ts";
+import { checkHandovers } from "./rollovers.ts";
 
 export interface ExaminedHome extends StatusHome {
   store: KeptStore<StatusTx & HomeTx>;

@@ -1,9 +1,7 @@
 import assert from "node:assert/strict";
-import { grantsOf } from "../../../src/site/executables.ts";
-import { parseSite } from "../../../src/site/schema.ts";
 import { findTool } from "../../../scripts/lib/tools.ts";
-import { readyCluster, withPostgres } from "../../kit/cluster.ts";
-import { build, Home, request } from "../../kit/home.ts";
+import { grantsOf } from "../../../src/site/grants.ts";
+import { parseSite } from "../../../src/site/schema.ts";
 import {
   assertionOf,
   certificates,
@@ -13,6 +11,8 @@ import {
   managerSite,
   signingKey,
 } from "../../kit/approvals.ts";
+import { readyCluster, withPostgres } from "../../kit/cluster.ts";
+import { build, Home, request } from "../../kit/home.ts";
 import { exec, range, sleep, until } from "../../kit/process.ts";
 import { faultyProxy } from "../../kit/proxy.ts";
 import {

@@ -4,10 +4,10 @@
  * @module
  */
 import type { AddressInfo, Server } from "node:net";
-import type { Address } from "../../../site/site.ts";
-import { SECOND } from "../../../platform/time.ts";
+import type { Address } from "../../../platform/address.ts";
 import { cannotAccept } from "../../../platform/lifetime.ts";
 import type { Report } from "../../../platform/log.ts";
+import { SECOND } from "../../../platform/time.ts";
 
 /**
  * After a second with no new connection it makes one itself, and listens anew if that is not taken.

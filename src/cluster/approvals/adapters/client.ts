@@ -1,16 +1,17 @@
 /** Calling a manager. The client's files are `ca.pem`, `client.crt`, `client.key` and each login. @module */
 import * as v from "valibot";
-import { planDigest } from "../approval.ts";
-import { AUTHORITIES, type AuthorityName } from "../authorities.ts";
-import type { Request, Shown } from "../protocol.ts";
+import { formatAddress } from "../../../platform/address.ts";
 import { type Code, CODES, PeppermillError } from "../../../platform/errors.ts";
 import { oneOf } from "../../../platform/fields.ts";
 import { lockFolder, replace } from "../../../platform/files.ts";
 import { httpsClient, reasonOf } from "../../../platform/https.ts";
 import { readAll, readHanded } from "../../../platform/input.ts";
 import { parseJson } from "../../../platform/json.ts";
-import { formatAddress, type ManagerSite, REQUEST_FOLDER, type Site } from "../../../site/site.ts";
 import { SECOND } from "../../../platform/time.ts";
+import { type ManagerSite, REQUEST_FOLDER, type Site } from "../../../site/site.ts";
+import { planDigest } from "../approval.ts";
+import { AUTHORITIES, type AuthorityName } from "../authorities.ts";
+import type { Request, Shown } from "../protocol.ts";
 
 const TIMEOUT = 40 * SECOND;
 const LARGEST_REPLY = 4 << 20;

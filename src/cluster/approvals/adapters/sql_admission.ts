@@ -1,11 +1,11 @@
 /** What a manager asks of the database before any approval is read: its keyset's pin, and quota. @module */
-import type { AuthorityName } from "../authorities.ts";
-import type { Window } from "../quota.ts";
-import type { Admissions } from "../manager.ts";
 import { column, first, raw, run, sql } from "../../../core/sql/query.ts";
-import { approvalLedger } from "./sql_approvals.ts";
 import type { Database } from "../../postgres/database.ts";
 import { SHARE_TURN, transact } from "../../postgres/store.ts";
+import type { AuthorityName } from "../authorities.ts";
+import type { Admissions } from "../manager.ts";
+import type { Window } from "../quota.ts";
+import { approvalLedger } from "./sql_approvals.ts";
 
 export function admissions(database: Database, authority: AuthorityName): Admissions {
   const [keysets, quotas] = [raw(`${authority}_keysets`), raw(`${authority}_quotas`)];

@@ -1,8 +1,8 @@
 /** Each authority has tables of its own, so that no role of one can touch the other's approvals. @module */
-import type { Approval, ApprovalTx } from "../approval.ts";
-import type { AuthorityName } from "../authorities.ts";
 import { journal } from "../../../core/sql/journal.ts";
 import { and, column, type Connection, type Query, raw, sql } from "../../../core/sql/query.ts";
+import type { Approval, ApprovalTx } from "../approval.ts";
+import type { AuthorityName } from "../authorities.ts";
 
 export function approvalLedger<Action>(
   db: Connection,

@@ -1,6 +1,6 @@
-import type { Binding, ProjectTx } from "../projects.ts";
 import { journal } from "../../../core/sql/journal.ts";
 import { and, type Connection, first, run, sql } from "../../../core/sql/query.ts";
+import type { Binding, ProjectTx } from "../projects.ts";
 
 export function projectLedger(db: Connection): ProjectTx {
   const binding = ({ projectId, subject, role }: Binding) =>

@@ -1,18 +1,18 @@
-import type { ApprovalTx } from "../approval.ts";
-import { AUTHORITIES, type AuthorityName, managerFiles } from "../authorities.ts";
-import { manage, type Subject } from "../manage.ts";
-import { LARGEST_PEM, readHanded, readPublic, required } from "../../../platform/input.ts";
-import type { Site } from "../../../site/site.ts";
-import { boundedLog } from "../../../platform/log.ts";
-import { LARGEST_KEYSET } from "../keyset.ts";
-import { Manager } from "../manager.ts";
-import { serveManager } from "../adapters/serve.ts";
-import { admissions } from "../adapters/sql_admission.ts";
-import { Database } from "../../postgres/database.ts";
-import { postgresStore } from "../../postgres/store.ts";
-import type { Connection } from "../../../core/sql/query.ts";
 import { type Command, command } from "../../../core/commands/command.ts";
 import { runResident } from "../../../core/commands/resident.ts";
+import type { Connection } from "../../../core/sql/query.ts";
+import { LARGEST_PEM, readHanded, readPublic, required } from "../../../platform/input.ts";
+import { boundedLog } from "../../../platform/log.ts";
+import { managerFiles, type Site } from "../../../site/site.ts";
+import { Database } from "../../postgres/database.ts";
+import { postgresStore } from "../../postgres/store.ts";
+import { serveManager } from "../adapters/serve.ts";
+import { admissions } from "../adapters/sql_admission.ts";
+import type { ApprovalTx } from "../approval.ts";
+import { AUTHORITIES, type AuthorityName } from "../authorities.ts";
+import { LARGEST_KEYSET } from "../keyset.ts";
+import { manage, type Subject } from "../manage.ts";
+import { Manager } from "../manager.ts";
 
 export function managerCommand<Action, Tx extends ApprovalTx<Action>>(
   site: Site,

@@ -1,13 +1,4 @@
 /** `peppermill-request`: the commands that are the same for every manager. @module */
-import { AUTHORITY_NAMES, type AuthorityName } from "../authorities.ts";
-import type { Changed, CommandFile, Pending, Shown } from "../protocol.ts";
-import { PeppermillError } from "../../../platform/errors.ts";
-import { Digest, Duration, Id, Label, oneOf } from "../../../platform/fields.ts";
-import { newId } from "../../../platform/ids.ts";
-import type { Site } from "../../../site/site.ts";
-import { SECOND } from "../../../platform/time.ts";
-import { ProjectId } from "../roles.ts";
-import { ManagerClient } from "../adapters/client.ts";
 import {
   argument,
   type Command,
@@ -19,6 +10,15 @@ import {
   withDefault,
 } from "../../../core/commands/command.ts";
 import { type Output, printable, write } from "../../../core/commands/terminal.ts";
+import { PeppermillError } from "../../../platform/errors.ts";
+import { Digest, Duration, Id, Label, oneOf } from "../../../platform/fields.ts";
+import { newId } from "../../../platform/ids.ts";
+import { SECOND } from "../../../platform/time.ts";
+import type { Site } from "../../../site/site.ts";
+import { ManagerClient } from "../adapters/client.ts";
+import { AUTHORITY_NAMES, type AuthorityName } from "../authorities.ts";
+import type { Changed, CommandFile, Pending, Shown } from "../protocol.ts";
+import { ProjectId } from "../roles.ts";
 
 export const projectId = argument(required(ProjectId, "PROJECT", "The project"));
 const planId = argument(required(Id, "PLAN", "The plan"));

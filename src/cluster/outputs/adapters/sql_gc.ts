@@ -1,6 +1,6 @@
-import type { CollectionTx } from "../collect.ts";
 import { journal } from "../../../core/sql/journal.ts";
 import { column, type Connection, sql } from "../../../core/sql/query.ts";
+import type { CollectionTx } from "../collect.ts";
 
 export function collectionLedger(db: Connection): CollectionTx {
   return {

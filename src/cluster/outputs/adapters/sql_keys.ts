@@ -1,7 +1,7 @@
-import type { OutputKeyTx } from "../keys.ts";
 import { destructions } from "../../../core/sql/destructions.ts";
 import { journal } from "../../../core/sql/journal.ts";
 import { and, type Connection, first, run, sql } from "../../../core/sql/query.ts";
+import type { OutputKeyTx } from "../keys.ts";
 
 export function outputKeyLedger(db: Connection): OutputKeyTx {
   return {

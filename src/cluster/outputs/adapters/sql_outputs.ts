@@ -1,11 +1,11 @@
 /** An application's side of the outputs. @module */
 import { type Clock, clockOf } from "../../../core/ledger/clock.ts";
-import type { OutputStore } from "../seal.ts";
 import { column, run, sql } from "../../../core/sql/query.ts";
 import { PACKED_WITNESS, unpackWitness } from "../../../core/sql/witness.ts";
 import type { Opening } from "../../postgres/connection.ts";
 import type { Database } from "../../postgres/database.ts";
 import { transact } from "../../postgres/store.ts";
+import type { OutputStore } from "../seal.ts";
 
 export interface Holds {
   /** False if there is no such output, or it has expired. */

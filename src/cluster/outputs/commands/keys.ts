@@ -1,9 +1,9 @@
-import { Id } from "../../../platform/fields.ts";
-import { formatInstant } from "../../../platform/time.ts";
-import { type OutputKeyHome, retireOutputKey, rotateOutputKey } from "../keys.ts";
 import { argument, command, mutation, required, toggle } from "../../../core/commands/command.ts";
 import { pageOptions, printList } from "../../../core/commands/listing.ts";
 import type { Tree } from "../../../core/commands/program.ts";
+import { Id } from "../../../platform/fields.ts";
+import { formatInstant } from "../../../platform/time.ts";
+import { type OutputKeyHome, retireOutputKey, rotateOutputKey } from "../keys.ts";
 
 export function outputKeyCommands(home: OutputKeyHome): Tree {
   const routes = {

@@ -1,8 +1,8 @@
 /** A package's active pointer is one ConfigMap, `package-<project>.<name>`, with the key `active.json`. @module */
 import { canonical, parseJson } from "../../../platform/json.ts";
+import type { KubernetesApi } from "../../kubernetes/api.ts";
 import type { Converger } from "../converge.ts";
 import { Pointer } from "../formats.ts";
-import type { KubernetesApi } from "../../kubernetes/api.ts";
 
 const KEY = "active.json";
 

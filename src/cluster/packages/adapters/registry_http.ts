@@ -5,8 +5,8 @@ import { record } from "../../../platform/fields.ts";
 import { httpsClient, reasonOf } from "../../../platform/https.ts";
 import { readAll, readHanded } from "../../../platform/input.ts";
 import { parseJson } from "../../../platform/json.ts";
-import { REGISTRY_FILES, type Site } from "../../../site/site.ts";
 import { SECOND, within } from "../../../platform/time.ts";
+import { REGISTRY_FILES, type Site } from "../../../site/site.ts";
 import { LARGEST_DOCUMENT } from "../formats.ts";
 
 export const TIMEOUT = 15 * SECOND;

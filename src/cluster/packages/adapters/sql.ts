@@ -1,6 +1,6 @@
-import { type Install, type InstallTx, OPEN_INSTALL, type PackageAction } from "../install.ts";
 import { and, type Connection, type Query, run, sql } from "../../../core/sql/query.ts";
 import { approvalLedger } from "../../approvals/adapters/sql_approvals.ts";
+import { type Install, type InstallTx, OPEN_INSTALL, type PackageAction } from "../install.ts";
 
 export function installLedger(db: Connection): InstallTx {
   async function where(rest: Query): Promise<Install[]> {

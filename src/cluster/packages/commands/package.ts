@@ -1,24 +1,4 @@
 /** `peppermill-package`: publishing, verifying and fetching. @module */
-import { DnsLabel, Duration, Path } from "../../../platform/fields.ts";
-import { parseJson } from "../../../platform/json.ts";
-import type { Site } from "../../../site/site.ts";
-import { formatInstant, HOUR } from "../../../platform/time.ts";
-import { destination } from "../adapters/repository.ts";
-import { siteResolver } from "../adapters/resolver.ts";
-import {
-  LARGEST_DOCUMENT,
-  Lock,
-  lockDigest,
-  Pointer,
-  relocate,
-  Repository,
-  Version,
-} from "../formats.ts";
-import { publish } from "../publish.ts";
-import { pack, readPacked } from "../adapters/pack.ts";
-import { makeSigner, readSigner } from "../adapters/signer.ts";
-import type { Fill } from "../adapters/compare.ts";
-import { putAt, switchTo } from "../adapters/unpack.ts";
 import {
   argument,
   command,
@@ -29,6 +9,26 @@ import {
 } from "../../../core/commands/command.ts";
 import type { Tree } from "../../../core/commands/program.ts";
 import { readInput } from "../../../core/commands/terminal.ts";
+import { DnsLabel, Duration, Path } from "../../../platform/fields.ts";
+import { parseJson } from "../../../platform/json.ts";
+import { formatInstant, HOUR } from "../../../platform/time.ts";
+import type { Site } from "../../../site/site.ts";
+import type { Fill } from "../adapters/compare.ts";
+import { pack, readPacked } from "../adapters/pack.ts";
+import { destination } from "../adapters/repository.ts";
+import { siteResolver } from "../adapters/resolver.ts";
+import { makeSigner, readSigner } from "../adapters/signer.ts";
+import { putAt, switchTo } from "../adapters/unpack.ts";
+import {
+  LARGEST_DOCUMENT,
+  Lock,
+  lockDigest,
+  Pointer,
+  relocate,
+  Repository,
+  Version,
+} from "../formats.ts";
+import { publish } from "../publish.ts";
 
 export function packageCommands(site: Site): Tree {
   const work = site.folders.packages;

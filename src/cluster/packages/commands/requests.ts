@@ -1,8 +1,3 @@
-import { count, DnsLabel } from "../../../platform/fields.ts";
-import { parseJson } from "../../../platform/json.ts";
-import type { Site } from "../../../site/site.ts";
-import { LARGEST_DOCUMENT, Lock, relocate, Repository } from "../formats.ts";
-import { ManagerClient } from "../../approvals/adapters/client.ts";
 import {
   argument,
   type Command,
@@ -11,13 +6,18 @@ import {
   optional,
   required,
 } from "../../../core/commands/command.ts";
+import { readInput } from "../../../core/commands/terminal.ts";
+import { count, DnsLabel } from "../../../platform/fields.ts";
+import { parseJson } from "../../../platform/json.ts";
+import type { Site } from "../../../site/site.ts";
+import { ManagerClient } from "../../approvals/adapters/client.ts";
 import {
   approvalCommands,
   planOptions,
   projectId,
   request,
 } from "../../approvals/commands/request.ts";
-import { readInput } from "../../../core/commands/terminal.ts";
+import { LARGEST_DOCUMENT, Lock, relocate, Repository } from "../formats.ts";
 
 export function packageRequests(site: Site): Command {
   const client = () => new ManagerClient(site, "package");

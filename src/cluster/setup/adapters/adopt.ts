@@ -1,10 +1,7 @@
 /** Taking in an edge home's export, with all of its history: all or nothing. @module */
 import * as v from "valibot";
 import { clockOf } from "../../../core/ledger/clock.ts";
-import { PeppermillError } from "../../../platform/errors.ts";
-import { Digest, matching, oneOf, parse, record } from "../../../platform/fields.ts";
 import { refuseNewer } from "../../../core/ledger/format.ts";
-import { type Lines, parseJsonLine } from "../../../platform/lines.ts";
 import {
   applyAll,
   bestTime,
@@ -12,13 +9,16 @@ import {
   type Done,
   isReplay,
 } from "../../../core/ledger/mutation.ts";
-import { streamHash } from "../../../platform/stream_hash.ts";
 import { INCONSISTENT } from "../../../core/sql/consistency.ts";
 import { exportHeader, type ExportTrailer } from "../../../core/sql/export_format.ts";
 import { journal } from "../../../core/sql/journal.ts";
 import { column, type Connection, first, raw, run, sql } from "../../../core/sql/query.ts";
 import { LAST_USED, TRANSFERRED } from "../../../core/sql/transfer.ts";
 import { saveWitness, unpackWitness } from "../../../core/sql/witness.ts";
+import { PeppermillError } from "../../../platform/errors.ts";
+import { Digest, matching, oneOf, parse, record } from "../../../platform/fields.ts";
+import { type Lines, parseJsonLine } from "../../../platform/lines.ts";
+import { streamHash } from "../../../platform/stream_hash.ts";
 import type { Database } from "../../postgres/database.ts";
 import { postgresStore } from "../../postgres/store.ts";
 

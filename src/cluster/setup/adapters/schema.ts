@@ -1,19 +1,20 @@
 /** The owner's work: the schema, the roles and their connection files. @module */
+import { refuseNewer } from "../../../core/ledger/format.ts";
+import { auditAs, bestTime } from "../../../core/ledger/mutation.ts";
+import { journal } from "../../../core/sql/journal.ts";
 import { digest } from "../../../platform/digest.ts";
 import { PeppermillError } from "../../../platform/errors.ts";
 import { lockFolder, lookAt, publish, replace } from "../../../platform/files.ts";
-import { refuseNewer } from "../../../core/ledger/format.ts";
 import { newId, randomText } from "../../../platform/ids.ts";
-import { auditAs, bestTime } from "../../../core/ledger/mutation.ts";
 import type { ClusterSite } from "../../../site/site.ts";
-import { journal } from "../../../core/sql/journal.ts";
-import { Database, type Send } from "../../postgres/database.ts";
+import type { Send } from "../../postgres/connection.ts";
+import { Database } from "../../postgres/database.ts";
 import { DRIFT, OBJECTS, proveServer, readiness } from "../../postgres/readiness.ts";
 import { type Role, ROLE_NAMES, roleName, ROLES } from "../../postgres/roles.ts";
-import { MIGRATIONS } from "./migrations.ts";
-import { scramVerifier } from "./scram.ts";
 import { transact } from "../../postgres/store.ts";
 import { formatUrl, readTarget, type Target, urlPath } from "../../postgres/url.ts";
+import { MIGRATIONS } from "./migrations.ts";
+import { scramVerifier } from "./scram.ts";
 
 /** Keeps other runs of the script out. It spells "pmis". */
 const SETUP_LOCK = 0x706d6973;

@@ -1,10 +1,4 @@
 import * as v from "valibot";
-import { AUTHORITY_NAMES, managerFiles } from "../../approvals/authorities.ts";
-import { Label, oneOf } from "../../../platform/fields.ts";
-import { readPublic } from "../../../platform/input.ts";
-import { parseJson } from "../../../platform/json.ts";
-import { Jwks, nextKeyset } from "../../approvals/jwks.ts";
-import { Issuer, Keyset, LARGEST_KEYSET } from "../../approvals/keyset.ts";
 import {
   argument,
   type Command,
@@ -16,6 +10,13 @@ import {
   toggle,
 } from "../../../core/commands/command.ts";
 import { readInput } from "../../../core/commands/terminal.ts";
+import { Issuer, Label, oneOf } from "../../../platform/fields.ts";
+import { readPublic } from "../../../platform/input.ts";
+import { parseJson } from "../../../platform/json.ts";
+import { managerFiles } from "../../../site/site.ts";
+import { AUTHORITY_NAMES } from "../../approvals/authorities.ts";
+import { Jwks, nextKeyset } from "../../approvals/jwks.ts";
+import { Keyset, LARGEST_KEYSET } from "../../approvals/keyset.ts";
 
 export function keysetCommand(config: string): Command {
   return command({

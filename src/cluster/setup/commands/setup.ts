@@ -1,21 +1,3 @@
-import { oneOf } from "../../../platform/fields.ts";
-import { readPieces } from "../../../platform/files.ts";
-import { readLines } from "../../../platform/lines.ts";
-import type { Store } from "../../../core/ledger/mutation.ts";
-import { formatInstant } from "../../../platform/time.ts";
-import { Subject } from "../../../core/credentials/fields.ts";
-import { requireStillMoved } from "../../../core/endings/move.ts";
-import { adoptExport } from "../adapters/adopt.ts";
-import type { ClusterWriter } from "../../postgres/kept.ts";
-import { ROLE_NAMES } from "../../postgres/roles.ts";
-import { resetPassword, setUp, setUpScript } from "../adapters/schema.ts";
-import {
-  createProject,
-  type ProjectTx,
-  requireProject,
-  setBinding,
-} from "../../approvals/projects.ts";
-import { PROJECT_ROLES, ProjectId } from "../../approvals/roles.ts";
 import {
   argument,
   type Command,
@@ -27,10 +9,28 @@ import {
   toggle,
   usualActor,
 } from "../../../core/commands/command.ts";
-import { keysetCommand } from "./keyset.ts";
 import { pageOptions, printList } from "../../../core/commands/listing.ts";
 import type { Tree } from "../../../core/commands/program.ts";
 import { write } from "../../../core/commands/terminal.ts";
+import { Subject } from "../../../core/credentials/fields.ts";
+import { requireStillMoved } from "../../../core/endings/move.ts";
+import type { Store } from "../../../core/ledger/mutation.ts";
+import { oneOf } from "../../../platform/fields.ts";
+import { readPieces } from "../../../platform/files.ts";
+import { readLines } from "../../../platform/lines.ts";
+import { formatInstant } from "../../../platform/time.ts";
+import {
+  createProject,
+  type ProjectTx,
+  requireProject,
+  setBinding,
+} from "../../approvals/projects.ts";
+import { PROJECT_ROLES, ProjectId } from "../../approvals/roles.ts";
+import type { ClusterWriter } from "../../postgres/kept.ts";
+import { ROLE_NAMES } from "../../postgres/roles.ts";
+import { adoptExport } from "../adapters/adopt.ts";
+import { resetPassword, setUp, setUpScript } from "../adapters/schema.ts";
+import { keysetCommand } from "./keyset.ts";
 
 const projectId = argument(required(ProjectId, "PROJECT", "The project"));
 

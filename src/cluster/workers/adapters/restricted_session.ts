@@ -5,7 +5,6 @@
  */
 import { PeppermillError } from "../../../platform/errors.ts";
 import type { KubernetesSite } from "../../../site/site.ts";
-import type { SecretTarget } from "../target.ts";
 import {
   type Client,
   type KubernetesApi,
@@ -13,6 +12,7 @@ import {
   lazyClient,
 } from "../../kubernetes/api.ts";
 import type { Account } from "../../kubernetes/client.ts";
+import type { SecretTarget } from "../target.ts";
 
 const TOKEN_SECONDS = 600;
 

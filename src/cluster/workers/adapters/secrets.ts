@@ -2,9 +2,9 @@
 import { digest } from "../../../platform/digest.ts";
 import { PeppermillError } from "../../../platform/errors.ts";
 import type { KubernetesSite } from "../../../site/site.ts";
+import type { KubernetesApi, Secret } from "../../kubernetes/api.ts";
 import { MOST_STAGES, type Stage, type Transport } from "../delivery.ts";
 import type { SecretTarget } from "../target.ts";
-import type { KubernetesApi, Secret } from "../../kubernetes/api.ts";
 
 /** Its value is the delivery's ID, which has only letters and digits. */
 const STAGE_LABEL = "peppermill/stage";

@@ -1,10 +1,10 @@
-import type { Delivery, DeliveryTx } from "../delivery.ts";
 import { OPEN_STATES, OUTBOX } from "../../../core/rollover/rollover.ts";
 import { credentials, identities } from "../../../core/sql/credentials.ts";
-import { DELIVERED, handovers, isUndrained } from "../../../core/sql/rollovers.ts";
 import { journal } from "../../../core/sql/journal.ts";
 import { catalog } from "../../../core/sql/keys.ts";
 import { and, column, type Connection, type Query, sql } from "../../../core/sql/query.ts";
+import { DELIVERED, handovers, isUndrained } from "../../../core/sql/rollovers.ts";
+import type { Delivery, DeliveryTx } from "../delivery.ts";
 
 /** Every port of a delivery, over one transaction. */
 export function deliveryLedger(db: Connection): DeliveryTx {

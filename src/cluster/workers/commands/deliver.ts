@@ -1,14 +1,4 @@
 import * as v from "valibot";
-import { PeppermillError } from "../../../platform/errors.ts";
-import { Duration, Id, matching, oneOf, parse, Path } from "../../../platform/fields.ts";
-import { MINUTE } from "../../../platform/time.ts";
-import { Expires, Subject } from "../../../core/credentials/fields.ts";
-import { cleanUp } from "../cleanup.ts";
-import { type DeliveryHome, LARGEST_PAGE, USUAL_PAGE } from "../delivery.ts";
-import { abortDelivery, recover } from "../recover.ts";
-import { drainWorkers, issueToWorker, rotateWorker, USUAL_OVERLAP } from "../start.ts";
-import { FileTarget, Mode, Owner, type Target } from "../target.ts";
-import { type DeliveryView, view } from "../view.ts";
 import {
   argument,
   command,
@@ -20,10 +10,20 @@ import {
   required,
   withDefault,
 } from "../../../core/commands/command.ts";
-import { printDelivered } from "./delivered.ts";
 import { grantOptions } from "../../../core/commands/grant.ts";
 import { pageOptions, printList } from "../../../core/commands/listing.ts";
 import type { Tree } from "../../../core/commands/program.ts";
+import { Expires, Subject } from "../../../core/credentials/fields.ts";
+import { PeppermillError } from "../../../platform/errors.ts";
+import { Duration, Id, matching, oneOf, parse, Path } from "../../../platform/fields.ts";
+import { MINUTE } from "../../../platform/time.ts";
+import { cleanUp } from "../cleanup.ts";
+import { type DeliveryHome, LARGEST_PAGE, USUAL_PAGE } from "../delivery.ts";
+import { abortDelivery, recover } from "../recover.ts";
+import { drainWorkers, issueToWorker, rotateWorker, USUAL_OVERLAP } from "../start.ts";
+import { FileTarget, Mode, Owner, type Target } from "../target.ts";
+import { type DeliveryView, view } from "../view.ts";
+import { printDelivered } from "./delivered.ts";
 import { secretOptions, secretTargetOf } from "./secret.ts";
 
 const Worker = v.pipe(Subject, v.startsWith("worker:", "must be a Worker, such as worker:crawler"));

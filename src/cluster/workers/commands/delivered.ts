@@ -1,6 +1,6 @@
+import type { Output } from "../../../core/commands/terminal.ts";
 import { PeppermillError } from "../../../platform/errors.ts";
 import type { Delivered } from "../start.ts";
-import type { Output } from "../../../core/commands/terminal.ts";
 
 export function printDelivered(out: Output, delivered: Delivered): void {
   if (delivered.state === "aborted") {

@@ -1,10 +1,10 @@
-import { CommandFile } from "../../approvals/protocol.ts";
+import { type Command, command, optional } from "../../../core/commands/command.ts";
+import { readInput } from "../../../core/commands/terminal.ts";
 import { Path } from "../../../platform/fields.ts";
 import { parseJson } from "../../../platform/json.ts";
+import { CommandFile } from "../../approvals/protocol.ts";
 import { execute, type Executor } from "../execute.ts";
-import { type Command, command, optional } from "../../../core/commands/command.ts";
 import { printDelivered } from "./delivered.ts";
-import { readInput } from "../../../core/commands/terminal.ts";
 
 export function executorCommand(executor: Executor): Command {
   return command({

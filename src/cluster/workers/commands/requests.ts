@@ -1,7 +1,3 @@
-import { asText, Duration } from "../../../platform/fields.ts";
-import type { Site } from "../../../site/site.ts";
-import { Expires, Subject } from "../../../core/credentials/fields.ts";
-import { ManagerClient } from "../../approvals/adapters/client.ts";
 import {
   argument,
   type Command,
@@ -11,6 +7,10 @@ import {
   required,
 } from "../../../core/commands/command.ts";
 import { grantOptions } from "../../../core/commands/grant.ts";
+import { Expires, Subject } from "../../../core/credentials/fields.ts";
+import { asText, Duration } from "../../../platform/fields.ts";
+import type { Site } from "../../../site/site.ts";
+import { ManagerClient } from "../../approvals/adapters/client.ts";
 import {
   approvalCommands,
   planOptions,

@@ -1,6 +1,6 @@
+import { misuse, optional } from "../../../core/commands/command.ts";
 import { matching, parse } from "../../../platform/fields.ts";
 import { ObjectName, SecretKey, SecretTarget } from "../target.ts";
-import { misuse, optional } from "../../../core/commands/command.ts";
 
 export const secretOptions = {
   secret: optional(

@@ -1,4 +1,5 @@
-import { formatAddress, KMS_FOLDER } from "../../../../site/site.ts";
+import { formatAddress } from "../../../../platform/address.ts";
+import { KMS_FOLDER } from "../../../../site/site.ts";
 import type { CustodyAdapter } from "../../material.ts";
 import { accepted, nameOf, transit } from "./vault.ts";
 
