@@ -2,7 +2,7 @@
 import { openLab } from "../scripts/lib/lab.ts";
 import { spawn } from "../scripts/lib/process.ts";
 import { requireTool } from "../scripts/lib/tools.ts";
-import { AUTHORITIES } from "../src/cluster/approvals/authorities.ts";
+import { MANAGERS } from "../src/cluster/approvals/kinds.ts";
 import { inTurns, measure, report, shell, WORK } from "./kit.ts";
 
 /** Logs the user `$name` in at `$manager`, and keeps the assertion in NAME.MANAGER. */
@@ -75,7 +75,7 @@ export async function approvals(): Promise<void> {
   async function rate(assertion: string, connections: number, path?: string): Promise<number> {
     const output = await shell(
       `${requireTool("wrk")} -t1 -c${connections} -d1s -s post.lua \\
-        -H 'Authorization: Bearer ${assertion}' ${url}${path ?? AUTHORITIES.worker.route}`,
+        -H 'Authorization: Bearer ${assertion}' ${url}${path ?? MANAGERS.worker.route}`,
       WORK,
     );
     if (output.includes("Non-2xx") !== (assertion === forged)) throw new Error(output);

@@ -6,7 +6,7 @@ import { Database } from "../src/cluster/postgres/database.ts";
 import { postgresStore } from "../src/cluster/postgres/store.ts";
 import { issueCredentials, type Shown } from "../src/core/credentials/issue.ts";
 import { keyFolder } from "../src/core/files/key_folder.ts";
-import { ledger } from "../src/core/sql/ledger.ts";
+import { corePorts } from "../src/core/sql/ports.ts";
 import type { Value } from "../src/core/sql/query.ts";
 import { newId, randomText } from "../src/platform/ids.ts";
 import type { Site } from "../src/site/site.ts";
@@ -37,7 +37,10 @@ export async function writers(): Promise<void> {
   await using database = new Recorded(site, "admin", {
     connections: WRITERS,
   });
-  const home = { store: postgresStore(database, ledger), keyring: keyFolder(site.folders.keyring) };
+  const home = {
+    store: postgresStore(database, corePorts),
+    keyring: keyFolder(site.folders.keyring),
+  };
   const issue = async (subject: string, mutation?: string) =>
     (await issueCredentials(home, [{
       caller: { actor: "bench", mutation },

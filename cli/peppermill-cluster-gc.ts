@@ -4,7 +4,7 @@ import { gcCommands } from "../src/core/commands/gc.ts";
 import { endProgram, runProgram } from "../src/core/commands/program.ts";
 import { keyFolders } from "../src/core/files/key_folder.ts";
 import { shredder } from "../src/core/files/shredder.ts";
-import { gcLedger } from "../src/core/sql/gc.ts";
+import { gcPorts } from "../src/core/sql/gc.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
 import { bakedSite } from "../src/site/site.ts";
 
@@ -13,7 +13,7 @@ const program = "peppermill-cluster-gc";
 const site = bakedSite();
 {
   await using database = new Database(site, "key-gc");
-  const home = { store: postgresStore(database, gcLedger), ...keyFolders(site), shredder };
+  const home = { store: postgresStore(database, gcPorts), ...keyFolders(site), shredder };
   await runProgram(program, gcCommands(program, home), Deno.args);
 }
 endProgram();

@@ -1,16 +1,16 @@
 import { connect as noKubernetes } from "../src/cluster/kubernetes/absent.ts";
 import { kubernetesApi, lazyClient, mountedAccount } from "../src/cluster/kubernetes/api.ts";
-import { clusterWriter } from "../src/cluster/postgres/kept.ts";
+import { clusterWriter } from "../src/cluster/postgres/writer.ts";
 import { fileTransport, hasFileTransport } from "../src/cluster/workers/adapters/files.ts";
 import { secretTransport } from "../src/cluster/workers/adapters/secrets.ts";
-import { deliveryLedger } from "../src/cluster/workers/adapters/sql.ts";
+import { deliveryPorts } from "../src/cluster/workers/adapters/sql.ts";
 import { resolveFile } from "../src/cluster/workers/adapters/token_file.ts";
 import { deliverCommands } from "../src/cluster/workers/commands/deliver.ts";
 import type { DeliveryHome, Transport } from "../src/cluster/workers/delivery.ts";
 import { endProgram, runProgram } from "../src/core/commands/program.ts";
 import { setWarning } from "../src/core/commands/terminal.ts";
 import { handedKeyReader } from "../src/core/files/key_reader.ts";
-import { endingsLedger } from "../src/core/sql/endings.ts";
+import { endingsPorts } from "../src/core/sql/endings.ts";
 import type { Connection } from "../src/core/sql/query.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
 import { bakedSite } from "../src/site/site.ts";
@@ -25,7 +25,7 @@ const secrets = kubernetes &&
     kubernetesApi(lazyClient(kubernetes, mountedAccount(kubernetes))),
   ) as Transport;
 {
-  const ports = (db: Connection) => ({ ...deliveryLedger(db), ...endingsLedger(db) });
+  const ports = (db: Connection) => ({ ...deliveryPorts(db), ...endingsPorts(db) });
   await using writer = clusterWriter(site, "admin", ports, setWarning);
   const home: DeliveryHome = {
     store: writer.store,

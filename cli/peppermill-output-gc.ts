@@ -1,4 +1,4 @@
-import { collectionLedger } from "../src/cluster/outputs/adapters/sql_gc.ts";
+import { collectionPorts } from "../src/cluster/outputs/adapters/sql_gc.ts";
 import { collectOutputs } from "../src/cluster/outputs/collect.ts";
 import { Database } from "../src/cluster/postgres/database.ts";
 import { postgresStore } from "../src/cluster/postgres/store.ts";
@@ -20,7 +20,7 @@ const page = mutation({
   async run({ limit, pages }, caller, out) {
     await using database = new Database(bakedSite(), "output-gc");
     out.record(
-      await collectOutputs(postgresStore(database, collectionLedger, "outputs"), caller, {
+      await collectOutputs(postgresStore(database, collectionPorts, "outputs"), caller, {
         limit,
         pages,
       }),

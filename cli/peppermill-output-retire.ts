@@ -1,6 +1,6 @@
 // The build binds this name to the one adapter that the site names.
 import { custody } from "#custody";
-import { outputKeyLedger } from "../src/cluster/outputs/adapters/sql_keys.ts";
+import { outputKeyPorts } from "../src/cluster/outputs/adapters/sql_keys.ts";
 import { outputKeyCommands } from "../src/cluster/outputs/commands/keys.ts";
 import { Database } from "../src/cluster/postgres/database.ts";
 import { postgresStore } from "../src/cluster/postgres/store.ts";
@@ -13,7 +13,7 @@ const site = bakedSite();
 {
   await using database = new Database(site, "output-retire");
   const home = {
-    store: postgresStore(database, outputKeyLedger, "outputs"),
+    store: postgresStore(database, outputKeyPorts, "outputs"),
     custody: custody(site),
   };
   await runProgram("peppermill-output-retire", outputKeyCommands(home), Deno.args);

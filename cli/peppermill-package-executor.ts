@@ -2,7 +2,7 @@ import { connect as noKubernetes } from "../src/cluster/kubernetes/absent.ts";
 import { kubernetesApi, lazyClient, mountedAccount } from "../src/cluster/kubernetes/api.ts";
 import { pointers } from "../src/cluster/packages/adapters/pointers.ts";
 import { siteResolver } from "../src/cluster/packages/adapters/resolver.ts";
-import { installLedger } from "../src/cluster/packages/adapters/sql.ts";
+import { installPorts } from "../src/cluster/packages/adapters/sql.ts";
 import { converge } from "../src/cluster/packages/converge.ts";
 import { Database } from "../src/cluster/postgres/database.ts";
 import { postgresStore } from "../src/cluster/postgres/store.ts";
@@ -25,7 +25,7 @@ const cycle = command({
       lazyClient(kubernetes, mountedAccount(kubernetes), { resendCreates: false }),
     );
     await using database = new Database(site, "package-executor");
-    const store = postgresStore(database, installLedger);
+    const store = postgresStore(database, installPorts);
     const page = await converge({
       store,
       resolver: siteResolver(site),

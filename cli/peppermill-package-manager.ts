@@ -1,5 +1,5 @@
 import { managerCommand } from "../src/cluster/approvals/commands/manager.ts";
-import { installLedger } from "../src/cluster/packages/adapters/sql.ts";
+import { installPorts } from "../src/cluster/packages/adapters/sql.ts";
 import { packageActions } from "../src/cluster/packages/install.ts";
 import { runProgram } from "../src/core/commands/program.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
@@ -8,7 +8,7 @@ import { bakedSite } from "../src/site/site.ts";
 adviseForCluster();
 await runProgram(
   "peppermill-package-manager",
-  managerCommand(bakedSite(), "package", installLedger, packageActions),
+  managerCommand(bakedSite(), "package", installPorts, packageActions),
   Deno.args,
 );
 Deno.exit();

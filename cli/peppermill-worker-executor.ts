@@ -1,4 +1,4 @@
-import { approvalLedger } from "../src/cluster/approvals/adapters/sql_approvals.ts";
+import { approvalPorts } from "../src/cluster/approvals/adapters/sql_approvals.ts";
 import { connect as noKubernetes } from "../src/cluster/kubernetes/absent.ts";
 import { mountedAccount } from "../src/cluster/kubernetes/api.ts";
 import { Database } from "../src/cluster/postgres/database.ts";
@@ -6,7 +6,7 @@ import { postgresStore } from "../src/cluster/postgres/store.ts";
 import type { WorkerAction } from "../src/cluster/workers/actions.ts";
 import { openRestricted } from "../src/cluster/workers/adapters/restricted_session.ts";
 import { secretTransport } from "../src/cluster/workers/adapters/secrets.ts";
-import { deliveryLedger } from "../src/cluster/workers/adapters/sql.ts";
+import { deliveryPorts } from "../src/cluster/workers/adapters/sql.ts";
 import { executorCommand } from "../src/cluster/workers/commands/executor.ts";
 import type { Transport } from "../src/cluster/workers/delivery.ts";
 import type { Executor } from "../src/cluster/workers/execute.ts";
@@ -22,7 +22,7 @@ const site = bakedSite();
   const executor: Executor = {
     store: postgresStore(
       database,
-      (db) => ({ ...deliveryLedger(db), ...approvalLedger<WorkerAction>(db, "worker") }),
+      (db) => ({ ...deliveryPorts(db), ...approvalPorts<WorkerAction>(db, "worker") }),
     ),
     keyring: handedKeyReader(site.folders.keyring),
     async open(target) {

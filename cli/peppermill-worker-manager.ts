@@ -1,4 +1,4 @@
-import { approvalLedger } from "../src/cluster/approvals/adapters/sql_approvals.ts";
+import { approvalPorts } from "../src/cluster/approvals/adapters/sql_approvals.ts";
 import { managerCommand } from "../src/cluster/approvals/commands/manager.ts";
 import { type WorkerAction, workerActions } from "../src/cluster/workers/actions.ts";
 import { runProgram } from "../src/core/commands/program.ts";
@@ -9,7 +9,7 @@ adviseForCluster();
 const manager = managerCommand(
   bakedSite(),
   "worker",
-  (db) => approvalLedger<WorkerAction>(db, "worker"),
+  (db) => approvalPorts<WorkerAction>(db, "worker"),
   workerActions,
 );
 await runProgram("peppermill-worker-manager", manager, Deno.args);

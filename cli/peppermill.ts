@@ -1,16 +1,16 @@
 import { adminCommands } from "../src/core/commands/admin.ts";
-import type { Authority } from "../src/core/commands/authority.ts";
 import { backupCommands } from "../src/core/commands/backup.ts";
+import type { AdminHome } from "../src/core/commands/home.ts";
 import { endProgram, runProgram } from "../src/core/commands/program.ts";
 import { setWarning } from "../src/core/commands/terminal.ts";
 import { Verifier } from "../src/core/credentials/verify.ts";
-import { keepingEndings } from "../src/core/endings/keep.ts";
+import { withJournal } from "../src/core/endings/keep.ts";
 import { endingsFolder } from "../src/core/files/journal.ts";
 import { keyFolders } from "../src/core/files/key_folder.ts";
 import { readLastUsed } from "../src/core/files/last_used.ts";
 import { outbox } from "../src/core/files/outbox.ts";
 import { keysOnDisk } from "../src/core/keys/copies.ts";
-import { ledger } from "../src/core/sql/ledger.ts";
+import { corePorts } from "../src/core/sql/ports.ts";
 import { checkPages } from "../src/core/sqlite/backup.ts";
 import { createDatabase } from "../src/core/sqlite/create.ts";
 import { sqliteLookup } from "../src/core/sqlite/lookup.ts";
@@ -20,16 +20,16 @@ import { bakedSite } from "../src/site/site.ts";
 
 const site = bakedSite();
 {
-  using store = sqliteStore(site, ledger);
+  using store = sqliteStore(site, corePorts);
   using lookup = sqliteLookup(site);
   const [copies, endings] = [keyFolders(site), endingsFolder(site)];
-  const home: Authority = {
+  const home: AdminHome = {
     program: "peppermill",
-    store: keepingEndings(store, { folder: endings, onOutcome: setWarning }),
-    unfenced: store.unfenced,
+    store: withJournal(store, { folder: endings, onOutcome: setWarning }),
+    inAnyState: store.inAnyState,
     endings,
     ...copies,
-    courier: outbox(site.folders.outbox),
+    destination: outbox(site.folders.outbox),
     verifier: new Verifier(lookup, copies.keyring, queueMicrotask),
     importFolder: site.folders.import,
     lastUsed: (credentials) => Promise.resolve(readLastUsed(site.folders.usage, credentials)),

@@ -1,7 +1,7 @@
 /** A manager under a flood of forged assertions, while one user keeps calling. @module */
 import { openLab } from "../../scripts/lib/lab.ts";
 import { requireTool } from "../../scripts/lib/tools.ts";
-import { AUTHORITIES } from "../../src/cluster/approvals/authorities.ts";
+import { MANAGERS } from "../../src/cluster/approvals/kinds.ts";
 import { SECOND } from "../../src/platform/time.ts";
 import { forge, LOG_IN, SET_UP } from "../approvals.ts";
 import { serve, shell } from "../kit.ts";
@@ -19,7 +19,7 @@ export async function soakManager(minutes: number): Promise<Tally> {
   await inLab(SET_UP);
   const start = `${lab.enter}; ${HAMPERED}`;
   await using manager = await serve(["bash", "-c", start, "peppermill-worker-manager"]);
-  const url = manager.url + AUTHORITIES.worker.route;
+  const url = manager.url + MANAGERS.worker.route;
   const caCerts = [await inLab("cat config/request/ca.pem")];
   const tally = new Tally();
 

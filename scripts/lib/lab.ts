@@ -1,5 +1,5 @@
 /** Every service that the guides use, around one ready home. @module */
-import { AUTHORITY_NAMES } from "../../src/cluster/approvals/authorities.ts";
+import { MANAGER_KINDS } from "../../src/cluster/approvals/kinds.ts";
 import { quote } from "../../src/platform/shell.ts";
 import { parseSite } from "../../src/site/schema.ts";
 import { buildScripts } from "./bundle.ts";
@@ -67,7 +67,7 @@ export async function openLab(): Promise<Lab> {
     gate: { listen: gate },
     postgres: { hosts: [postgres.address] },
     kubernetes: servers && { name: "lab", servers, account: "account" },
-    managers: Object.fromEntries(AUTHORITY_NAMES.map((name) => [name, manager(name)])),
+    managers: Object.fromEntries(MANAGER_KINDS.map((name) => [name, manager(name)])),
     registries: registry && { [registry.host]: {} },
     outputs: vault && { adapter: "vault", hosts: [vault.address] },
   });

@@ -8,14 +8,14 @@ import { abort, acknowledge, complete } from "../core/rollover/finish.ts";
 import { deliveryDigest } from "../core/rollover/rollover.ts";
 import { resume, type Settled } from "../core/rollover/settle.ts";
 import { deliverCredential, type Started, startRollover } from "../core/rollover/start.ts";
-import type { Rollover } from "../core/rollover/view.ts";
+import type { RolloverView } from "../core/rollover/view.ts";
 import { Digest, Duration, Id, parse } from "../platform/fields.ts";
 import type { Page } from "../platform/page.ts";
 import { type ChangeOptions, type GrantOptions, type HomeLocation, siteOf } from "./home.ts";
 import { openWriter } from "./writer.ts";
 
 export { deliveryDigest };
-export type { ChangeOptions, GrantOptions, HomeLocation, Rollover, Started };
+export type { ChangeOptions, GrantOptions, HomeLocation, RolloverView as Rollover, Started };
 
 export interface Rollovers extends Disposable {
   /** Puts a first credential in the outbox. */
@@ -26,11 +26,15 @@ export interface Rollovers extends Disposable {
     options?: ChangeOptions & { expires?: string; overlap?: string },
   ): Promise<Started>;
   /** Confirms that the token arrived, by its `deliveryDigest`, and deletes its file. */
-  acknowledge(rolloverId: string, digest: string, options?: ChangeOptions): Promise<Done<Rollover>>;
+  acknowledge(
+    rolloverId: string,
+    digest: string,
+    options?: ChangeOptions,
+  ): Promise<Done<RolloverView>>;
   /** Revokes the old credential. */
-  complete(rolloverId: string, options?: ChangeOptions): Promise<Done<Rollover>>;
+  complete(rolloverId: string, options?: ChangeOptions): Promise<Done<RolloverView>>;
   /** Revokes the new credential. */
-  abort(rolloverId: string, options?: ChangeOptions): Promise<Done<Rollover>>;
+  abort(rolloverId: string, options?: ChangeOptions): Promise<Done<RolloverView>>;
   /** Finishes up to 100 that a crash left half done. */
   resume(options?: ChangeOptions): Promise<Page<Settled> & { more: boolean }>;
 }
@@ -41,7 +45,7 @@ export function openRollovers(location: HomeLocation): Rollovers {
   const home = {
     store,
     keyring: keyFolder(site.folders.keyring),
-    courier: outbox(site.folders.outbox),
+    destination: outbox(site.folders.outbox),
   };
   const id = (text: string) => parse(Id, text, "The ID");
   const startEntries = { expires: v.optional(Expires), overlap: v.optional(Duration) };

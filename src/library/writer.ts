@@ -1,15 +1,15 @@
 /** What the library's exports that change a home share. @module */
 import type * as v from "valibot";
-import { keepingEndings } from "../core/endings/keep.ts";
+import { withJournal } from "../core/endings/keep.ts";
 import { endingsFolder } from "../core/files/journal.ts";
 import type { Caller, Store } from "../core/ledger/mutation.ts";
-import { type Ledger, ledger } from "../core/sql/ledger.ts";
+import { corePorts, type CoreTx } from "../core/sql/ports.ts";
 import { sqliteStore } from "../core/sqlite/store.ts";
 import type { EdgeSite } from "../site/site.ts";
 import { change, type ChangeOptions } from "./home.ts";
 
 export interface Writer extends Disposable {
-  store: Store<Ledger>;
+  store: Store<CoreTx>;
   /** Parses a call's options and runs it. Its result has a `warning` while the journal is behind. */
   change<Entries extends v.ObjectEntries, Result>(
     entries: Entries,
@@ -22,11 +22,11 @@ export interface Writer extends Disposable {
 }
 
 export function openWriter(site: EdgeSite): Writer {
-  const store = sqliteStore(site, ledger);
+  const store = sqliteStore(site, corePorts);
   let warning: string | undefined;
   const keeper = { folder: endingsFolder(site), onOutcome: (text?: string) => warning = text };
   return {
-    store: keepingEndings(store, keeper),
+    store: withJournal(store, keeper),
     async change(entries, options, run) {
       const result = await change(entries, options, run);
       return warning ? { ...result, warning } : result;

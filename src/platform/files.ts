@@ -163,11 +163,11 @@ export function* readPieces(
  */
 export function publish(folder: string, name: string, content: Uint8Array): void {
   makePrivateFolder(folder);
-  if (lookAt(`${folder}/${name}`)) return settleFolder(folder);
+  if (lookAt(`${folder}/${name}`)) return syncAndTidy(folder);
   try {
     Deno.linkSync(writeIncoming(folder, [content]), `${folder}/${name}`);
   } finally {
-    settleFolder(folder);
+    syncAndTidy(folder);
   }
 }
 
@@ -189,7 +189,7 @@ export function writeIncoming(folder: string, pieces: Iterable<Uint8Array>): str
 }
 
 /** Removes the folder's temporary file, and makes its entries durable. */
-export function settleFolder(folder: string): void {
+export function syncAndTidy(folder: string): void {
   removeIfPresent(`${folder}/${INCOMING}`);
   syncFolder(folder);
 }

@@ -1,5 +1,5 @@
 /** The one table of executables and their permissions. Builds, tests and docs all read it. @module */
-import { REACH } from "./reach.ts";
+import type { REACH } from "./reach.ts";
 import type { Folder, Login } from "./site.ts";
 
 export interface Executable {

@@ -41,7 +41,7 @@ property(
   (token, at, other) => {
     assert.deepEqual(parseToken(token), {
       scheme: "native",
-      locator: token.slice(6, 22),
+      lookupId: token.slice(6, 22),
       message: token.slice(0, 66),
     });
     const lookAlike = String.fromCharCode(token.charCodeAt(at) + 256);
@@ -60,7 +60,7 @@ property(
   fc.oneof(anyText, fc.string({ maxLength: 600, size: "max" }), fc.stringMatching(/^[\w-]{43}$/)),
   (prefix, rest) => {
     const claim = parseToken(prefix + rest);
-    assert.ok(!claim || (claim.message.length <= 256 && /^#?[\w.:-]{1,64}$/.test(claim.locator)));
+    assert.ok(!claim || (claim.message.length <= 256 && /^#?[\w.:-]{1,64}$/.test(claim.lookupId)));
   },
 );
 

@@ -15,6 +15,6 @@ Deno.test("behind a store that does not answer, a bounded number wait and the re
   }
   range(10_000).forEach(submit);
   assert.deepEqual(outcomes, { unavailable: 10_001 - 4096 });
-  resolve({ now: 0, mark: 0, keys: [], found: [] });
+  resolve({ now: 0, lastEventAt: 0, keys: [], found: [] });
   await until(() => outcomes.unknown === 4099);
 });

@@ -1,7 +1,7 @@
 // Managers, with assertions signed by keys that the tests hold.
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { makeCertificates } from "../../scripts/lib/certificates.ts";
-import { AUTHORITIES } from "../../src/cluster/approvals/authorities.ts";
+import { MANAGERS } from "../../src/cluster/approvals/kinds.ts";
 import { request } from "./home.ts";
 import { freePort, scratch, spawn } from "./process.ts";
 
@@ -26,7 +26,7 @@ export const keysetOf = (authority, changes) => ({
 });
 
 export function assertionOf(authority, sub, { key = KEY, header, ...claims } = {}) {
-  const [now, { purpose }] = [Math.floor(Date.now() / 1000), AUTHORITIES[authority]];
+  const [now, { purpose }] = [Math.floor(Date.now() / 1000), MANAGERS[authority]];
   const usual = {
     iss: ISSUER,
     aud: `${authority}s`,
@@ -97,7 +97,7 @@ export async function equip(home, authority, keyset = keysetOf(authority)) {
           body: JSON.stringify({ projectId: "shop", ...body }),
         };
         const { status: http, body: text, headers } = await manager.get(
-          AUTHORITIES[authority].route,
+          MANAGERS[authority].route,
           init,
         );
         return { http, retryAfter: headers["retry-after"], ...JSON.parse(text) };

@@ -12,7 +12,7 @@ import { clusterRestoreCommand } from "../../src/core/commands/restore.ts";
 import { setupCommands } from "../../src/cluster/setup/commands/setup.ts";
 import { setWarning } from "../../src/core/commands/terminal.ts";
 import { Verifier } from "../../src/core/credentials/verify.ts";
-import { keepingEndings } from "../../src/core/endings/keep.ts";
+import { withJournal } from "../../src/core/endings/keep.ts";
 import { statusOf } from "../../src/core/gate/http.ts";
 import { endingsFolder } from "../../src/core/files/journal.ts";
 import { keyFolders } from "../../src/core/files/key_folder.ts";
@@ -20,14 +20,14 @@ import { shredder } from "../../src/core/files/shredder.ts";
 import { keysOnDisk } from "../../src/core/keys/copies.ts";
 import { outbox } from "../../src/core/files/outbox.ts";
 import { Database } from "../../src/cluster/postgres/database.ts";
-import { deliveryLedger } from "../../src/cluster/workers/adapters/sql.ts";
+import { deliveryPorts } from "../../src/cluster/workers/adapters/sql.ts";
 import { lossReporter, sessionOpener } from "../../src/cluster/postgres/gates.ts";
 import { postgresLookup } from "../../src/cluster/postgres/lookup.ts";
-import { projectLedger } from "../../src/cluster/approvals/adapters/sql_projects.ts";
+import { projectPorts } from "../../src/cluster/approvals/adapters/sql_projects.ts";
 import { postgresStore } from "../../src/cluster/postgres/store.ts";
-import { endingsLedger } from "../../src/core/sql/endings.ts";
-import { gcLedger } from "../../src/core/sql/gc.ts";
-import { ledger } from "../../src/core/sql/ledger.ts";
+import { endingsPorts } from "../../src/core/sql/endings.ts";
+import { gcPorts } from "../../src/core/sql/gc.ts";
+import { corePorts } from "../../src/core/sql/ports.ts";
 import { createDatabase } from "../../src/core/sqlite/create.ts";
 import { sqliteLookup } from "../../src/core/sqlite/lookup.ts";
 import { sqliteStore } from "../../src/core/sqlite/store.ts";
@@ -60,10 +60,12 @@ export class InProcess extends Place {
       ...server && { postgres: { hosts: [server.address] } },
     });
     this.setClock(0);
-    const [admin, gc] = [ledger, gcLedger].map((ports) => this.#open.use(sqliteStore(site, ports)));
+    const [admin, gc] = [corePorts, gcPorts].map((ports) =>
+      this.#open.use(sqliteStore(site, ports))
+    );
     this.stores = {
       admin: this.#mortal(admin),
-      unfenced: this.#mortal(admin.unfenced),
+      inAnyState: this.#mortal(admin.inAnyState),
       gc: this.#mortal(gc),
     };
     this.copies = keyFolders(site);
@@ -84,11 +86,11 @@ export class InProcess extends Place {
       });
     this.owner = owner;
     this.stores = {
-      admin: writer(admin, ledger),
-      unfenced: postgresStore(admin, ledger, "endings"),
-      deliver: writer(admin, (db) => ({ ...deliveryLedger(db), ...endingsLedger(db) })),
-      setup: writer(owner, (db) => ({ ...projectLedger(db), ...endingsLedger(db) })),
-      gc: this.#mortal(postgresStore(gc, gcLedger)),
+      admin: writer(admin, corePorts),
+      inAnyState: postgresStore(admin, corePorts, "endings"),
+      deliver: writer(admin, (db) => ({ ...deliveryPorts(db), ...endingsPorts(db) })),
+      setup: writer(owner, (db) => ({ ...projectPorts(db), ...endingsPorts(db) })),
+      gc: this.#mortal(postgresStore(gc, gcPorts)),
     };
     this.verifier = new Verifier(
       postgresLookup(gate, lossReporter(gate)),
@@ -117,7 +119,7 @@ export class InProcess extends Place {
   #commands(program) {
     const { site, copies, stores } = this;
     const endings = endingsFolder(site);
-    const store = keepingEndings(stores[program], { folder: endings, onOutcome: setWarning });
+    const store = withJournal(stores[program], { folder: endings, onOutcome: setWarning });
     if (program === "gc") {
       return gcCommands("peppermill-gc", { store: stores.gc, ...copies, shredder });
     }
@@ -135,10 +137,10 @@ export class InProcess extends Place {
     const home = {
       program: "peppermill",
       store,
-      unfenced: stores.unfenced,
+      inAnyState: stores.inAnyState,
       endings,
       ...copies,
-      courier: outbox(site.folders.outbox),
+      destination: outbox(site.folders.outbox),
       lastUsed: () => Promise.resolve([]),
       checks: [],
     };

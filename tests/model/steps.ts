@@ -50,7 +50,7 @@ step("import", 2, async (s) => {
   const key = `sk_example_${n}_q7Rw2mZk9Lp4Vt8c`;
   const done = await s.change("import keys", { stdin: `subject,key\napi_app:${n},${key}\n` });
   // A replay of an import that a restore undid is a new one.
-  return done && s.learn(key, parseToken(key).locator);
+  return done && s.learn(key, parseToken(key).lookupId);
 });
 
 step("rotate", 4, async (s) => {

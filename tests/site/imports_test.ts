@@ -1,14 +1,15 @@
-// Deno's write grant includes deletion, so what each program can import is the second fence.
+// Deno's write grant includes deletion, so what each program can import is its second limit.
 import assert from "node:assert/strict";
 import manifest from "../../deno.json" with { type: "json" };
 import { EXECUTABLES } from "../../src/site/executables.ts";
 import { ROOT, runDeno } from "../../scripts/lib/task.ts";
 
 const short = (specifier) => specifier.replace(`file://${ROOT}/`, "");
+const isOurs = (module) => !module.includes(":") && module.endsWith(".ts");
 
 /** Each module that runs in an entry point, with those that it imports. Types do not count. */
-async function graphOf(entry) {
-  const { modules } = JSON.parse(await runDeno(["info", "--json", entry], { cwd: ROOT }));
+function graphOf(entry) {
+  const { modules } = infos.get(entry);
   const imports = new Map(modules.map(({ specifier, dependencies = [] }) => [
     short(specifier),
     dependencies.flatMap(({ code }) => code ? short(code.specifier) : []),
@@ -24,11 +25,14 @@ const entries = [
   ...Object.keys(EXECUTABLES).map((name) => `cli/${name}.ts`),
   ...Object.values(manifest.exports).map((path) => path.slice(2)),
 ];
-const graphs = new Map();
-for (const entry of entries) graphs.set(entry, await graphOf(entry));
+const infos = new Map();
+for (const entry of entries) {
+  infos.set(entry, JSON.parse(await runDeno(["info", "--json", entry], { cwd: ROOT })));
+}
+const graphs = new Map(entries.map((entry) => [entry, graphOf(entry)]));
 
 /** For each kind of code, the entry points that reach it: all of these, and no others. */
-const FENCES = {
+const REACHED_BY = {
   "src/core/files/shredder.ts": /(peppermill|cluster)-gc\.ts$/,
   "src/core/keys/destroy.ts": /(peppermill|cluster)-gc\.ts$/,
   "src/core/ledger/destruction.ts": /((peppermill|cluster)-gc|-retire)\.ts$/,
@@ -42,7 +46,7 @@ const FENCES = {
   "src/core/sqlite/store.ts": /peppermill(-gc)?\.ts$|library\/(credentials|keys|rollover)/,
   "src/cluster/postgres/database.ts":
     /-(setup|admin|deliver|cluster-.*|manager|executor|output-.*)\.ts$|library\/outputs/,
-  "src/cluster/workers/courier.ts": /-(deliver|worker-executor)\.ts$/,
+  "src/cluster/workers/destination.ts": /-(deliver|worker-executor)\.ts$/,
   "src/cluster/workers/execute.ts": /-worker-executor\.ts$/,
   "src/cluster/kubernetes/client.ts": /-(deliver|executor)\.ts$/,
   "src/cluster/workers/adapters/restricted_session.ts": /-worker-executor\.ts$/,
@@ -59,7 +63,7 @@ const FENCES = {
 };
 
 Deno.test("only a GC reaches destruction, and no verifier reaches issuing or writing", () => {
-  for (const [module, allowed] of Object.entries(FENCES)) {
+  for (const [module, allowed] of Object.entries(REACHED_BY)) {
     const reaching = entries.filter((entry) => graphs.get(entry).has(module));
     assert.deepEqual(reaching, entries.filter((entry) => allowed.test(entry)), module);
     assert.ok(reaching.length > 0);
@@ -68,10 +72,12 @@ Deno.test("only a GC reaches destruction, and no verifier reaches issuing or wri
 
 Deno.test("a manager reaches no pepper, delivery or Kubernetes code", () => {
   for (const entry of entries.filter((entry) => entry.endsWith("-manager.ts"))) {
-    const near = /^src\/(keys|keyring|handover|delivery|kubernetes|oci)\//;
+    const near =
+      /^src\/(core\/(keys|files|rollover)|cluster\/(workers|kubernetes|packages\/adapters))\//;
+    const described = ["workers/target.ts", "workers/actions.ts", "packages/adapters/sql.ts"];
     const reached = [...graphs.get(entry).keys()].filter((module) => near.test(module));
     assert.deepEqual(
-      reached.filter((module) => module !== "src/cluster/workers/target.ts"),
+      reached.filter((module) => !described.includes(module.replace("src/cluster/", ""))),
       [],
       entry,
     );
@@ -92,31 +98,83 @@ Deno.test("edge programs import only the listed packages, so none reaches Postgr
     "csv-parse",
     "fs",
     "fs/promises",
+    "path",
     "sqlite",
     "valibot",
   ]);
 });
 
-const LAYERS = [
-  /^src\/core\//,
-  /^src\/(keys|credentials|handover|endings|imports|status|projects|delivery|identity|approvals|packages|outputs)\//,
-  /^src\/(sql|sqlite|postgres|kubernetes|workerfiles|keyring|outbox|usage|gate|manager|request|oci|workfolder|kms)\//,
-  /^src\/(commands|library)\//,
-  /^cli\//,
-];
+/** The tree of docs/architecture.md, from the bottom. Folders on one line may import each other. */
+const LEVELS = [
+  "src/platform/",
+  "src/site/",
+  "src/core/ledger/",
+  "src/core/(keys|credentials|rollover|import)/",
+  "src/core/(endings|status)/",
+  "src/core/(sql|sqlite|files)/",
+  "src/core/operations/",
+  "src/core/(commands|gate)/",
+  "src/cluster/(postgres|kubernetes)/",
+  "src/cluster/approvals/",
+  "src/cluster/(setup|workers|packages|outputs)/",
+  "src/library/",
+  "cli/",
+].map((folders) => new RegExp(`^${folders}`));
 
-Deno.test("imports point down the layers, and form no cycle", () => {
-  const all = new Map([...graphs.values()].flatMap((graph) => [...graph]));
-  const layer = (module) => LAYERS.findIndex((pattern) => pattern.test(module));
+const FEATURE = /^src\/cluster\/(approvals|setup|workers|packages|outputs)\//;
+
+/** The core's rules, and the files at the top of each feature's folder. */
+const RULES = new RegExp(
+  `^src/core/(ledger|keys|credentials|rollover|import|endings|status)/|${FEATURE.source}[^/]+$`,
+);
+
+const levelOf = (module) => LEVELS.findIndex((pattern) => pattern.test(module));
+
+/** Each of our modules, with those of ours that it imports. Types count here. */
+const tree = new Map();
+for (const { modules } of infos.values()) {
+  for (const { specifier, dependencies = [] } of modules) {
+    const imported = dependencies.map(({ code, type }) => short((code ?? type).specifier));
+    if (isOurs(short(specifier))) tree.set(short(specifier), imported.filter(isOurs));
+  }
+}
+
+/** The imports for which `isWrong` holds, as text. */
+function importsWhere(isWrong) {
+  return [...tree].flatMap(([from, all]) =>
+    all.filter((to) => isWrong(from, to)).map((to) => `${from} imports ${to}`)
+  );
+}
+
+Deno.test("every module has a place in the tree, and imports point down it", () => {
+  assert.deepEqual([...tree.keys()].filter((module) => levelOf(module) < 0), []);
+  assert.deepEqual(importsWhere((from, to) => levelOf(to) > levelOf(from)), []);
+});
+
+Deno.test("of the cluster's features, only approvals are imported by another", () => {
+  const featureOf = (module) => FEATURE.exec(module)?.[1];
+  assert.deepEqual(
+    importsWhere((from, to) =>
+      featureOf(from) && ![undefined, "approvals", featureOf(from)].includes(featureOf(to))
+    ),
+    [],
+  );
+});
+
+Deno.test("rules import no adapter and no command", () => {
+  const isPlumbing = (module) => /^src\/(platform|site)\//.test(module);
+  assert.deepEqual(
+    importsWhere((from, to) => RULES.test(from) && !RULES.test(to) && !isPlumbing(to)),
+    [],
+  );
+});
+
+Deno.test("imports form no cycle, not even of types", () => {
   const done = new Set();
   function visit(module, trail) {
     assert.ok(!trail.includes(module), [...trail, module].join(" → "));
     if (done.has(module)) return;
-    assert.equal(layer(module) >= 0, /^(src|cli)\//.test(module), `${module} is in no layer`);
-    for (const next of all.get(module)) {
-      assert.ok(layer(next) <= layer(module), `${module} imports ${next}`);
-      visit(next, [...trail, module]);
-    }
+    for (const next of tree.get(module)) visit(next, [...trail, module]);
     done.add(module);
   }
   for (const entry of entries) visit(entry, []);

@@ -3,6 +3,7 @@ import { minify } from "../../scripts/lib/bundle.ts";
 import { ROOT, runDeno } from "../../scripts/lib/task.ts";
 import { ROLE_NAMES } from "../../src/cluster/postgres/roles.ts";
 import { EXECUTABLES } from "../../src/site/executables.ts";
+import { grantsOf } from "../../src/site/grants.ts";
 import { denoFlags } from "../../src/site/flags.ts";
 import { parseSite } from "../../src/site/schema.ts";
 import { FOLDERS } from "../../src/site/site.ts";

@@ -3,17 +3,17 @@
  * and an executor consumes it once.
  * @module
  */
-import type { Journal } from "../../core/ledger/mutation.ts";
+import type { Ledger } from "../../core/ledger/mutation.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { digestOf } from "../../platform/json.ts";
 import { MINUTE } from "../../platform/time.ts";
-import type { AuthorityName } from "./authorities.ts";
+import type { ManagerKind } from "./kinds.ts";
 
 export const LONGEST_PLAN = 15 * MINUTE;
 
 /** All of it is under the digest that is approved. */
 export interface Plan<Action = unknown> {
-  authority: AuthorityName;
+  authority: ManagerKind;
   planId: string;
   projectId: string;
   requester: string;
@@ -54,8 +54,8 @@ export function planDigest(plan: Plan): string {
   return digestOf("plan", plan);
 }
 
-export interface ApprovalTx<Action = unknown> extends Journal {
-  authority: AuthorityName;
+export interface ApprovalTx<Action = unknown> extends Ledger {
+  authority: ManagerKind;
   /** A subject's roles in a project. A disabled subject has none. */
   rolesOf(projectId: string, subject: string): Promise<string[]>;
   approvals: {

@@ -4,8 +4,8 @@ import { decodeProtectedHeader, errors, importJWK, jwtVerify } from "jose";
 import { Subject } from "../../core/credentials/fields.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { parseDuration, SECOND } from "../../platform/time.ts";
-import { AUTHORITIES } from "./authorities.ts";
 import type { Keyset } from "./keyset.ts";
+import { MANAGERS } from "./kinds.ts";
 
 const LARGEST_ASSERTION = 8 * 1024;
 const SKEW = 5;
@@ -29,7 +29,7 @@ export type AssertionVerifier = (assertion: string, now?: number) => Promise<Use
 export async function assertionVerifier(keyset: Keyset): Promise<AssertionVerifier> {
   const keys = new Map<unknown, { alg: string; key: Awaited<ReturnType<typeof importJWK>> }>();
   for (const jwk of keyset.keys) keys.set(jwk.kid, { alg: jwk.alg, key: await importJWK(jwk) });
-  const { purpose } = AUTHORITIES[keyset.authority];
+  const { purpose } = MANAGERS[keyset.authority];
   const byTyp = keyset.purpose === "typ";
   const seconds = (period: string) => parseDuration(period)! / SECOND;
 

@@ -4,7 +4,7 @@ import { PeppermillError } from "../../platform/errors.ts";
 import { Issuer, Label, matching, oneOf, record, wholeNumber } from "../../platform/fields.ts";
 import { canonical } from "../../platform/json.ts";
 import { parseDuration } from "../../platform/time.ts";
-import { AUTHORITY_NAMES } from "./authorities.ts";
+import { MANAGER_KINDS } from "./kinds.ts";
 
 export const MOST_KEYS = 8;
 export const LARGEST_KEYSET = 64 * 1024;
@@ -72,7 +72,7 @@ const Assurance = v.pipe(
 
 export const Keyset = v.pipe(
   record({
-    authority: oneOf(AUTHORITY_NAMES),
+    authority: oneOf(MANAGER_KINDS),
     generation: wholeNumber(1, 1e9),
     issuer: Issuer,
     audience: Label,

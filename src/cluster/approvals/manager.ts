@@ -5,8 +5,8 @@ import { newId } from "../../platform/ids.ts";
 import { canonical, digestOf, parseJson } from "../../platform/json.ts";
 import { type ApprovalTx, requirePermission } from "./approval.ts";
 import { type AssertionVerifier, assertionVerifier, type User } from "./assertion.ts";
-import type { AuthorityName } from "./authorities.ts";
 import { Keyset, requireSuccession } from "./keyset.ts";
+import type { ManagerKind } from "./kinds.ts";
 import { Request } from "./protocol.ts";
 import { charge, type Window } from "./quota.ts";
 
@@ -25,7 +25,7 @@ export interface AdmissionTx extends Omit<ApprovalTx, "approvals"> {
 export type Admissions = <T>(work: (tx: AdmissionTx) => Promise<T>) => Promise<T>;
 
 export interface ManagerParts {
-  authority: AuthorityName;
+  authority: ManagerKind;
   /** Requests a minute, for each user, project and operation. */
   quota: number;
   readKeyset(): Uint8Array;

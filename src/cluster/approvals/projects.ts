@@ -3,7 +3,7 @@ import {
   type Caller,
   type Done,
   end,
-  type Journal,
+  type Ledger,
   mutate,
   type Store,
 } from "../../core/ledger/mutation.ts";
@@ -16,7 +16,7 @@ export interface Binding {
   role: typeof PROJECT_ROLES[number];
 }
 
-export interface ProjectTx extends Journal {
+export interface ProjectTx extends Ledger {
   projects: {
     has(projectId: string): Promise<boolean>;
     list(

@@ -2,14 +2,14 @@ import { provenTime, unwitnessed } from "../../core/ledger/clock.ts";
 import {
   type Caller,
   type Done,
-  type Journal,
+  type Ledger,
   mutate,
   step,
   type Store,
 } from "../../core/ledger/mutation.ts";
 import { formatInstant } from "../../platform/time.ts";
 
-export interface CollectionTx extends Journal {
+export interface CollectionTx extends Ledger {
   /** Outputs that had expired by then and have no hold, oldest first. Held ones take no room. */
   expired(at: number, limit: number): Promise<string[]>;
   /** Swaps each for a tombstone, unless it was held meanwhile, and counts them. */

@@ -151,8 +151,8 @@ function associatedData({ outputId, keyId, sealedAt, expiresAt, metadata }: Term
   );
 }
 
-function believedTime({ now, mark }: Clock): number {
-  if (!clockLost(now, mark)) return Math.max(now, mark ?? 0);
+function believedTime({ now, lastEventAt }: Clock): number {
+  if (!clockLost(now, lastEventAt)) return Math.max(now, lastEventAt ?? 0);
   throw new PeppermillError(
     "clock_suspect",
     `The database's clock reads ${formatInstant(now)}, too far back to tell what has expired.`,

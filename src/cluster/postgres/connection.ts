@@ -1,7 +1,7 @@
 import { type Clock, clockOf } from "../../core/ledger/clock.ts";
 import type { HomeState } from "../../core/ledger/home_state.ts";
 import type { Recorded } from "../../core/ledger/mutation.ts";
-import { type Connection, type Query, snakeCase, type Value } from "../../core/sql/query.ts";
+import { columnOf, type Connection, type Query, type Value } from "../../core/sql/query.ts";
 import { unpackWitness, witnessFields } from "../../core/sql/witness.ts";
 import { newId } from "../../platform/ids.ts";
 
@@ -17,7 +17,7 @@ export interface Attempt {
 /** How things stood when a transaction had its lock. */
 export interface Opening {
   now: number;
-  mark: number | null;
+  lastEventAt: number | null;
   witness: string | null;
   state: HomeState;
 }
@@ -34,9 +34,9 @@ export class PostgresConnection implements Connection {
   readonly #clock: Clock;
   #earlier: Promise<unknown> = Promise.resolve();
 
-  constructor(send: Send, readonly format: number, { now, mark, witness, state }: Opening) {
+  constructor(send: Send, readonly format: number, { now, lastEventAt, witness, state }: Opening) {
     const stored = unpackWitness(witness);
-    [this.#send, this.#clock, this.state] = [send, clockOf(now, mark, stored), state];
+    [this.#send, this.#clock, this.state] = [send, clockOf(now, lastEventAt, stored), state];
     this.outdated = format > 1 && this.#clock.outdated;
   }
 
@@ -59,7 +59,7 @@ export class PostgresConnection implements Connection {
   insert<Row>(table: string, columns: readonly (keyof Row & string)[], rows: Row[]): Promise<void> {
     if (rows.length === 0) return Promise.resolve();
     this.wrote = true;
-    const fields = columns.map(snakeCase);
+    const fields = columns.map(columnOf);
     const records = rows.map((row) =>
       Object.fromEntries(columns.map((name, i) => [fields[i], row[name]]))
     );

@@ -1,6 +1,6 @@
 /** A pool of connections that has proved its readiness, and proves it anew after each one that closes. @module */
 import postgres from "postgres";
-import { camelCase, type Value } from "../../core/sql/query.ts";
+import { fieldOf, type Value } from "../../core/sql/query.ts";
 import { formatAddress } from "../../platform/address.ts";
 import { LARGEST_PEM, readPublic } from "../../platform/input.ts";
 import { pause, SECOND, within } from "../../platform/time.ts";
@@ -202,6 +202,6 @@ function connect(site: ClusterSite, target: () => Target, max: number, onclose: 
     onnotice() {},
     connection: { application_name: "peppermill" },
     types: { int8: { to: INT8, from: [INT8], parse: Number, serialize: String } },
-    transform: { column: { from: camelCase } },
+    transform: { column: { from: fieldOf } },
   });
 }

@@ -17,7 +17,7 @@ interface Packed {
   place: string | null;
   lost: boolean;
   now: number;
-  mark: number | null;
+  lastEventAt: number | null;
   witness: string | null;
   liveKeys: string | null;
   foundRows: string | null;
@@ -36,16 +36,16 @@ export function postgresLookup(database: Database, reportLoss?: () => Promise<vo
   let known = "";
   let [asked, answered] = [0, 0];
 
-  async function fetch(locators: string[]): Promise<Packed> {
+  async function fetch(lookupIds: string[]): Promise<Packed> {
     if (await database.ready() === 1) {
       try {
-        return (await database.send<Packed>(LOOK_UP_IN_FORMAT_1, [locators]))[0];
+        return (await database.send<Packed>(LOOK_UP_IN_FORMAT_1, [lookupIds]))[0];
       } catch (error) {
         // The migration has taken that function away.
         if (troubleOf(error) === "lost" || await database.reprove() === 1) throw error;
       }
     }
-    return (await database.send<Packed>(LOOK_UP, [locators, known]))[0];
+    return (await database.send<Packed>(LOOK_UP, [lookupIds, known]))[0];
   }
 
   /** Refuses a history that lacks what an earlier group saw. */
@@ -62,21 +62,21 @@ export function postgresLookup(database: Database, reportLoss?: () => Promise<vo
     if (turn > answered) [known, answered] = [place ?? "", turn];
   }
 
-  return async (locators) => {
+  return async (lookupIds) => {
     try {
       if (failure) {
         await within(BRIEFLY, database.ready(), Error).catch(() => Promise.reject(failure));
       }
       const turn = ++asked;
-      const packed = await fetch(locators);
+      const packed = await fetch(lookupIds);
       // A pooler can move to a standby, which may not have the last revocation yet.
       if (packed.standby) throw lost("the server is a standby");
       refuseNewer(packed.oldestGate);
       await follow(packed, turn);
       failure = undefined;
-      const { now, mark, restored, witness, liveKeys, foundRows } = packed;
+      const { now, lastEventAt, restored, witness, liveKeys, foundRows } = packed;
       const [keys, found] = [unpackKeys(liveKeys), unpackCredentials(foundRows)];
-      return { now, mark, restored, stored: unpackWitness(witness), keys, found };
+      return { now, lastEventAt, restored, stored: unpackWitness(witness), keys, found };
     } catch (error) {
       throw failure = error;
     }

@@ -138,7 +138,7 @@ export function postgresStore<Tx>(
 
   return {
     read: (work) => persist(() => transact(database, "read", (db) => work(ports(db)))),
-    lastSettledEvent: () => persist(() => lastSettledEvent(database)),
+    lastFinalEvent: () => persist(() => lastFinalEvent(database)),
     async write(work, pure = false) {
       if (only === "outputs") return write(only, work, true);
       try {
@@ -152,7 +152,7 @@ export function postgresStore<Tx>(
 }
 
 /** Numbers are drawn before the commit, so a page that went further could pass over an event. */
-function lastSettledEvent(database: Database): Promise<number> {
+function lastFinalEvent(database: Database): Promise<number> {
   return transact(database, "settled", async (db) => {
     return (await column<number>(db, sql`SELECT coalesce(max(seq), 0) FROM audit`))[0];
   });

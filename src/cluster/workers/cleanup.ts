@@ -40,13 +40,13 @@ export async function cleanUp(
     home.store.read(async (tx) => {
       const young = idsBefore((await tx.clock()).now - olderThan);
       const [orphans, spent]: string[][] = [[], []];
-      for (const { handoverId } of stages) {
-        const handover = await tx.handovers.get(handoverId);
-        const isSpent = handover
-          ? handover.closedAt !== null
-          : await tx.handovers.isDiscarded(handoverId);
-        if (isSpent) spent.push(handoverId);
-        else if (!handover && (ids.length > 0 || handoverId < young)) orphans.push(handoverId);
+      for (const { rolloverId } of stages) {
+        const rollover = await tx.rollovers.get(rolloverId);
+        const isSpent = rollover
+          ? rollover.closedAt !== null
+          : await tx.rollovers.isDiscarded(rolloverId);
+        if (isSpent) spent.push(rolloverId);
+        else if (!rollover && (ids.length > 0 || rolloverId < young)) orphans.push(rolloverId);
       }
       return { orphans, spent };
     });
@@ -62,7 +62,7 @@ export async function cleanUp(
     async (id) => await authorizeDiscard(home.store, caller, id) ? "authorized" : "committed",
   );
   const deleted = await pageOf(only === "authorize" ? [] : (await survey()).spent, async (id) => {
-    await stages.find(({ handoverId }) => handoverId === id)!.remove();
+    await stages.find(({ rolloverId }) => rolloverId === id)!.remove();
     return "deleted";
   });
   return {

@@ -1,6 +1,6 @@
 /** A delivery is a handover whose courier puts the token where a Worker reads it. @module */
 import type { CredentialHome } from "../../core/credentials/credential.ts";
-import type { Handover, HandoverTx } from "../../core/rollover/rollover.ts";
+import type { Rollover, RolloverTx } from "../../core/rollover/rollover.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { shorten } from "../../platform/fields.ts";
 import type { Target } from "./target.ts";
@@ -13,7 +13,7 @@ export const MOST_OPEN = 100;
 
 export const [USUAL_PAGE, LARGEST_PAGE] = [16, 64];
 
-export interface Delivery extends Handover {
+export interface Delivery extends Rollover {
   target: Target;
   /** Grows with each delivery to a target. A recall counts half a generation more. */
   generation: number;
@@ -24,36 +24,36 @@ export interface Delivery extends Handover {
 }
 
 export interface Deliveries {
-  get(handoverId: string): Promise<Delivery | undefined>;
+  get(rolloverId: string): Promise<Delivery | undefined>;
   /** The one with the highest generation. */
   latest(of: { subject: string } | { place: string }): Promise<Delivery | undefined>;
   /** In the order of their IDs. */
-  open(filter: { courier?: string; after?: string; limit: number }): Promise<Delivery[]>;
+  open(filter: { destination?: string; after?: string; limit: number }): Promise<Delivery[]>;
   add(
-    delivery: Pick<Delivery, "handoverId" | "subject" | "target" | "generation"> & {
+    delivery: Pick<Delivery, "rolloverId" | "subject" | "target" | "generation"> & {
       place: string;
     },
   ): Promise<void>;
   /** Enabled Workers of these couriers whose live credential is on the key, with no delivery open. */
-  undrained(keyId: string, couriers: string[], now: number, limit: number): Promise<string[]>;
+  undrained(keyId: string, destinations: string[], now: number, limit: number): Promise<string[]>;
   /** The newest unrevoked credential that a restore left, with no token, for a delivery that it lost. */
   standIn(subject: string): Promise<string | undefined>;
 }
 
-export interface DeliveryTx extends HandoverTx {
+export interface DeliveryTx extends RolloverTx {
   deliveries: Deliveries;
 }
 
 /** A new token, and the one that it replaces, which a recall puts back. */
-export interface Parcel {
+export interface StagedTokens {
   token: string;
   previous?: string;
 }
 
 export interface Stage {
-  handoverId: string;
+  rolloverId: string;
   /** Undefined if it is not what was staged. */
-  parcel: Parcel | undefined;
+  staged: StagedTokens | undefined;
   /** Deletes this very stage. That it is already gone is no error. */
   remove(): Promise<void>;
 }
@@ -71,10 +71,10 @@ export interface Transport<To = Target> {
   /** Differs between two sets of stages. */
   readonly name: string;
   /** Never replaces a stage. */
-  stage(handoverId: string, parcel: Parcel): Promise<Stage>;
-  find(handoverId: string): Promise<Stage | undefined>;
+  stage(rolloverId: string, staged: StagedTokens): Promise<Stage>;
+  find(rolloverId: string): Promise<Stage | undefined>;
   /** All stages, or else more than `MOST_STAGES` of them. */
-  inventory(): Promise<Omit<Stage, "parcel">[]>;
+  inventory(): Promise<Omit<Stage, "staged">[]>;
   /** Undefined if the folder or the Secret does not exist. */
   look(target: To): Promise<Sight | undefined>;
   /** Restarts the Worker for a generation, once, if its target asks for that. */
@@ -99,6 +99,6 @@ export async function requireDelivery(tx: DeliveryTx, deliveryId: string): Promi
 }
 
 /** The transport that has this delivery's stage, if it is one of this process's. */
-export function ownTransport(home: DeliveryHome, { courier }: Delivery): Transport | undefined {
-  return home.transports().find(({ name }) => name === courier);
+export function ownTransport(home: DeliveryHome, { destination }: Delivery): Transport | undefined {
+  return home.transports().find(({ name }) => name === destination);
 }

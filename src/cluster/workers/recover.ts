@@ -14,7 +14,6 @@ import { advance, moveFrom, withdraw } from "../../core/rollover/settle.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { fillFrom, type Page } from "../../platform/page.ts";
 import { quote } from "../../platform/shell.ts";
-import { TargetCourier } from "./courier.ts";
 import {
   type Delivery,
   type DeliveryHome,
@@ -22,6 +21,7 @@ import {
   ownTransport,
   requireDelivery,
 } from "./delivery.ts";
+import { TargetDestination } from "./destination.ts";
 import { settleDelivery, tokenToPutBack } from "./recall.ts";
 import { type DeliveryView, view } from "./view.ts";
 
@@ -33,13 +33,13 @@ export interface Recovered extends Page<DeliveryView> {
   waiting: DeliveryView[];
 }
 
-export function courierOf(home: DeliveryHome, delivery: Delivery): TargetCourier {
+export function destinationOf(home: DeliveryHome, delivery: Delivery): TargetDestination {
   const transport = ownTransport(home, delivery);
   const { target, generation, predecessorId } = delivery;
-  if (transport) return new TargetCourier(transport, target, generation, !!predecessorId);
+  if (transport) return new TargetDestination(transport, target, generation, !!predecessorId);
   throw new PeppermillError(
     "wrong_state",
-    `Delivery ${delivery.handoverId} is by ${delivery.courier}, which is not this one.`,
+    `Delivery ${delivery.rolloverId} is by ${delivery.destination}, which is not this one.`,
     "Run the command where its stages are. If those are gone, run " +
       `\`peppermill credential revoke ${delivery.credentialId}\`, and then abort it here.`,
   );
@@ -51,15 +51,17 @@ export async function recover(
   caller: Caller,
   limit: number,
 ): Promise<Recovered> {
-  const couriers = home.transports().map(({ name }) => name);
+  const destinations = home.transports().map(({ name }) => name);
   const open = await home.store.read(async (tx) => {
     await trustedTime(tx);
-    const lists = couriers.map((courier) => tx.deliveries.open({ courier, limit: MOST_OPEN }));
+    const lists = destinations.map((destination) =>
+      tx.deliveries.open({ destination, limit: MOST_OPEN })
+    );
     return pairsOf(tx, home.keyring, (await Promise.all(lists)).flat());
   });
   const deliveries = (waiting: boolean) =>
-    open.filter((pair) => waits(pair) === waiting).map(({ handover }) => handover);
-  const ready = new Map(deliveries(false).map((one) => [one.handoverId, one]));
+    open.filter((pair) => waits(pair) === waiting).map(({ rollover }) => rollover);
+  const ready = new Map(deliveries(false).map((one) => [one.rolloverId, one]));
   const page = await fillFrom(
     limit,
     [...ready.keys()].sort(),
@@ -69,10 +71,10 @@ export async function recover(
 }
 
 /** A recall may not have put the old token back yet, so it is never left to wait. */
-function waits({ handover, successor, evidence }: Pair): boolean {
+function waits({ rollover, successor, evidence }: Pair): boolean {
   if (hasEnded(successor)) return false;
-  const { state } = handover;
-  return state === "published" || (state === "acknowledged" && !isDue(handover, evidence.clock));
+  const { state } = rollover;
+  return state === "published" || (state === "acknowledged" && !isDue(rollover, evidence.clock));
 }
 
 async function moveOn(
@@ -80,8 +82,8 @@ async function moveOn(
   caller: Caller,
   delivery: Delivery,
 ): Promise<DeliveryView> {
-  const { handoverId: deliveryId, target, generation, state } = delivery;
-  const courier = courierOf(home, delivery);
+  const { rolloverId: deliveryId, target, generation, state } = delivery;
+  const destination = destinationOf(home, delivery);
   const pair = await home.store.read((tx) => pairOf(tx, home.keyring, delivery));
   const isDead = hasEnded(pair.successor);
   if (isDead && state !== "recalled") {
@@ -90,15 +92,15 @@ async function moveOn(
     ]);
   }
   if (isDead || state !== "acknowledged") {
-    await settleDelivery(home, caller, courier, deliveryId);
+    await settleDelivery(home, caller, destination, deliveryId);
     return view(await home.store.read((tx) => requireDelivery(tx, deliveryId)));
   }
   // This comes before the stage is deleted, because an abort needs the old token in it.
   requireSuperseded(pair);
   // One replica can be observed before a crashed delivery has restarted the others.
-  if (!delivery.published) await courier.transport.roll?.(target, generation);
+  if (!delivery.published) await destination.transport.roll?.(target, generation);
   // The stage goes first, because nothing looks at a closed delivery again.
-  await courier.discard(deliveryId);
+  await destination.discard(deliveryId);
   const mutation = { caller, operation: "delivery.complete", request: { deliveryId }, pure: true };
   const { status: _, mutationId: __, ...done } = await mutate(
     home.store,
@@ -121,24 +123,34 @@ export async function abortDelivery(
   const [pair] = await home.store.read(async (tx) =>
     pairsOf(tx, home.keyring, [await requireDelivery(tx, deliveryId)])
   );
-  const [delivery, ended] = [pair.handover, hasEnded(pair.successor)];
+  const [delivery, ended] = [pair.rollover, hasEnded(pair.successor)];
   // Once the new credential has ended, nobody can be cut off, so even a lost target can be closed.
-  const courier = ended && !ownTransport(home, delivery) ? undefined : courierOf(home, delivery);
-  if (!ended && inTransit(delivery)) await requireRestorable(courier!, pair);
+  const destination = ended && !ownTransport(home, delivery)
+    ? undefined
+    : destinationOf(home, delivery);
+  if (!ended && inTransit(delivery)) await requireRestorable(destination!, pair);
 
   const mutation = { caller, operation: "delivery.abort", request: { deliveryId }, pure: true };
   const done = await end(home.store, mutation, async (tx, now) => {
     const current = await requireDelivery(tx, deliveryId);
     const { state } = current;
     if (state === "completed" || (state === "acknowledged" && !ended)) throw inUse(current);
-    if (state === "aborted" || (state === "recalled" && courier)) return { result: {}, events: [] };
-    const events = courier
+    if (state === "aborted" || (state === "recalled" && destination)) {
+      return { result: {}, events: [] };
+    }
+    const events = destination
       ? [await advance(tx, current, "recalled", now)]
       : await withdraw(tx, current, now);
     return { result: {}, events };
   });
-  if (courier) {
-    await settleDelivery(home, { ...caller, mutation: done.mutationId }, courier, deliveryId, true);
+  if (destination) {
+    await settleDelivery(
+      home,
+      { ...caller, mutation: done.mutationId },
+      destination,
+      deliveryId,
+      true,
+    );
   }
   const settled = await home.store.read((tx) => requireDelivery(tx, deliveryId));
   if (settled.state === "completed") throw inUse(settled);
@@ -146,22 +158,22 @@ export async function abortDelivery(
 }
 
 /** A rotation needs an old credential that works, and once published, its token to put back. */
-async function requireRestorable(courier: TargetCourier, pair: Pair): Promise<void> {
-  const { handoverId, credentialId } = pair.handover;
+async function requireRestorable(destination: TargetDestination, pair: Pair): Promise<void> {
+  const { rolloverId, credentialId } = pair.rollover;
   requireFallback(pair, RESTART);
-  if (!pair.predecessor || tokenToPutBack(pair, await courier.parcel(handoverId))) return;
-  if (!carries(pair.handover, await courier.held())) return;
+  if (!pair.predecessor || tokenToPutBack(pair, await destination.staged(rolloverId))) return;
+  if (!carries(pair.rollover, await destination.held())) return;
   throw new PeppermillError(
     "wrong_state",
-    `The Worker may have the token of delivery ${handoverId}, and there is no old one to put back.`,
+    `The Worker may have the token of delivery ${rolloverId}, and there is no old one to put back.`,
     `${RESTART} To abort even so, first run \`peppermill credential revoke ${credentialId}\`.`,
   );
 }
 
-function inUse({ handoverId, subject }: Delivery): PeppermillError {
+function inUse({ rolloverId, subject }: Delivery): PeppermillError {
   return new PeppermillError(
     "wrong_state",
-    `The Worker already uses the token of delivery ${handoverId}.`,
+    `The Worker already uses the token of delivery ${rolloverId}.`,
     "Rotate it again; or to cut it off, run " +
       `\`peppermill credential revoke --subject ${quote(subject)}\`.`,
   );

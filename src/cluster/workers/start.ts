@@ -9,7 +9,7 @@ import { choosePage, type DrainRequest } from "../../core/rollover/drain.ts";
 import { lifetimeOf } from "../../core/rollover/lifetime.ts";
 import { abortLine } from "../../core/rollover/rollover.ts";
 import {
-  commitHandover,
+  commitRollover,
   type Plan,
   resumable,
   type RolloverOptions,
@@ -18,7 +18,6 @@ import { PeppermillError } from "../../platform/errors.ts";
 import { fillFrom, type Page } from "../../platform/page.ts";
 import { quote } from "../../platform/shell.ts";
 import { MINUTE } from "../../platform/time.ts";
-import { TargetCourier } from "./courier.ts";
 import {
   type Delivery,
   type DeliveryHome,
@@ -28,8 +27,9 @@ import {
   type Sight,
   type Transport,
 } from "./delivery.ts";
+import { TargetDestination } from "./destination.ts";
 import { settleDelivery } from "./recall.ts";
-import { courierOf } from "./recover.ts";
+import { destinationOf } from "./recover.ts";
 import { describeTarget, type Target } from "./target.ts";
 import { type DeliveryView, view } from "./view.ts";
 
@@ -108,10 +108,10 @@ export function rotateWorker<Tx extends DeliveryTx>(
           "Run `peppermill-deliver issue`.",
         );
       }
-      if (home.transportFor(latest!.target).name !== latest!.courier) {
+      if (home.transportFor(latest!.target).name !== latest!.destination) {
         throw new PeppermillError(
           "wrong_state",
-          `${subject} is delivered by ${latest!.courier}, which is not this one.`,
+          `${subject} is delivered by ${latest!.destination}, which is not this one.`,
           "Run the command where its stages are. If those are gone, revoke its credential and issue anew.",
         );
       }
@@ -129,11 +129,11 @@ export async function drainWorkers(
   request: DrainRequest,
 ): Promise<Page<Delivered> & { more: boolean }> {
   const { keyId, limit, ...options } = request;
-  const couriers = home.transports().map(({ name }) => name);
+  const destinations = home.transports().map(({ name }) => name);
   const { ids } = await choosePage(
     home.store,
     { caller, operation: "delivery.drain", request },
-    (tx, now, limit) => tx.deliveries.undrained(keyId, couriers, now, limit),
+    (tx, now, limit) => tx.deliveries.undrained(keyId, destinations, now, limit),
   );
   const rotate = (subject: string) =>
     rotateWorker(home, step(caller, subject), { subject, ...options });
@@ -146,8 +146,8 @@ async function deliver<Tx extends DeliveryTx>(
   warrant: Warrant<Tx> | undefined,
   decide: (tx: DeliveryTx, now: number) => Promise<Order | string>,
 ): Promise<Delivered> {
-  let staging: TargetCourier | undefined;
-  const { rolloverId, ...done } = await commitHandover(home, mutation, async (tx, now) => {
+  let staging: TargetDestination | undefined;
+  const { rolloverId, ...done } = await commitRollover(home, mutation, async (tx, now) => {
     await warrant?.check(tx, now);
     const order = await decide(tx, now);
     if (warrant && (typeof order === "string" || !sameTarget(order.target, warrant.target))) {
@@ -162,35 +162,35 @@ async function deliver<Tx extends DeliveryTx>(
     const transport = home.transportFor(target);
     const place = `${transport.name} ${describeTarget(target)}`;
     const last = await lastGeneration(tx, transport, place, order, now);
-    const courier = staging ??= new TargetCourier(
+    const destination = staging ??= new TargetDestination(
       transport,
       target,
       last + 1,
       !!predecessor,
       (sight) => requireReplaceable(home, target, sight, predecessor),
     );
-    if (courier.generation <= last) {
+    if (destination.generation <= last) {
       throw new PeppermillError("conflict", "Another delivery came first.");
     }
-    async function record(tx: Tx, handoverId: string): Promise<void> {
+    async function record(tx: Tx, rolloverId: string): Promise<void> {
       await tx.deliveries.add({
-        handoverId,
+        rolloverId,
         subject,
         place,
         target,
-        generation: courier.generation,
+        generation: destination.generation,
       });
-      await warrant?.consume(tx, handoverId, now);
+      await warrant?.consume(tx, rolloverId, now);
     }
-    return { ...order, courier, record };
+    return { ...order, destination, record };
   });
   const load = () => home.store.read((tx) => requireDelivery(tx, rolloverId));
-  const courier = done.status === "created" ? staging! : courierOf(home, await load());
+  const destination = done.status === "created" ? staging! : destinationOf(home, await load());
   // A crash here leaves a valid token in its stage. Running it again, or `recover`, publishes it.
   await settleDelivery(
     home,
     { ...mutation.caller, mutation: done.mutationId },
-    courier,
+    destination,
     rolloverId,
   );
   return { ...done, ...view(await load()) };
@@ -216,7 +216,8 @@ async function lastGeneration(
     );
   }
   if (
-    (await tx.deliveries.open({ courier: transport.name, limit: MOST_OPEN })).length === MOST_OPEN
+    (await tx.deliveries.open({ destination: transport.name, limit: MOST_OPEN })).length ===
+      MOST_OPEN
   ) {
     throw new PeppermillError(
       "conflict",
@@ -235,7 +236,7 @@ async function requireReplaceable(
   predecessor?: Credential,
 ): Promise<void> {
   const claim = content && parseToken(content.trim());
-  const id = claim && claim.scheme === "native" ? claim.locator : undefined;
+  const id = claim && claim.scheme === "native" ? claim.lookupId : undefined;
   if (content === undefined || (id && id === predecessor?.credentialId)) return;
   const ended = id && await store.read(async (tx) => {
     const [credential] = await tx.credentials.get([id]);
@@ -253,7 +254,7 @@ function requireClosed(latest: Delivery | undefined): void {
   if (latest?.closedAt !== null) return;
   throw new PeppermillError(
     "conflict",
-    `Delivery ${latest.handoverId} to ${latest.subject} is open.`,
+    `Delivery ${latest.rolloverId} to ${latest.subject} is open.`,
     `Run \`peppermill-deliver recover\`, which says what it waits for, or ${abortLine(latest)}.`,
   );
 }

@@ -30,9 +30,9 @@ const WAITS_FOR = {
 };
 
 export function view(delivery: Delivery): DeliveryView {
-  const { handoverId, state, subject, generation, credentialId, keyId, predecessorId } = delivery;
+  const { rolloverId, state, subject, generation, credentialId, keyId, predecessorId } = delivery;
   return {
-    deliveryId: handoverId,
+    deliveryId: rolloverId,
     state: state === "acknowledged" ? "observed" : state,
     subject,
     target: describeTarget(delivery.target),

@@ -1,7 +1,7 @@
 import type { Source } from "../import/qinglong.ts";
 import { auditCommands } from "./audit.ts";
-import type { Authority } from "./authority.ts";
 import { credentialCommands } from "./credentials.ts";
+import type { AdminHome } from "./home.ts";
 import { identityCommands } from "./identities.ts";
 import { importCommands } from "./imports.ts";
 import { initCommand, keyCommands } from "./keys.ts";
@@ -11,7 +11,7 @@ import { clockCommands, statusCommand } from "./status.ts";
 
 /** The commands of the issuing authority, with those that only its store has. */
 export function adminCommands(
-  home: Authority,
+  home: AdminHome,
   openQingLong: (path: string) => Source & Disposable,
   own: Routes,
 ): Tree {

@@ -1,13 +1,13 @@
 import { count, Id, Instant, matching } from "../../platform/fields.ts";
 import { formatInstant } from "../../platform/time.ts";
 import { Subject } from "../credentials/fields.ts";
-import type { Authority } from "./authority.ts";
 import { type Command, command, group, optional, toggle } from "./command.ts";
+import type { AdminHome } from "./home.ts";
 import { pageOptions, printList } from "./listing.ts";
 
 const Action = matching(/^[a-z_.]{1,64}$/, "must be an action such as credential.revoke");
 
-export function auditCommands(home: Authority): Command {
+export function auditCommands(home: AdminHome): Command {
   return group("Read the audit log", {
     list: command({
       brief: "List audit events, oldest first",
@@ -27,7 +27,7 @@ export function auditCommands(home: Authority): Command {
         ...pageOptions(count(1, Number.MAX_SAFE_INTEGER)),
       },
       async run(input, out) {
-        const filter = { ...input, through: await home.store.lastSettledEvent?.() };
+        const filter = { ...input, through: await home.store.lastFinalEvent?.() };
         await printList(out, input, {
           name: "events",
           columns: ["seq", "at", "action", "actor", "subject", "credentialId", "keyId"],

@@ -7,18 +7,18 @@ import { lastRestore, restore, type Restored, type RestoreRequest } from "../end
 import { readLastUsed } from "../files/last_used.ts";
 import { notServing } from "../ledger/home_state.ts";
 import type { Caller, Done } from "../ledger/mutation.ts";
-import { type Ledger, ledger } from "../sql/ledger.ts";
+import { corePorts, type CoreTx } from "../sql/ports.ts";
 import { witnessFields } from "../sql/witness.ts";
 import { backUpDatabase, digestOfBackup, occupied, restoreDatabase } from "../sqlite/backup.ts";
 import { exportDatabase } from "../sqlite/export.ts";
 import { databasePath } from "../sqlite/open.ts";
-import type { Authority } from "./authority.ts";
 import { command, misuse, mutation, toggle } from "./command.ts";
+import type { AdminHome } from "./home.ts";
 import type { Routes } from "./program.ts";
 import { edgeRestoreCommand } from "./restore.ts";
 import { syncStdout, write } from "./terminal.ts";
 
-export function backupCommands(home: Authority, site: EdgeSite): Routes {
+export function backupCommands(home: AdminHome, site: EdgeSite): Routes {
   async function restoreBackup(
     pieces: Iterable<Uint8Array>,
     caller: Caller,
@@ -27,7 +27,7 @@ export function backupCommands(home: Authority, site: EdgeSite): Routes {
     const restored = await restoreDatabase(
       site,
       pieces,
-      ledger,
+      corePorts,
       ({ store, digest, format }) =>
         restore({ ...home, store }, caller, {
           ...request,
@@ -37,7 +37,7 @@ export function backupCommands(home: Authority, site: EdgeSite): Routes {
     );
     if (restored) return restored;
     // The database may be the work of this very command, cut off before it could report.
-    const earlier = await lastRestore(home.unfenced).catch(() => undefined);
+    const earlier = await lastRestore(home.inAnyState).catch(() => undefined);
     if (earlier && earlier.backup === await digestOfBackup(site, pieces)) return earlier.done;
     throw occupied(databasePath(site), site);
   }
@@ -50,7 +50,7 @@ export function backupCommands(home: Authority, site: EdgeSite): Routes {
       lastUsed: (rows) => readLastUsed(site.folders.usage, rows),
       write: (text) => write(Deno.stdout, text),
       async finish(head) {
-        const move = await shut(home.unfenced, caller, head);
+        const move = await shut(home.inAnyState, caller, head);
         await home.store.catchUp();
         const { witness } = await home.store.read((tx) => tx.clock());
         return { move, witness: witnessFields(witness).join(" ") };
@@ -88,7 +88,7 @@ export function backupCommands(home: Authority, site: EdgeSite): Routes {
         options: { cancel: toggle("Write nothing, and let the home answer again") },
         async run({ cancel }, caller, out) {
           if (cancel) {
-            const cancelled = await cancelMove(home.unfenced, home.endings, caller);
+            const cancelled = await cancelMove(home.inAnyState, home.endings, caller);
             await home.store.catchUp();
             return out.record(cancelled);
           }
@@ -104,7 +104,7 @@ export function backupCommands(home: Authority, site: EdgeSite): Routes {
   };
 }
 
-async function requireNoImport(tx: Ledger): Promise<void> {
+async function requireNoImport(tx: CoreTx): Promise<void> {
   if ((await tx.imports.unfinished()).length === 0) return;
   throw new PeppermillError(
     "conflict",
@@ -114,6 +114,6 @@ async function requireNoImport(tx: Ledger): Promise<void> {
 }
 
 /** A backup of an older copy must not take the place of a good one. */
-function requireCurrent(tx: Ledger): void {
+function requireCurrent(tx: CoreTx): void {
   if (tx.state() === "rewound") throw notServing("rewound");
 }

@@ -13,8 +13,8 @@ import { parseToken } from "../credentials/token.ts";
 import { PRECISION } from "../credentials/usage.ts";
 import { type Denial, holds, principalOf } from "../credentials/verify.ts";
 import { timeOf } from "../ledger/clock.ts";
-import type { Authority } from "./authority.ts";
 import { argument, type Command, command, optional, repeated, required } from "./command.ts";
+import type { AdminHome } from "./home.ts";
 import { pageOptions, printList } from "./listing.ts";
 import { readToken } from "./terminal.ts";
 
@@ -31,7 +31,7 @@ const DENIALS: Record<Denial, string> = {
   pending: "it is not valid yet",
 };
 
-export function credentialQueries(home: Authority): Record<string, Command> {
+export function credentialQueries(home: AdminHome): Record<string, Command> {
   const credential = `${home.program} credential`;
   const now = () => home.store.read(async (tx) => timeOf(await tx.clock()));
 
@@ -93,7 +93,7 @@ export function credentialQueries(home: Authority): Record<string, Command> {
         const claim = parseToken(token);
         if (claim && claim.scheme !== "imported") {
           const checksum = claim.scheme === "native" ? "ok" : null;
-          return out.record({ scheme: claim.scheme, credentialId: claim.locator, checksum });
+          return out.record({ scheme: claim.scheme, credentialId: claim.lookupId, checksum });
         }
         throw new PeppermillError(
           "denied",
@@ -171,7 +171,7 @@ export function credentialQueries(home: Authority): Record<string, Command> {
           [
             await requireCredential(tx, credentialId),
             await tx.credentials.history(credentialId, VERSIONS_SHOWN),
-            await tx.credentials.openHandover(credentialId),
+            await tx.credentials.openRollover(credentialId),
           ] as const
         );
         const shown = { ...(await describe([latest], await now()))[0], openRolloverId };

@@ -5,7 +5,6 @@ import { issueCredentials, rotateCredential } from "../credentials/issue.ts";
 import type { Done } from "../ledger/mutation.ts";
 import { revokeAll, revokeCredential, type Revoked } from "../rollover/revoke.ts";
 import { deliverCredential } from "../rollover/start.ts";
-import type { Authority } from "./authority.ts";
 import { issueBatch } from "./batch.ts";
 import {
   argument,
@@ -19,11 +18,12 @@ import {
 } from "./command.ts";
 import { credentialQueries } from "./credential_queries.ts";
 import { grantOptions } from "./grant.ts";
+import type { AdminHome } from "./home.ts";
 import { printDelivery } from "./rollovers.ts";
 
 const expectVersion = optional(count(1, 1e9), "N", "Go ahead only if this is the latest version");
 
-export function credentialCommands(home: Authority): Command {
+export function credentialCommands(home: AdminHome): Command {
   const credential = `${home.program} credential`;
 
   const shownOnce = ({ status, credentialId }: Done<{ credentialId: string }>) =>
@@ -133,7 +133,7 @@ export function credentialCommands(home: Authority): Command {
   });
 }
 
-function afterRevocation({ program }: Authority, revoked: Revoked): string | null {
+function afterRevocation({ program }: AdminHome, revoked: Revoked): string | null {
   const { openRolloverId: open, revokedSuccessorId, liveSuccessorId: live } = revoked;
   if (live) {
     return `Credential ${live} has taken its place, and is not revoked. To stop that one too, ` +

@@ -2,11 +2,11 @@ import { oneOf } from "../../platform/fields.ts";
 import { formatInstant } from "../../platform/time.ts";
 import { Subject } from "../credentials/fields.ts";
 import { registerIdentity, setIdentityStatus } from "../credentials/identities.ts";
-import type { Authority } from "./authority.ts";
 import { argument, type Command, command, group, mutation, optional, required } from "./command.ts";
+import type { AdminHome } from "./home.ts";
 import { pageOptions, printList } from "./listing.ts";
 
-export function identityCommands(home: Authority): Command {
+export function identityCommands(home: AdminHome): Command {
   const identity = `${home.program} identity`;
   const options = { subject: argument(required(Subject, "TYPE:ID", "The subject")) };
   return group("Register, disable and enable subjects", {

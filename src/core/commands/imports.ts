@@ -11,7 +11,6 @@ import { importQingLong, type Source } from "../import/qinglong.ts";
 import { cleanUpImports } from "../import/unfinished.ts";
 import { requireLog } from "../import/wal.ts";
 import { type Caller, step } from "../ledger/mutation.ts";
-import type { Authority } from "./authority.ts";
 import {
   type Command,
   command,
@@ -23,10 +22,11 @@ import {
   required,
   toggle,
 } from "./command.ts";
+import type { AdminHome } from "./home.ts";
 import { write } from "./terminal.ts";
 
 export function importCommands(
-  home: Authority,
+  home: AdminHome,
   openQingLong: (path: string) => Source & Disposable,
 ): Command {
   return group("Bring in keys that another system issued", {
@@ -109,14 +109,14 @@ export function importCommands(
   });
 }
 
-async function findUnbound(home: Authority): Promise<string[]> {
+async function findUnbound(home: AdminHome): Promise<string[]> {
   const keys = await home.store.read((tx) => tx.keys.list());
   return keys.filter(({ state }) => state === "recovery_required").map(({ keyId }) => keyId);
 }
 
 /** Binds each key whose digest the source records. One that fails does not hold up the others. */
 async function bindRecorded(
-  home: Authority,
+  home: AdminHome,
   caller: Caller,
   source: Source,
   keyring: string,

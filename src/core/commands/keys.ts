@@ -7,7 +7,6 @@ import type { Key } from "../keys/key.ts";
 import { MOST_COUNTED, referencesOf } from "../keys/references.ts";
 import { restoreAllKeys, restoreKey } from "../keys/restore.ts";
 import { activateKey, initialize, rotateKey, stageKey } from "../keys/rotate.ts";
-import type { Authority } from "./authority.ts";
 import {
   argument,
   type Command,
@@ -18,6 +17,7 @@ import {
   required,
   toggle,
 } from "./command.ts";
+import type { AdminHome } from "./home.ts";
 import { readToken } from "./terminal.ts";
 
 const expectations = {
@@ -25,7 +25,7 @@ const expectations = {
   expectKey: optional(Id, "KEY", "Go ahead only if this is the active key"),
 };
 
-export function initCommand(home: Authority): Command {
+export function initCommand(home: AdminHome): Command {
   return mutation({
     brief: "Make the database and the first key",
     details: "Running it again changes nothing, or finishes a run that was interrupted.",
@@ -38,7 +38,7 @@ export function initCommand(home: Authority): Command {
   });
 }
 
-export function keyCommands(home: Authority): Command {
+export function keyCommands(home: AdminHome): Command {
   const key = `${home.program} key`;
   return group("Rotate, list and restore peppers", {
     rotate: mutation({
@@ -89,12 +89,20 @@ export function keyCommands(home: Authority): Command {
       examples: [`${key} references KEY`],
       options: { keyId: argument(required(Id, "KEY", "The key")) },
       async run({ keyId }, out) {
-        const { state, credentials, openHandovers, history, lastExpiry } = await home.store.read((
+        const { state, credentials, openRollovers, history, lastExpiry } = await home.store.read((
           tx,
         ) => referencesOf(tx, keyId));
-        const capped = Math.max(credentials, openHandovers, history) === MOST_COUNTED;
+        const capped = Math.max(credentials, openRollovers, history) === MOST_COUNTED;
         const lastExpiresAt = formatOptional(lastExpiry);
-        out.record({ keyId, state, credentials, openHandovers, history, capped, lastExpiresAt });
+        out.record({
+          keyId,
+          state,
+          credentials,
+          openHandovers: openRollovers,
+          history,
+          capped,
+          lastExpiresAt,
+        });
       },
     }),
     restore: mutation({
@@ -130,7 +138,7 @@ export function keyCommands(home: Authority): Command {
   });
 }
 
-function describe(home: Authority, key: Key) {
+function describe(home: AdminHome, key: Key) {
   const [keyring, backup] = [inspect(home.keyring, key), inspect(home.backup, key)];
   return {
     keyId: key.keyId,

@@ -4,8 +4,8 @@ import { readPieces } from "../../platform/files.ts";
 import { describePeriods } from "../endings/gaps.ts";
 import { restore, type Restored, type RestoreRequest } from "../endings/restore.ts";
 import type { Caller, Done } from "../ledger/mutation.ts";
-import type { Authority } from "./authority.ts";
 import { type Command, misuse, mutation, toggle } from "./command.ts";
+import type { AdminHome } from "./home.ts";
 import type { Output } from "./terminal.ts";
 
 export type RestoreBackup = (
@@ -19,7 +19,7 @@ const options = {
   acceptGap: toggle("Go on although the journal of endings is missing or has a gap"),
 };
 
-export function edgeRestoreCommand(home: Authority, restoreBackup: RestoreBackup): Command {
+export function edgeRestoreCommand(home: AdminHome, restoreBackup: RestoreBackup): Command {
   return mutation({
     brief: "Put the backup on stdin in the place of a lost database",
     details: "It never overwrites a database. What was revoked, rotated or disabled after the\n" +
@@ -35,7 +35,7 @@ export function edgeRestoreCommand(home: Authority, restoreBackup: RestoreBackup
   });
 }
 
-export function clusterRestoreCommand(home: Authority): Command {
+export function clusterRestoreCommand(home: AdminHome): Command {
   return mutation({
     brief: "Let a database answer again, after it was restored or has lost commits",
     details:
@@ -50,14 +50,14 @@ export function clusterRestoreCommand(home: Authority): Command {
 }
 
 function restoreInPlace(
-  home: Authority,
+  home: AdminHome,
   caller: Caller,
   request: RestoreRequest,
 ): Promise<Done<Restored>> {
-  return restore({ ...home, store: home.unfenced }, caller, request);
+  return restore({ ...home, store: home.inAnyState }, caller, request);
 }
 
-async function report(home: Authority, out: Output, restored: Done<Restored>): Promise<void> {
+async function report(home: AdminHome, out: Output, restored: Done<Restored>): Promise<void> {
   await home.store.catchUp({ anew: true });
   const { status, mutationId, asOf, replayed, needNewToken } = restored;
   out.record(

@@ -5,14 +5,13 @@ import { drainKey, workersAdvice } from "../rollover/drain.ts";
 import { abort, acknowledge, complete, completeDue } from "../rollover/finish.ts";
 import {
   deliveryDigest,
-  HANDOVER_STATES,
   OPEN_STATES,
-  requireHandover,
+  requireRollover,
+  ROLLOVER_STATES,
 } from "../rollover/rollover.ts";
 import { resume } from "../rollover/settle.ts";
 import { type Started, startRollover } from "../rollover/start.ts";
-import { describe, type Rollover } from "../rollover/view.ts";
-import type { Authority } from "./authority.ts";
+import { describe, type RolloverView } from "../rollover/view.ts";
 import {
   argument,
   type Command,
@@ -26,12 +25,13 @@ import {
   toggle,
   withDefault,
 } from "./command.ts";
+import type { AdminHome } from "./home.ts";
 import { pageOptions, printList } from "./listing.ts";
 import { type Output, readToken } from "./terminal.ts";
 
 const rolloverId = argument(required(Id, "ID", "The rollover"));
 
-export function rolloverCommands(home: Authority): Command {
+export function rolloverCommands(home: AdminHome): Command {
   const rollover = `${home.program} rollover`;
   return group("Replace credentials without locking their holders out", {
     start: mutation({
@@ -125,9 +125,9 @@ export function rolloverCommands(home: Authority): Command {
       examples: [`${rollover} list`, `${rollover} list --state completed`],
       options: {
         state: withDefault(
-          oneOf(["open", ...HANDOVER_STATES]),
+          oneOf(["open", ...ROLLOVER_STATES]),
           "STATE",
-          `open, ${HANDOVER_STATES.join(", ")}`,
+          `open, ${ROLLOVER_STATES.join(", ")}`,
           "open",
         ),
         ...pageOptions(Id),
@@ -146,8 +146,8 @@ export function rolloverCommands(home: Authority): Command {
             "path",
           ],
           fetch: async (after, limit) =>
-            (await home.store.read((tx) => tx.handovers.list({ states, after, limit })))
-              .map((handover) => describe(handover, home.courier)),
+            (await home.store.read((tx) => tx.rollovers.list({ states, after, limit })))
+              .map((rollover) => describe(rollover, home.destination)),
           cursor: (row) => row.rolloverId,
         });
       },
@@ -158,8 +158,8 @@ export function rolloverCommands(home: Authority): Command {
       options: { rolloverId },
       async run({ rolloverId }, out) {
         const shown = describe(
-          await home.store.read((tx) => requireHandover(tx, rolloverId)),
-          home.courier,
+          await home.store.read((tx) => requireRollover(tx, rolloverId)),
+          home.destination,
         );
         out.record(shown, nextStep(home, shown));
       },
@@ -167,7 +167,7 @@ export function rolloverCommands(home: Authority): Command {
   });
 }
 
-export function printDelivery(home: Authority, out: Output, started: Started): void {
+export function printDelivery(home: AdminHome, out: Output, started: Started): void {
   if (started.state !== "aborted") return out.record(started, nextStep(home, started));
   throw new PeppermillError(
     "wrong_state",
@@ -177,8 +177,8 @@ export function printDelivery(home: Authority, out: Output, started: Started): v
 }
 
 function nextStep(
-  { program, courier: outbox }: Authority,
-  { rolloverId, state, path, courier }: Rollover,
+  { program, destination: outbox }: AdminHome,
+  { rolloverId, state, path, courier }: RolloverView,
 ): string | undefined {
   if (courier !== outbox.name) return "It is a Worker's delivery: see `peppermill-deliver status`.";
   switch (state) {

@@ -3,13 +3,13 @@ import { Duration } from "../../platform/fields.ts";
 import { findKey } from "../keys/key.ts";
 import { confirmClock } from "../ledger/audit.ts";
 import { examine } from "../status/status.ts";
-import type { Authority } from "./authority.ts";
 import { type Command, command, group, mutation, withDefault } from "./command.ts";
+import type { AdminHome } from "./home.ts";
 import { setWarning } from "./terminal.ts";
 
 const EXIT_STATUS = { ok: 0, warning: 1, critical: 4 };
 
-export function statusCommand(home: Authority): Command {
+export function statusCommand(home: AdminHome): Command {
   return command({
     brief: "Check the database, keys, backups, file modes, the clock, unfinished work and expiries",
     details: "It exits with 0 if all is well, 1 on a warning, and 4 if tokens are failing now.",
@@ -44,7 +44,7 @@ export function statusCommand(home: Authority): Command {
   });
 }
 
-export function clockCommands(home: Authority): Command {
+export function clockCommands(home: AdminHome): Command {
   return group("Settle a doubt about the clock", {
     confirm: mutation({
       brief: "State that the clock is right",

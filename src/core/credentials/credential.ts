@@ -72,7 +72,7 @@ export interface Credentials {
   history(credentialId: string, limit: number): Promise<Version[]>;
   append(versions: Version[]): Promise<void>;
   /** The open handover that replaces or delivers this credential. */
-  openHandover(credentialId: string): Promise<string | undefined>;
+  openRollover(credentialId: string): Promise<string | undefined>;
 }
 
 export interface Identity {

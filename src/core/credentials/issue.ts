@@ -5,7 +5,7 @@ import { formatInstant, formatOptional, NEVER } from "../../platform/time.ts";
 import { type KeyReader, requireActiveKey } from "../keys/key.ts";
 import { Pepper, readMaterial } from "../keys/pepper.ts";
 import { applyAll, type Caller, type Done, mutate, type Outcome } from "../ledger/mutation.ts";
-import { type HandoverTx, requireUndelivered } from "../rollover/rollover.ts";
+import { requireUndelivered, type RolloverTx } from "../rollover/rollover.ts";
 import {
   type Credential,
   type CredentialHome,
@@ -52,7 +52,7 @@ export function issueCredentials(
 
 /** Gives a credential a new secret under the active key. The old token stops at once. */
 export async function rotateCredential(
-  { store, keyring }: CredentialHome<HandoverTx>,
+  { store, keyring }: CredentialHome<RolloverTx>,
   caller: Caller,
   request: { credentialId: string; expires?: Expiry; expectVersion?: number },
 ): Promise<Shown> {
@@ -178,7 +178,7 @@ export async function successorOf(
       "To renew it, add `--expires`.",
     );
   }
-  const open = await tx.credentials.openHandover(credentialId);
+  const open = await tx.credentials.openRollover(credentialId);
   if (open) {
     throw new PeppermillError(
       "conflict",

@@ -9,7 +9,7 @@ export type Scheme = "native" | "qinglong" | "imported";
 export interface Claim {
   scheme: Scheme;
   /** The one index entry to read: a credential ID, or `#` and a prefix of an imported key's hash. */
-  locator: string;
+  lookupId: string;
   /** What the pepper signs, one byte a character. */
   message: string;
 }
@@ -34,13 +34,13 @@ export function parseToken(token: string): Claim | undefined {
   if (NATIVE.test(token)) {
     const message = withoutChecksum(token);
     if (!token.endsWith(checksum(message))) return undefined;
-    return { scheme: "native", locator: token.slice(6, 22), message };
+    return { scheme: "native", lookupId: token.slice(6, 22), message };
   }
   const [, id, secret] = QINGLONG.exec(token) ?? [];
   if (id) {
     const bytes = String.fromCharCode(...Uint8Array.fromBase64(secret, { alphabet: "base64url" }));
     const message = `qinglong-api-credential-v1\0${id}\0${bytes}`;
-    return { scheme: "qinglong", locator: id, message };
+    return { scheme: "qinglong", lookupId: id, message };
   }
   if (!VISIBLE.test(token)) return undefined;
   const { written } = encoder.encodeInto(token, scratch);
@@ -51,7 +51,7 @@ export function parseToken(token: string): Claim | undefined {
 /** The claim of an imported key, from its hex SHA-256. */
 export function claimOfHash(sha256: string): Claim {
   const message = `peppermill.imported.v1\0${sha256}`;
-  return { scheme: "imported", locator: `#${sha256.slice(0, 16)}`, message };
+  return { scheme: "imported", lookupId: `#${sha256.slice(0, 16)}`, message };
 }
 
 /** CRC-32 of all that comes before it, as six digits of base62. */

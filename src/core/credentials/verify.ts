@@ -34,7 +34,7 @@ export interface Snapshot extends Reading {
 }
 
 /** Reads the store as it is at the moment of the call. */
-export type Lookup = (locators: string[]) => Snapshot | Promise<Snapshot>;
+export type Lookup = (lookupIds: string[]) => Snapshot | Promise<Snapshot>;
 
 export type Denial =
   | "missing"
@@ -111,7 +111,7 @@ export class Verifier {
       throw new PeppermillError("not_initialized", "No key is active.", "Run `peppermill init`.");
     }
     Pepper.open(this.#keyring, active)[Symbol.dispose]();
-    if (clockLost(snapshot.now, snapshot.mark)) throw lostClock(snapshot);
+    if (clockLost(snapshot.now, snapshot.lastEventAt)) throw lostClock(snapshot);
   }
 
   /** Reads the store, and gives the time that is witnessed now, if the store keeps a record of it. */
@@ -135,16 +135,16 @@ export class Verifier {
     const group = this.#waiting.splice(0, LARGEST_GROUP);
     if (this.#waiting.length > 0) this.#flushLater();
     let verdicts: Verdict[];
-    const locators = group.map(({ claim }) => claim.locator);
+    const lookupIds = group.map(({ claim }) => claim.lookupId);
     try {
-      const snapshot = await this.#lookup(locators);
+      const snapshot = await this.#lookup(lookupIds);
       const [clock, { found, keys }] = [this.#notice(snapshot), snapshot];
       using peppers = new Peppers(this.#keyring);
       verdicts = group.map(({ claim }, i) => judge(claim, found[i], keys, clock, peppers));
     } catch (thrown) {
       const error = explain(thrown);
       // A locator is a slice of its token, and would keep all of it in memory.
-      if (error.code === "store_damaged") this.#unreadable = structuredClone(locators);
+      if (error.code === "store_damaged") this.#unreadable = structuredClone(lookupIds);
       verdicts = group.map(() => ({ outcome: "unavailable", error }));
     }
     if (this.#underWay-- === GROUPS_AT_ONCE && this.#waiting.length > 0) this.#flushLater();
@@ -176,7 +176,7 @@ function judge(
     return { outcome: "unavailable", credential, error: unwitnessed(clock) };
   }
   if (state !== "active") return { outcome: state, credential };
-  if (credential.expiresAt !== NEVER && clockLost(clock.now, clock.mark)) {
+  if (credential.expiresAt !== NEVER && clockLost(clock.now, clock.lastEventAt)) {
     return { outcome: "unavailable", credential, error: lostClock(clock) };
   }
   return { outcome: "valid", credential, at: clock.now };

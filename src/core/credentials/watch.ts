@@ -8,7 +8,7 @@ export const HEARTBEAT_EVERY = HOUR;
 /** What a store says of the time. */
 export interface Reading {
   now: number;
-  mark: number | null;
+  lastEventAt: number | null;
   stored?: Witness;
   heartbeat?: Witness;
 }
@@ -17,8 +17,8 @@ export class Watch {
   #own?: Witness;
   #ownAt = 0;
 
-  clockOf({ now, mark, stored, heartbeat }: Reading): Clock {
-    const clock = clockOf(now, mark, stored, heartbeat);
+  clockOf({ now, lastEventAt, stored, heartbeat }: Reading): Clock {
+    const clock = clockOf(now, lastEventAt, stored, heartbeat);
     // A restored store counts confirmations from further back, and its next one must still count.
     if (this.#own && this.#own.confirmations > clock.witness.confirmations) {
       this.#own = { ...this.#own, confirmations: clock.witness.confirmations };

@@ -4,7 +4,7 @@
  * @module
  */
 import type { AuditLog } from "../ledger/audit.ts";
-import type { Journal } from "../ledger/mutation.ts";
+import type { Ledger } from "../ledger/mutation.ts";
 
 /** Tells one event from another that a different history gave the same number. */
 export interface Position {
@@ -112,7 +112,7 @@ export async function* pagesAfter(
 }
 
 /** The database's side of the journal. */
-export interface EndingsTx extends Journal, AuditLog {
+export interface EndingsTx extends Ledger, AuditLog {
   endings: {
     readonly kind: "edge" | "cluster";
     readonly format: number;

@@ -1,6 +1,6 @@
 import { advice } from "../../platform/advice.ts";
 import { quote } from "../../platform/shell.ts";
-import type { HandoverTx } from "../rollover/rollover.ts";
+import type { RolloverTx } from "../rollover/rollover.ts";
 import type { EndingsTx } from "./entry.ts";
 
 /** Somebody whose current token a restored database does not know. */
@@ -12,11 +12,11 @@ export interface Holder {
 
 /** The command that brings the holder a token. */
 export async function newTokenLine(
-  tx: EndingsTx & HandoverTx,
+  tx: EndingsTx & RolloverTx,
   { subject, credentialId }: Holder,
 ): Promise<string> {
   const isDelivered = credentialId
-    ? await tx.handovers.isDelivered(credentialId)
+    ? await tx.rollovers.isDelivered(credentialId)
     : tx.endings.kind === "cluster" && subject.startsWith("worker:");
   if (isDelivered) {
     return `peppermill-deliver ${credentialId ? "rotate" : "issue"} ${quote(subject)}`;

@@ -26,7 +26,7 @@ export interface Keeper {
   onOutcome(warning: string | undefined): void;
 }
 
-export interface KeptStore<Tx> extends Store<Tx> {
+export interface JournaledStore<Tx> extends Store<Tx> {
   /** Brings the journal up to date, as each write does. */
   catchUp(options?: { anew?: boolean }): Promise<void>;
   /** The same, but it gives the fault, whether or not anything waits to be written. */
@@ -34,10 +34,10 @@ export interface KeptStore<Tx> extends Store<Tx> {
 }
 
 /** The same store, whose every write is followed into the journal before it is reported. */
-export function keepingEndings<Tx extends EndingsTx>(
+export function withJournal<Tx extends EndingsTx>(
   store: Store<Tx>,
   keeper: Keeper,
-): KeptStore<Tx> {
+): JournaledStore<Tx> {
   const { folder } = keeper;
   /** The last audit event before this process's first transaction. */
   let start: Promise<number> | undefined;
@@ -101,7 +101,7 @@ export function keepingEndings<Tx extends EndingsTx>(
   const strict = view(store, false);
   return {
     ...strict,
-    lastSettledEvent: store.lastSettledEvent,
+    lastFinalEvent: store.lastFinalEvent,
     lenient: view(store.lenient ?? store, true),
     catchUp: ({ anew } = {}) => catchUp(store, anew),
     mend: ({ anew }) => mend(store, anew),
@@ -124,7 +124,7 @@ async function follow<Tx extends EndingsTx>(
     return;
   }
 
-  const through = await store.lastSettledEvent?.() ?? Infinity;
+  const through = await store.lastFinalEvent?.() ?? Infinity;
   // An older copy lacks entries, which writing the journal anew would lose.
   const whole = state === "serving" || state === "moved";
   if (

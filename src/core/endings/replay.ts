@@ -4,11 +4,11 @@ import { revoke } from "../credentials/revoke.ts";
 import type { ImportTx } from "../import/ports.ts";
 import { findKey } from "../keys/key.ts";
 import type { AuditEvent } from "../ledger/mutation.ts";
-import { type HandoverTx, inTransit, OPEN_STATES } from "../rollover/rollover.ts";
+import { inTransit, OPEN_STATES, type RolloverTx } from "../rollover/rollover.ts";
 import type { Action, EndingsTx, Entry } from "./entry.ts";
 import type { Holder } from "./holder.ts";
 
-export type ReplayTx = EndingsTx & HandoverTx & ImportTx;
+export type ReplayTx = EndingsTx & RolloverTx & ImportTx;
 
 const PAGE = 1000;
 
@@ -64,22 +64,24 @@ async function replayRevocations(job: Job): Promise<AuditEvent[]> {
   const { tx, now } = job;
   const events: AuditEvent[] = [];
   for (const page of pages(job.of("credential.revoke"))) {
-    const located = await tx.imports.locate(page.flatMap(({ detail }) => detail?.locator ?? []));
+    const located = await tx.imports.findByLookupId(
+      page.flatMap(({ detail }) => detail?.locator ?? []),
+    );
     const known = await tx.credentials.get([...page, ...located].map((one) => one.credentialId!));
     // Two histories can each have imported one key, under IDs of their own.
     const named = new Set(page.map(({ credentialId }) => credentialId));
     events.push(...(await revoke(tx, known, now)).filter((one) => !named.has(one.credentialId)));
     const seen = new Set([
       ...known.map((one) => one.credentialId),
-      ...located.map((l) => l.locator),
+      ...located.map((l) => l.lookupId),
     ]);
     const unseen = page.filter(({ credentialId, detail }) =>
       detail?.scheme && !seen.has(credentialId!) && !seen.has(detail.locator!)
     );
     await addRows(job, unseen.map((entry) => revokedRow(job, entry)));
-    await tx.imports.addLocators(
+    await tx.imports.addLookupIds(
       unseen.flatMap(({ credentialId, detail }) =>
-        detail!.locator ? { locator: detail!.locator, credentialId: credentialId! } : []
+        detail!.locator ? { lookupId: detail!.locator, credentialId: credentialId! } : []
       ),
     );
   }
@@ -103,15 +105,15 @@ async function replayBulkRevocations({ tx, now, of }: Job): Promise<AuditEvent[]
 async function replaySteps({ tx, now, of }: Job): Promise<void> {
   const rank = (state: string) => [...OPEN_STATES, state].indexOf(state);
   for (const { action, detail } of of(...Object.keys(STEPS) as Action[])) {
-    const handover = await tx.handovers.get(detail!.rolloverId!);
+    const rollover = await tx.rollovers.get(detail!.rolloverId!);
     let state = STEPS[action as keyof typeof STEPS];
-    if (!handover || rank(handover.state) >= rank(state)) continue;
+    if (!rollover || rank(rollover.state) >= rank(state)) continue;
     // A first delivery is complete once it is acknowledged.
-    if (state === "acknowledged" && !handover.predecessorId) state = "completed";
-    if (state === "completed" && inTransit(handover)) {
-      await tx.handovers.advance(handover.handoverId, "acknowledged", now);
+    if (state === "acknowledged" && !rollover.predecessorId) state = "completed";
+    if (state === "completed" && inTransit(rollover)) {
+      await tx.rollovers.advance(rollover.rolloverId, "acknowledged", now);
     }
-    await tx.handovers.advance(handover.handoverId, state, now);
+    await tx.rollovers.advance(rollover.rolloverId, state, now);
   }
 }
 

@@ -13,7 +13,7 @@ import {
   makePrivate,
   makePrivateFolder,
   readPieces,
-  settleFolder,
+  syncAndTidy,
   syncFolder,
   waitForLock,
   writeAll,
@@ -127,7 +127,7 @@ class JournalFile implements OpenJournal {
   /** Also the folder, in case a crash came between a rewrite's rename and its sync. */
   sync(): void {
     this.#file?.syncSync();
-    settleFolder(this.folder);
+    syncAndTidy(this.folder);
   }
 
   rewrite(entries: Entry[], dropped?: Position): void {
@@ -141,7 +141,7 @@ class JournalFile implements OpenJournal {
     try {
       Deno.renameSync(writeIncoming(this.folder, pieces()), this.#path);
     } finally {
-      settleFolder(this.folder);
+      syncAndTidy(this.folder);
     }
     this.tail = entries.at(-1);
   }

@@ -4,7 +4,7 @@ import {
   namesIn,
   publish,
   removeIfPresent,
-  settleFolder,
+  syncAndTidy,
   syncFolder,
   underLock,
 } from "../../platform/files.ts";
@@ -41,7 +41,7 @@ export function outbox(folder: string): Outbox {
       lookAt(folder) && underLock(folder, () => {
         removeIfPresent(staged(id));
         removeIfPresent(published(id));
-        settleFolder(folder);
+        syncAndTidy(folder);
       }),
     drop(ids) {
       try {
@@ -53,8 +53,8 @@ export function outbox(folder: string): Outbox {
     },
     inventory: () =>
       [STAGED, PUBLISHED].flatMap((suffix) =>
-        namesIn(folder, suffix).map((handoverId) => ({
-          handoverId,
+        namesIn(folder, suffix).map((rolloverId) => ({
+          rolloverId,
           published: suffix === PUBLISHED,
         }))
       ),

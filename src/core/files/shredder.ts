@@ -1,5 +1,5 @@
 /** The only code that deletes a key file. Nothing but a GC may import it. @module */
-import { lookAt, removeIfPresent, settleFolder } from "../../platform/files.ts";
+import { lookAt, removeIfPresent, syncAndTidy } from "../../platform/files.ts";
 import type { Shredder } from "../keys/destroy.ts";
 import { SUFFIX } from "./key_reader.ts";
 
@@ -8,6 +8,6 @@ export const shredder: Shredder = {
     if (!lookAt(path)) return;
     removeIfPresent(`${path}/${keyId}${SUFFIX}`);
     // This also removes a temporary file, which a crash may have left as a second name for the key.
-    settleFolder(path);
+    syncAndTidy(path);
   },
 };

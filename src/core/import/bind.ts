@@ -73,7 +73,7 @@ async function requireProof(
   }
   const claim = parseToken(proof.token);
   const [credential] = claim?.scheme === "qinglong"
-    ? await tx.credentials.get([claim.locator])
+    ? await tx.credentials.get([claim.lookupId])
     : [];
   using pepper = new Pepper(material.slice());
   if (credential?.keyId === keyId && pepper.matches(claim!.message, credential.digest)) {

@@ -95,5 +95,5 @@ export class Input {
 }
 
 function describe({ claim, subject, scopes, name, rate, expires }: Row): string {
-  return JSON.stringify([claim.locator, subject, scopes, name, rate, expires]);
+  return JSON.stringify([claim.lookupId, subject, scopes, name, rate, expires]);
 }

@@ -110,8 +110,8 @@ async function check(
     const [now, facts] = await store.read(async (tx) =>
       [await trustedTime(tx), await factsOf(tx, rows)] as const
     );
-    for (const { locator, hiddenBy } of facts.known.values()) {
-      if (hiddenBy) facts.known.delete(locator);
+    for (const { lookupId, hiddenBy } of facts.known.values()) {
+      if (hiddenBy) facts.known.delete(lookupId);
     }
     fresh += sift(rows, facts, now, input.problems, seen).length;
     progress?.(input.count);

@@ -1,8 +1,8 @@
 import type { CredentialTx, Version } from "../credentials/credential.ts";
 import type { Stamp } from "../ledger/mutation.ts";
 
-export interface Locator {
-  locator: string;
+export interface LookupRow {
+  lookupId: string;
   credentialId: string;
 }
 
@@ -22,17 +22,17 @@ export interface Unfinished {
 /** The credential that an imported key already has. */
 export interface Known
   extends Pick<Version, "state" | "digest" | "subject" | "scopes" | "rate" | "expiresAt"> {
-  locator: string;
+  lookupId: string;
   /** The prefix of the unfinished import that hides it. */
   hiddenBy: string | null;
 }
 
 export interface Imports {
   /** Leaves out hidden credentials. */
-  locate(locators: string[]): Promise<Locator[]>;
+  findByLookupId(lookupIds: string[]): Promise<LookupRow[]>;
   /** Includes hidden credentials. */
-  known(locators: string[]): Promise<Known[]>;
-  addLocators(locators: Locator[]): Promise<void>;
+  known(lookupIds: string[]): Promise<Known[]>;
+  addLookupIds(lookupIds: LookupRow[]): Promise<void>;
   /** Oldest first. */
   unfinished(): Promise<Unfinished[]>;
   /** From now on, credentials whose IDs have this prefix are hidden. */

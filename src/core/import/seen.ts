@@ -23,14 +23,14 @@ export class Seen {
   #slots = new Int32Array(1024 * SLOT);
   #size = 0;
 
-  get(locator: string): Terms | undefined {
-    const at = this.#find(...halves(locator));
+  get(lookupId: string): Terms | undefined {
+    const at = this.#find(...halves(lookupId));
     return this.#slots[at] ? this.#slots.slice(at + 3, at + SLOT) : undefined;
   }
 
-  add(locator: string, terms: Terms): void {
+  add(lookupId: string, terms: Terms): void {
     if (++this.#size * SLOT > 0.75 * this.#slots.length) this.#grow();
-    const [high, low] = halves(locator);
+    const [high, low] = halves(lookupId);
     const at = this.#find(high, low);
     this.#slots.set([1, high, low], at);
     this.#slots.set(terms, at + 3);
@@ -58,6 +58,6 @@ export class Seen {
 }
 
 /** A locator is `#` and 16 hexadecimal digits. */
-function halves(locator: string): [number, number] {
-  return [parseInt(locator.slice(1, 9), 16) | 0, parseInt(locator.slice(9), 16) | 0];
+function halves(lookupId: string): [number, number] {
+  return [parseInt(lookupId.slice(1, 9), 16) | 0, parseInt(lookupId.slice(9), 16) | 0];
 }

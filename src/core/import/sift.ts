@@ -12,10 +12,10 @@ export interface Facts {
 }
 
 export async function factsOf(tx: ImportTx, rows: Row[]): Promise<Facts> {
-  const known = await tx.imports.known(rows.map(({ claim }) => claim.locator));
+  const known = await tx.imports.known(rows.map(({ claim }) => claim.lookupId));
   const identities = await tx.identities.get(rows.map(({ subject }) => subject));
   return {
-    known: new Map(known.map((one) => [one.locator, one])),
+    known: new Map(known.map((one) => [one.lookupId, one])),
     subjects: new Map(identities.map(({ subject, status }) => [subject, status])),
   };
 }
@@ -29,12 +29,12 @@ export function sift(
   seen: Seen = new Seen(),
 ): Numbered[] {
   return rows.filter((row) => {
-    const { line, claim: { locator }, subject } = row;
-    const stored = known.get(locator);
+    const { line, claim: { lookupId }, subject } = row;
+    const stored = known.get(lookupId);
     // A restore brought back only the fact that this key was revoked, and none of its terms.
     if (stored?.state === "revoked" && stored.digest === NO_TOKEN) return false;
     const terms = termsOf(row, expiryOf(row, now));
-    const earlier = stored ? termsOf(stored, stored.expiresAt) : seen.get(locator);
+    const earlier = stored ? termsOf(stored, stored.expiresAt) : seen.get(lookupId);
     if (earlier) {
       // An expiry that is given as a duration comes out later each time.
       const field = TERMS.find((name, i) =>
@@ -49,7 +49,7 @@ export function sift(
       problems.set(line, `Line ${line}: its subject is disabled.`);
       return false;
     }
-    seen.add(locator, terms);
+    seen.add(lookupId, terms);
     return true;
   });
 }

@@ -110,8 +110,8 @@ export class Staging {
       expiresAt: expiryOf(row, now),
       createdAt: now,
     })));
-    await tx.imports.addLocators(
-      rows.map(({ claim }, i) => ({ locator: claim.locator, credentialId: ids[i] })),
+    await tx.imports.addLookupIds(
+      rows.map(({ claim }, i) => ({ lookupId: claim.lookupId, credentialId: ids[i] })),
     );
   }
 

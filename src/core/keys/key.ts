@@ -1,7 +1,7 @@
 /** What a key is, and the ports through which the rules reach the catalog and the files. @module */
 import { PeppermillError } from "../../platform/errors.ts";
 import { shorten } from "../../platform/fields.ts";
-import type { Journal, Store } from "../ledger/mutation.ts";
+import type { Ledger, Store } from "../ledger/mutation.ts";
 
 export const MOST_KEYS = 8;
 
@@ -77,7 +77,7 @@ export interface GateReport {
   keyIds: string[];
 }
 
-export interface KeyTx extends Journal {
+export interface KeyTx extends Ledger {
   keys: Catalog;
   /** The gates that are running. Only a cluster's gates report. */
   gates?(): Promise<GateReport[]>;

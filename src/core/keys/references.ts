@@ -8,7 +8,7 @@ export const MOST_COUNTED = 10_000;
 export interface References {
   /** Credentials that are valid now or will be later. */
   credentials: number;
-  openHandovers: number;
+  openRollovers: number;
   /** Credential versions ever bound to the key. */
   history: number;
   lastExpiry: number | null;

@@ -71,9 +71,9 @@ function usersOf({ keyId }: Key, references: References): Blocker[] {
       fix: drainCommand(keyId),
     });
   }
-  if (references.openHandovers > 0) {
+  if (references.openRollovers > 0) {
     blockers.push({
-      reason: `open handovers: ${many(references.openHandovers)}`,
+      reason: `open handovers: ${many(references.openRollovers)}`,
       until: null,
       fix: "peppermill rollover list",
     });

@@ -5,7 +5,7 @@ import {
   type AuditEvent,
   type Caller,
   type Done,
-  type Journal,
+  type Ledger,
   mutate,
   type Stamp,
   type Store,
@@ -38,7 +38,7 @@ export async function lastEvent(
   return (await events.list({ action, reverse: true, limit: 1 }))[0];
 }
 
-export interface ClockTx extends Journal {
+export interface ClockTx extends Ledger {
   /** Replaces the record of witnessed time. */
   confirm(witness: Witness): Promise<void>;
 }
@@ -56,10 +56,10 @@ export function confirmClock(
         "Set the clock.",
       );
     }
-    const { mark, witness } = await tx.clock();
+    const { lastEventAt, witness } = await tx.clock();
     const confirmations = witness.confirmations + 1;
     await tx.confirm({ witnessed: now, seen: now, since: 0, assumed: 0, confirmations });
-    const detail = { previous: formatOptional(mark) };
+    const detail = { previous: formatOptional(lastEventAt) };
     return { result: { now: formatInstant(now) }, events: [{ action: "clock.confirm", detail }] };
   }, async (tx) => (await tx.clock()).now);
 }

@@ -36,7 +36,7 @@ export interface Witness {
 
 export interface Clock {
   now: number;
-  mark: number | null;
+  lastEventAt: number | null;
   /** As of `now`. */
   witness: Witness;
   /** Whether the stored record is due to be brought up to `witness`. */
@@ -69,19 +69,19 @@ export function better(one: Witness, other: Witness): Witness {
 /** From what the database holds, and on the edge from the gate's last heartbeat. */
 export function clockOf(
   now: number,
-  mark: number | null,
+  lastEventAt: number | null,
   stored?: Witness,
   heartbeat?: Witness,
 ): Clock {
-  const own = stored ? advance(stored, now) : firstWitness(now, mark ?? now);
+  const own = stored ? advance(stored, now) : firstWitness(now, lastEventAt ?? now);
   const witness = heartbeat ? better(own, advance(heartbeat, now)) : own;
-  return { now, mark, witness, outdated: !stored || Math.abs(now - stored.seen) > GRAIN };
+  return { now, lastEventAt, witness, outdated: !stored || Math.abs(now - stored.seen) > GRAIN };
 }
 
 /** A home with no record yet may have served for months, so its clock is believed for verdicts. */
-function firstWitness(now: number, mark: number): Witness {
-  const assumed = now - mark > REGULAR ? now - mark : 0;
-  const witnessed = Math.max(now, mark);
+function firstWitness(now: number, lastEventAt: number): Witness {
+  const assumed = now - lastEventAt > REGULAR ? now - lastEventAt : 0;
+  const witnessed = Math.max(now, lastEventAt);
   return { witnessed, seen: now, since: assumed ? now : 0, assumed, confirmations: 0 };
 }
 
@@ -97,7 +97,7 @@ export function earliestTime(clock: Clock): number {
 
 /** The latest that it can be now. Changes are dated with it, so it never goes back. */
 export function timeOf(clock: Clock): number {
-  return Math.max(clock.now, clock.mark ?? 0, provenTime(clock));
+  return Math.max(clock.now, clock.lastEventAt ?? 0, provenTime(clock));
 }
 
 /** Whether `duration` has gone by since `start`, and not merely been jumped over. */
@@ -108,14 +108,20 @@ export function hasPassed(clock: Clock, start: number, duration: number): boolea
 
 /** Why the clock cannot date a change, if it cannot. */
 export function clockFault(clock: Clock): PeppermillError | undefined {
-  const { now, mark } = clock;
-  const behind = now < (mark ?? EARLIEST) - HOUR;
-  const reference = mark === null ? EARLIEST : behind ? mark : Math.max(mark, provenTime(clock));
-  if (!behind && now <= reference + (mark ? LONGEST_GAP : LONGEST_FIRST_GAP)) return undefined;
+  const { now, lastEventAt } = clock;
+  const behind = now < (lastEventAt ?? EARLIEST) - HOUR;
+  const reference = lastEventAt === null
+    ? EARLIEST
+    : behind
+    ? lastEventAt
+    : Math.max(lastEventAt, provenTime(clock));
+  if (!behind && now <= reference + (lastEventAt ? LONGEST_GAP : LONGEST_FIRST_GAP)) {
+    return undefined;
+  }
   return new PeppermillError(
     "clock_suspect",
     `The clock reads ${formatInstant(now)}, ${behind ? "before" : "long after"} ` +
-      `${mark ? "the last recorded time" : "this release"} (${formatInstant(reference)}).`,
+      `${lastEventAt ? "the last recorded time" : "this release"} (${formatInstant(reference)}).`,
     SET_OR_CONFIRM,
   );
 }
@@ -134,6 +140,6 @@ export function unwitnessed(clock: Clock): PeppermillError {
  * Whether `now` is too far back to tell what has expired. The mark itself can be wrong by one
  * believed gap, so a smaller difference must not stop verification.
  */
-export function clockLost(now: number, mark: number | null): boolean {
-  return now < EARLIEST || now < (mark ?? 0) - LONGEST_GAP;
+export function clockLost(now: number, lastEventAt: number | null): boolean {
+  return now < EARLIEST || now < (lastEventAt ?? 0) - LONGEST_GAP;
 }

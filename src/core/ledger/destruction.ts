@@ -6,7 +6,7 @@ import {
   bestTime,
   type Caller,
   type Done,
-  type Journal,
+  type Ledger,
   mutate,
   type Store,
 } from "./mutation.ts";
@@ -21,7 +21,7 @@ export interface Destruction {
   proof: string | null;
 }
 
-export interface DestructionTx extends Journal {
+export interface DestructionTx extends Ledger {
   destructions: {
     get(keyId: string): Promise<Destruction | undefined>;
     open(): Promise<Destruction | undefined>;

@@ -19,7 +19,7 @@ export interface Store<Tx> {
   /** The same database, for endings. No check of modes, roles or history stands in their way. */
   lenient?: Store<Tx>;
   /** Where writers run side by side: an event before which none is still to be committed. */
-  lastSettledEvent?(): Promise<number>;
+  lastFinalEvent?(): Promise<number>;
 }
 
 export interface AuditEvent {
@@ -44,7 +44,7 @@ export interface Recorded {
 }
 
 /** The part of a transaction that every mutation needs. */
-export interface Journal {
+export interface Ledger {
   clock(): Promise<Clock>;
   /** Whether the database answered for its credentials when the transaction began. */
   state(): HomeState;
@@ -87,7 +87,7 @@ export type Done<Result> = Result & {
 };
 
 /** The time to date a change with. Refuses a suspect clock. */
-export async function trustedTime(tx: Journal): Promise<number> {
+export async function trustedTime(tx: Ledger): Promise<number> {
   const clock = await tx.clock();
   const fault = clockFault(clock);
   if (fault) throw fault;
@@ -95,13 +95,13 @@ export async function trustedTime(tx: Journal): Promise<number> {
 }
 
 /** The time for a change that must not wait for the clock, such as a revocation. */
-export async function bestTime(tx: Pick<Journal, "clock">): Promise<number> {
+export async function bestTime(tx: Pick<Ledger, "clock">): Promise<number> {
   const clock = await tx.clock();
   if (!clockFault(clock)) return timeOf(clock);
-  return clock.mark === null ? EARLIEST : Math.max(clock.mark, provenTime(clock));
+  return clock.lastEventAt === null ? EARLIEST : Math.max(clock.lastEventAt, provenTime(clock));
 }
 
-export async function isReplay(tx: Journal, { mutation }: Caller): Promise<boolean> {
+export async function isReplay(tx: Ledger, { mutation }: Caller): Promise<boolean> {
   return !!mutation && (await tx.mutations.find([mutation])).length > 0;
 }
 
@@ -113,12 +113,12 @@ export function step(caller: Caller, name: string | number): Caller {
 /** Appends events at once, for a mutation that has too many to hold until its end. */
 export type Audit = (events: AuditEvent[]) => Promise<void>;
 
-export function auditAs(tx: Journal, caller: Caller, at: number, mutationId: string): Audit {
+export function auditAs(tx: Ledger, caller: Caller, at: number, mutationId: string): Audit {
   return (events) => tx.audit.append(events.map((event) => stamped(event, caller, at, mutationId)));
 }
 
 /** Runs one mutation in a transaction of its own. `decide` is not called for a replay. */
-export function mutate<Tx extends Journal, Result extends object>(
+export function mutate<Tx extends Ledger, Result extends object>(
   store: Store<Tx>,
   mutation: Mutation<object>,
   decide: (tx: Tx, now: number, audit: Audit) => Promise<Outcome<Result>>,
@@ -133,7 +133,7 @@ export function mutate<Tx extends Journal, Result extends object>(
 }
 
 /** As `mutate`, for a change that only takes access away, and so waits for no clock and no check. */
-export function end<Tx extends Journal, Result extends object>(
+export function end<Tx extends Ledger, Result extends object>(
   store: Store<Tx>,
   mutation: Mutation<object>,
   decide: (tx: Tx, now: number, audit: Audit) => Promise<Outcome<Result>>,
@@ -142,7 +142,7 @@ export function end<Tx extends Journal, Result extends object>(
 }
 
 /** Applies mutations inside `tx`. `decide` gets the requests that are no replays, in order. */
-export async function applyAll<Tx extends Journal, Request extends object, Result extends object>(
+export async function applyAll<Tx extends Ledger, Request extends object, Result extends object>(
   tx: Tx,
   mutations: Mutation<Request>[],
   decide: (requests: Request[], now: number, ids: string[]) => Promise<Outcome<Result>[]>,

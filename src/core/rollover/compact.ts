@@ -1,12 +1,12 @@
 import { provenTime } from "../ledger/clock.ts";
-import { type Caller, type Done, type Journal, mutate, type Store } from "../ledger/mutation.ts";
+import { type Caller, type Done, type Ledger, mutate, type Store } from "../ledger/mutation.ts";
 
-export interface CompactionTx extends Journal {
+export interface CompactionTx extends Ledger {
   compaction: {
     /** Handovers that closed before then and still have their steps. */
     closedBefore(at: number, limit: number): Promise<string[]>;
     /** Deletes the steps and the delivery digest. The handover's own row is the tombstone. */
-    compact(handoverIds: string[], at: number): Promise<void>;
+    compact(rolloverIds: string[], at: number): Promise<void>;
   };
 }
 

@@ -3,13 +3,13 @@ import { PeppermillError } from "../../platform/errors.ts";
 import { fillFrom, type Page, SPARE } from "../../platform/page.ts";
 import { type KeyTx, requireKey } from "../keys/key.ts";
 import { type Caller, mutate, step, type Store } from "../ledger/mutation.ts";
-import type { HandoverHome, HandoverTx } from "./rollover.ts";
+import type { RolloverHome, RolloverTx } from "./rollover.ts";
 import { type RolloverOptions, type Started, startRollover } from "./start.ts";
 
 export type DrainRequest = RolloverOptions & { keyId: string; limit: number };
 
 export async function drainKey(
-  home: HandoverHome,
+  home: RolloverHome,
   caller: Caller,
   request: DrainRequest,
 ): Promise<Page<Started> & { more: boolean }> {
@@ -17,7 +17,7 @@ export async function drainKey(
   const { ids } = await choosePage(
     home.store,
     { caller, operation: "rollover.drain", request },
-    (tx, now, limit) => tx.handovers.undrained(keyId, "outbox", now, limit),
+    (tx, now, limit) => tx.rollovers.undrained(keyId, "outbox", now, limit),
   );
   return fillFrom(
     limit,
@@ -27,8 +27,8 @@ export async function drainKey(
 }
 
 /** For a hint: the command that replaces what `drainKey` leaves to Workers' targets, if it leaves any. */
-export async function workersAdvice(tx: HandoverTx, keyId: string): Promise<string | undefined> {
-  const left = await tx.handovers.undrained(keyId, "workers", (await tx.clock()).now, 1);
+export async function workersAdvice(tx: RolloverTx, keyId: string): Promise<string | undefined> {
+  const left = await tx.rollovers.undrained(keyId, "workers", (await tx.clock()).now, 1);
   return left.length > 0 ? `peppermill-deliver rotate --key ${keyId}` : undefined;
 }
 

@@ -3,37 +3,37 @@ import { PeppermillError } from "../../platform/errors.ts";
 import type { Credential } from "../credentials/credential.ts";
 import { type Evidence, gatherEvidence, type Health, healthOf } from "../credentials/health.ts";
 import type { KeyReader } from "../keys/key.ts";
-import type { Handover, HandoverTx } from "./rollover.ts";
+import type { Rollover, RolloverTx } from "./rollover.ts";
 
 export interface Side extends Credential {
   health: Health;
 }
 
-export interface Pair<Of = Handover> {
-  handover: Of;
+export interface Pair<Of = Rollover> {
+  rollover: Of;
   successor: Side;
   /** A first delivery has none. */
   predecessor?: Side;
   evidence: Evidence;
 }
 
-export async function pairsOf<Of extends Handover>(
-  tx: HandoverTx,
+export async function pairsOf<Of extends Rollover>(
+  tx: RolloverTx,
   keyring: KeyReader,
-  handovers: Of[],
+  rollovers: Of[],
 ): Promise<Pair<Of>[]> {
   const evidence = await gatherEvidence(tx, keyring);
-  const ids = handovers.flatMap((one) => [one.credentialId, one.predecessorId ?? []]).flat();
+  const ids = rollovers.flatMap((one) => [one.credentialId, one.predecessorId ?? []]).flat();
   const found = new Map((await tx.credentials.get(ids)).map((one) => [one.credentialId, one]));
-  return handovers.map((handover) => {
-    const [fresh, old] = [found.get(handover.credentialId)!, found.get(handover.predecessorId!)];
+  return rollovers.map((rollover) => {
+    const [fresh, old] = [found.get(rollover.credentialId)!, found.get(rollover.predecessorId!)];
     const successor = { ...fresh, health: healthOf(evidence, fresh, old) };
     const predecessor = old && { ...old, health: healthOf(evidence, old, fresh) };
-    return { handover, successor, predecessor, evidence };
+    return { rollover, successor, predecessor, evidence };
   });
 }
 
-export async function pairOf(tx: HandoverTx, keyring: KeyReader, of: Handover): Promise<Pair> {
+export async function pairOf(tx: RolloverTx, keyring: KeyReader, of: Rollover): Promise<Pair> {
   return (await pairsOf(tx, keyring, [of]))[0];
 }
 
@@ -51,14 +51,14 @@ export function requireKnown({ health }: Side): void {
 }
 
 /** Refuses an abort that would take the holder's last token. `finish` says how to go on instead. */
-export function requireFallback({ handover, successor, predecessor }: Pair, finish: string): void {
+export function requireFallback({ rollover, successor, predecessor }: Pair, finish: string): void {
   const old = predecessor?.health;
   if (!old || old.state === "works" || hasEnded(successor)) return;
   const trouble = old.state === "ended" ? `${old.reason}.` : `may not work. ${old.error.message}`;
   throw new PeppermillError(
     "wrong_state",
-    `Aborting ${handover.handoverId} would leave its holder no token, because the old ` +
-      `credential ${handover.predecessorId} ${trouble}`,
+    `Aborting ${rollover.rolloverId} would leave its holder no token, because the old ` +
+      `credential ${rollover.predecessorId} ${trouble}`,
     `${works(successor) ? `${finish} ` : ""}To abort even so, first run ` +
       `\`peppermill credential revoke ${successor.credentialId}\`.`,
   );

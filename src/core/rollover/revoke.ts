@@ -9,12 +9,12 @@ import { revoke } from "../credentials/revoke.ts";
 import { requireKey } from "../keys/key.ts";
 import { type AuditEvent, type Caller, type Done, end, type Store } from "../ledger/mutation.ts";
 import {
-  type Handover,
-  type HandoverTx,
   OPEN_STATES,
   OUTBOX,
   type Outbox,
-  requireHandover,
+  requireRollover,
+  type Rollover,
+  type RolloverTx,
 } from "./rollover.ts";
 import { advance } from "./settle.ts";
 
@@ -24,9 +24,9 @@ const PAGE = 1000;
 const MOST_NAMED = 100;
 
 export interface RevocationHome {
-  store: Store<HandoverTx>;
+  store: Store<RolloverTx>;
   /** Without it, the files of aborted rollovers stay until `rollover resume`. */
-  courier?: Outbox;
+  destination?: Outbox;
 }
 
 export interface Revoked {
@@ -52,7 +52,7 @@ export interface RevokedAll {
 }
 
 export async function revokeCredential(
-  { store, courier }: RevocationHome,
+  { store, destination }: RevocationHome,
   caller: Caller,
   given: { credentialId: string; expectVersion?: number; keepSuccessor?: boolean },
 ): Promise<Done<Revoked>> {
@@ -63,12 +63,12 @@ export async function revokeCredential(
   const done = await end(store, mutation, async (tx, now) => {
     const credential = await requireCredential(tx, credentialId, expectVersion);
     const own = await revoke(tx, [credential], now);
-    const openId = await tx.credentials.openHandover(credentialId);
-    const open = openId ? [await requireHandover(tx, openId)] : [];
+    const openId = await tx.credentials.openRollover(credentialId);
+    const open = openId ? [await requireRollover(tx, openId)] : [];
     const replacing = open.filter(({ predecessorId }) => predecessorId === credentialId);
     const ended = await endSuccessors(tx, keepSuccessor ? [] : replacing, now);
     aborted = ended.aborted;
-    const [live] = await tx.handovers.liveSuccessors({ predecessorId: credentialId }, now, 1);
+    const [live] = await tx.rollovers.liveSuccessors({ predecessorId: credentialId }, now, 1);
     const result = {
       credentialId,
       version: credential.version + own.length,
@@ -78,13 +78,13 @@ export async function revokeCredential(
     };
     return { result, events: [...own, ...ended.events] };
   });
-  courier?.drop(aborted);
+  destination?.drop(aborted);
   return done;
 }
 
 /** Revokes all credentials of a subject, or on a key, or both, in one transaction. */
 export async function revokeAll(
-  { store, courier }: RevocationHome,
+  { store, destination }: RevocationHome,
   caller: Caller,
   given: { subject?: string; key?: string; keepSuccessor?: boolean },
 ): Promise<Done<RevokedAll>> {
@@ -107,7 +107,7 @@ export async function revokeAll(
 
     const whose = { subject, predecessorKeyId: key };
     const successors: string[] = [];
-    for await (const page of keepSuccessor ? [] : openHandovers(tx, whose)) {
+    for await (const page of keepSuccessor ? [] : openRollovers(tx, whose)) {
       const ended = await endSuccessors(tx, page, now);
       await audit(ended.events);
       successors.push(...ended.revoked);
@@ -116,7 +116,7 @@ export async function revokeAll(
     revoked += successors.length;
 
     // A successor has its predecessor's subject, so only a key can leave one out.
-    const live = key ? await tx.handovers.liveSuccessors(whose, now, MOST_NAMED + 1) : [];
+    const live = key ? await tx.rollovers.liveSuccessors(whose, now, MOST_NAMED + 1) : [];
     const result = {
       revoked,
       revokedSuccessors: successors.slice(0, MOST_NAMED),
@@ -126,33 +126,33 @@ export async function revokeAll(
     const summary = { action, subject, keyId: key, detail: { revoked } };
     return { result, events: revoked + aborted.length > 0 ? [summary] : [] };
   });
-  courier?.drop(aborted);
+  destination?.drop(aborted);
   return done;
 }
 
-async function* openHandovers(
-  tx: HandoverTx,
+async function* openRollovers(
+  tx: RolloverTx,
   whose: { subject?: string; predecessorKeyId?: string },
-): AsyncGenerator<Handover[]> {
+): AsyncGenerator<Rollover[]> {
   let after: string | undefined;
   while (true) {
-    const page = await tx.handovers.list({ ...whose, states: OPEN_STATES, after, limit: PAGE });
+    const page = await tx.rollovers.list({ ...whose, states: OPEN_STATES, after, limit: PAGE });
     if (page.length === 0) return;
     yield page;
-    after = page.at(-1)!.handoverId;
+    after = page.at(-1)!.rolloverId;
   }
 }
 
 /** A Worker's delivery stays open, because only `peppermill-deliver` can reach its stage. */
 async function endSuccessors(
-  tx: HandoverTx,
-  handovers: Handover[],
+  tx: RolloverTx,
+  rollovers: Rollover[],
   now: number,
 ): Promise<{ events: AuditEvent[]; revoked: string[]; aborted: string[] }> {
-  const ids = handovers.map(({ credentialId }) => credentialId);
+  const ids = rollovers.map(({ credentialId }) => credentialId);
   const events = ids.length > 0 ? await revoke(tx, await tx.credentials.get(ids), now) : [];
   const revoked = events.map(({ credentialId }) => credentialId!);
-  const rollovers = handovers.filter(({ courier }) => courier === OUTBOX);
-  for (const rollover of rollovers) events.push(await advance(tx, rollover, "aborted", now));
-  return { events, revoked, aborted: rollovers.map(({ handoverId }) => handoverId) };
+  const inOutbox = rollovers.filter(({ destination }) => destination === OUTBOX);
+  for (const rollover of inOutbox) events.push(await advance(tx, rollover, "aborted", now));
+  return { events, revoked, aborted: inOutbox.map(({ rolloverId }) => rolloverId) };
 }

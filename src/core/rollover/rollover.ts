@@ -12,14 +12,14 @@ import { type Clock, hasPassed } from "../ledger/clock.ts";
 
 /** `recalled`: its abort is decided, and the courier has yet to undo the publication. */
 export const OPEN_STATES = ["committed", "published", "acknowledged", "recalled"] as const;
-export const HANDOVER_STATES = [...OPEN_STATES, "completed", "aborted"] as const;
-export type HandoverState = typeof HANDOVER_STATES[number];
+export const ROLLOVER_STATES = [...OPEN_STATES, "completed", "aborted"] as const;
+export type RolloverState = typeof ROLLOVER_STATES[number];
 
-export interface Handover {
-  handoverId: string;
-  state: HandoverState;
+export interface Rollover {
+  rolloverId: string;
+  state: RolloverState;
   /** The name of the one courier that has its token. */
-  courier: string;
+  destination: string;
   subject: string;
   credentialId: string;
   keyId: string;
@@ -36,9 +36,9 @@ export interface Handover {
   closedAt: number | null;
 }
 
-export interface HandoverFilter {
-  states: readonly HandoverState[];
-  courier?: string;
+export interface RolloverFilter {
+  states: readonly RolloverState[];
+  destination?: string;
   subject?: string;
   predecessorKeyId?: string;
   /** Only those whose overlap has ended by then. */
@@ -51,22 +51,22 @@ export interface HandoverFilter {
 export interface Expiring {
   credentialId: string;
   /** The open handover that is still bringing it to its holder. */
-  handoverId: string | null;
+  rolloverId: string | null;
 }
 
-export interface Handovers {
-  get(handoverId: string): Promise<Handover | undefined>;
+export interface Rollovers {
+  get(rolloverId: string): Promise<Rollover | undefined>;
   /** In the order of their IDs. */
-  list(filter: HandoverFilter): Promise<Handover[]>;
+  list(filter: RolloverFilter): Promise<Rollover[]>;
   /** Records it as committed. */
   add(
-    handover: Omit<Handover, "state" | "acknowledgedAt" | "recalledAt" | "closedAt">,
+    rollover: Omit<Rollover, "state" | "acknowledgedAt" | "recalledAt" | "closedAt">,
     digest: string,
   ): Promise<void>;
   /** Appends the next step. */
-  advance(handoverId: string, state: HandoverState, at: number): Promise<void>;
+  advance(rolloverId: string, state: RolloverState, at: number): Promise<void>;
   /** The delivery digest, until the handover is compacted. */
-  digest(handoverId: string): Promise<string | undefined>;
+  digest(rolloverId: string): Promise<string | undefined>;
   /**
    * Live credentials on a key, of enabled subjects, whose replacement is not published yet: either
    * those that are replaced through the outbox, or those of Workers.
@@ -85,42 +85,42 @@ export interface Handovers {
     limit: number,
   ): Promise<string[]>;
   /** Whether a tombstone says that this stage will never be committed. */
-  isDiscarded(handoverId: string): Promise<boolean>;
+  isDiscarded(rolloverId: string): Promise<boolean>;
   /** Appends that tombstone. Of this and `add` for one ID, exactly one succeeds. */
-  discard(handoverId: string, at: number): Promise<void>;
+  discard(rolloverId: string, at: number): Promise<void>;
 }
 
 type Later<T> = T | Promise<T>;
 
 /** Carries the token. Each call is durable, can be repeated, and may race with another process's. */
-export interface Courier {
+export interface Destination {
   readonly name: string;
   /** Keeps the token where the holder does not look yet. */
-  stage(handoverId: string, token: string): Later<void>;
+  stage(rolloverId: string, token: string): Later<void>;
   /** The token, staged or published, if the courier still has it. */
-  read(handoverId: string): Later<string | undefined>;
-  publish(handoverId: string): Later<void>;
+  read(rolloverId: string): Later<string | undefined>;
+  publish(rolloverId: string): Later<void>;
   /** Deletes what plaintext the holder does not need. */
-  discard(handoverId: string): Later<void>;
+  discard(rolloverId: string): Later<void>;
 }
 
 export const OUTBOX = "outbox";
 
 /** The courier whose holders fetch their tokens, and acknowledge them. */
-export interface Outbox extends Courier {
-  inventory(): { handoverId: string; published: boolean }[];
+export interface Outbox extends Destination {
+  inventory(): { rolloverId: string; published: boolean }[];
   /** Where the holder finds the token. */
-  address(handoverId: string): string;
+  address(rolloverId: string): string;
   /** Deletes the files of revoked tokens. It waits for no lock, and leaves failures to `resume`. */
-  drop(handoverIds: string[]): void;
+  drop(rolloverIds: string[]): void;
 }
 
-export interface HandoverTx extends CredentialTx {
-  handovers: Handovers;
+export interface RolloverTx extends CredentialTx {
+  rollovers: Rollovers;
 }
 
-export interface HandoverHome<Tx = HandoverTx, By = Outbox> extends CredentialHome<Tx> {
-  courier: By;
+export interface RolloverHome<Tx = RolloverTx, By = Outbox> extends CredentialHome<Tx> {
+  destination: By;
 }
 
 /** What the holder sends back to show that the token arrived. */
@@ -133,44 +133,47 @@ export function fingerprintOf(deliveryDigest: string): string {
 }
 
 /** Whether this is the new token of the handover. */
-export function carries({ fingerprint }: Handover, token: string | undefined): boolean {
+export function carries({ fingerprint }: Rollover, token: string | undefined): boolean {
   return !!token && fingerprintOf(deliveryDigest(token)) === fingerprint;
 }
 
 /** When the overlap began, if one is running. */
-export function overlapStart({ state, acknowledgedAt, recalledAt }: Handover): number | null {
+export function overlapStart({ state, acknowledgedAt, recalledAt }: Rollover): number | null {
   return state === "acknowledged" ? acknowledgedAt : state === "recalled" ? recalledAt : null;
 }
 
 /** Whether the overlap is over. A jump of the clock does not end it. */
-export function isDue(handover: Handover, clock: Clock): boolean {
-  const start = overlapStart(handover);
-  return start !== null && handover.overlap !== null && hasPassed(clock, start, handover.overlap);
+export function isDue(rollover: Rollover, clock: Clock): boolean {
+  const start = overlapStart(rollover);
+  return start !== null && rollover.overlap !== null && hasPassed(clock, start, rollover.overlap);
 }
 
 /** Whether the token should still be with the courier. */
-export function inTransit({ state }: Handover): boolean {
+export function inTransit({ state }: Rollover): boolean {
   return state === "committed" || state === "published";
 }
 
 /** For a hint. */
-export function abortLine({ courier, handoverId }: Handover): string {
-  return `\`peppermill${courier === OUTBOX ? " rollover" : "-deliver"} abort ${handoverId}\``;
+export function abortLine({ destination, rolloverId }: Rollover): string {
+  return `\`peppermill${destination === OUTBOX ? " rollover" : "-deliver"} abort ${rolloverId}\``;
 }
 
-export function requireCourier({ handoverId, courier }: Handover, { name }: Courier): void {
-  if (courier === name) return;
+export function requireDestination(
+  { rolloverId, destination }: Rollover,
+  { name }: Destination,
+): void {
+  if (destination === name) return;
   throw new PeppermillError(
     "wrong_state",
-    `${handoverId} is a Worker's delivery, by ${courier}.`,
+    `${rolloverId} is a Worker's delivery, by ${destination}.`,
     "Use `peppermill-deliver` where it was started.",
   );
 }
 
 /** Refuses to replace a Worker's token anywhere but in its target. */
-export async function requireUndelivered(tx: HandoverTx, credential: Credential): Promise<void> {
+export async function requireUndelivered(tx: RolloverTx, credential: Credential): Promise<void> {
   const { credentialId, subject, state } = credential;
-  if (!await tx.handovers.isDelivered(credentialId)) return;
+  if (!await tx.rollovers.isDelivered(credentialId)) return;
   throw new PeppermillError(
     "wrong_state",
     `Credential ${credentialId} is delivered to ${subject}, whose target would keep the old token.`,
@@ -180,12 +183,12 @@ export async function requireUndelivered(tx: HandoverTx, credential: Credential)
   );
 }
 
-export async function requireHandover(tx: HandoverTx, handoverId: string): Promise<Handover> {
-  const handover = await tx.handovers.get(handoverId);
-  if (handover) return handover;
+export async function requireRollover(tx: RolloverTx, rolloverId: string): Promise<Rollover> {
+  const rollover = await tx.rollovers.get(rolloverId);
+  if (rollover) return rollover;
   throw new PeppermillError(
     "not_found",
-    `There is no rollover ${shorten(handoverId)}.`,
+    `There is no rollover ${shorten(rolloverId)}.`,
     "See `peppermill rollover list`.",
   );
 }

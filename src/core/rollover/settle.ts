@@ -8,13 +8,13 @@ import { auditAs, type AuditEvent, bestTime, type Caller, type Store } from "../
 import { hasEnded, type Pair, pairOf, requireKnown, works } from "./pair.ts";
 import {
   carries,
-  type Courier,
-  type Handover,
-  type HandoverHome,
-  type HandoverState,
-  type HandoverTx,
+  type Destination,
   OUTBOX,
-  requireHandover,
+  requireRollover,
+  type Rollover,
+  type RolloverHome,
+  type RolloverState,
+  type RolloverTx,
 } from "./rollover.ts";
 
 export interface Settled {
@@ -28,47 +28,47 @@ export interface Settled {
 
 /** Does what one handover's last commit still owes. Others may be doing the same, or aborting it. */
 export async function settle(
-  home: HandoverHome<HandoverTx, Courier>,
+  home: RolloverHome<RolloverTx, Destination>,
   caller: Caller,
   rolloverId: string,
 ): Promise<Settled> {
-  const { store, courier } = home;
-  const load = () => store.read((tx) => tx.handovers.get(rolloverId));
+  const { store, destination } = home;
+  const load = () => store.read((tx) => tx.rollovers.get(rolloverId));
   let action: Settled["action"] | undefined;
 
-  let handover = await load();
-  if (!handover && !await authorizeDiscard(store, caller, rolloverId)) handover = await load();
-  if (handover?.state === "committed") [handover, action] = await publish(home, caller, handover);
+  let rollover = await load();
+  if (!rollover && !await authorizeDiscard(store, caller, rolloverId)) rollover = await load();
+  if (rollover?.state === "committed") [rollover, action] = await publish(home, caller, rollover);
   // The stage of an open delivery holds the old token, which a recall needs.
-  const isNeeded = handover?.courier === OUTBOX
-    ? handover.state === "published"
-    : handover?.closedAt === null;
-  if (!isNeeded) await courier.discard(rolloverId);
+  const isNeeded = rollover?.destination === OUTBOX
+    ? rollover.state === "published"
+    : rollover?.closedAt === null;
+  if (!isNeeded) await destination.discard(rolloverId);
   return { rolloverId, action: action ?? (isNeeded ? "none" : "cleaned") };
 }
 
 /** Publishes a committed token, or gives the handover up. A token that has ended is never published. */
 async function publish(
-  home: HandoverHome<HandoverTx, Courier>,
+  home: RolloverHome<RolloverTx, Destination>,
   caller: Caller,
-  handover: Handover,
-): Promise<[Handover, Settled["action"]]> {
-  const { store, keyring, courier } = home;
-  const { handoverId } = handover;
-  const isDelivery = handover.courier !== OUTBOX;
-  const intact = carries(handover, await courier.read(handoverId));
-  const { successor } = await store.read((tx) => pairOf(tx, keyring, handover));
+  rollover: Rollover,
+): Promise<[Rollover, Settled["action"]]> {
+  const { store, keyring, destination } = home;
+  const { rolloverId } = rollover;
+  const isDelivery = rollover.destination !== OUTBOX;
+  const intact = carries(rollover, await destination.read(rolloverId));
+  const { successor } = await store.read((tx) => pairOf(tx, keyring, rollover));
   if (intact && !hasEnded(successor)) {
     // A delivery takes the place of the Worker's token, so it must be sure of its own.
     if (isDelivery) requireKnown(successor);
-    await courier.publish(handoverId);
+    await destination.publish(rolloverId);
   }
 
-  const moved = await moveFrom(home, caller, handover, async (tx, pair, at) => {
+  const moved = await moveFrom(home, caller, rollover, async (tx, pair, at) => {
     // A file that is gone from the outbox may be with its holder, and be all that they have.
     const isLost = !intact && (isDelivery || works(pair.predecessor));
-    if (!isLost && !hasEnded(pair.successor)) return [await advance(tx, handover, "published", at)];
-    return isDelivery ? [await advance(tx, handover, "recalled", at)] : withdraw(tx, handover, at);
+    if (!isLost && !hasEnded(pair.successor)) return [await advance(tx, rollover, "published", at)];
+    return isDelivery ? [await advance(tx, rollover, "recalled", at)] : withdraw(tx, rollover, at);
   });
   const isGivenUp = moved.state === "aborted" || moved.state === "recalled";
   return [moved, isGivenUp ? "aborted" : intact ? "published" : "kept"];
@@ -76,32 +76,32 @@ async function publish(
 
 /** Appends steps unless another process has moved the handover on, and gives it as it is then. */
 export function moveFrom(
-  { store, keyring }: CredentialHome<HandoverTx>,
+  { store, keyring }: CredentialHome<RolloverTx>,
   caller: Caller,
-  from: Handover,
-  steps: (tx: HandoverTx, pair: Pair, at: number) => Promise<AuditEvent[]>,
-): Promise<Handover> {
+  from: Rollover,
+  steps: (tx: RolloverTx, pair: Pair, at: number) => Promise<AuditEvent[]>,
+): Promise<Rollover> {
   return store.write(async (tx) => {
-    const handover = await requireHandover(tx, from.handoverId);
-    if (handover.state !== from.state) return handover;
+    const rollover = await requireRollover(tx, from.rolloverId);
+    if (rollover.state !== from.state) return rollover;
     const at = await bestTime(tx);
-    const events = await steps(tx, await pairOf(tx, keyring, handover), at);
+    const events = await steps(tx, await pairOf(tx, keyring, rollover), at);
     await auditAs(tx, caller, at, caller.mutation ?? newId())(events);
-    return requireHandover(tx, from.handoverId);
+    return requireRollover(tx, from.rolloverId);
   }, true);
 }
 
 /** Commits a stage's tombstone, which must come before its deletion. False if it was committed first. */
 export function authorizeDiscard(
-  store: Store<HandoverTx>,
+  store: Store<RolloverTx>,
   caller: Caller,
   rolloverId: string,
 ): Promise<boolean> {
   return store.write(async (tx) => {
-    if (await tx.handovers.get(rolloverId)) return false;
-    if (await tx.handovers.isDiscarded(rolloverId)) return true;
+    if (await tx.rollovers.get(rolloverId)) return false;
+    if (await tx.rollovers.isDiscarded(rolloverId)) return true;
     const at = await bestTime(tx);
-    await tx.handovers.discard(rolloverId, at);
+    await tx.rollovers.discard(rolloverId, at);
     const audit = auditAs(tx, caller, at, caller.mutation ?? newId());
     await audit([{ action: "stage.discard", detail: { rolloverId } }]);
     return true;
@@ -110,7 +110,7 @@ export function authorizeDiscard(
 
 /** Settles a page of the handovers that a crash left half done. */
 export async function resume(
-  home: HandoverHome,
+  home: RolloverHome,
   caller: Caller,
   limit: number,
 ): Promise<Page<Settled> & { more: boolean }> {
@@ -119,7 +119,7 @@ export async function resume(
     if (!foreign.includes(id)) return settle(home, caller, id);
     throw new PeppermillError(
       "conflict",
-      `${home.courier.address(id)} was published, and the database has no such rollover.`,
+      `${home.destination.address(id)} was published, and the database has no such rollover.`,
       "If the database was restored from before then, the token is not valid: delete the file.",
     );
   });
@@ -127,23 +127,23 @@ export async function resume(
 
 /** What `resume` has to do, and the published tokens that the ledger knows nothing of. */
 export function unsettled(
-  { store, courier }: HandoverHome,
+  { store, destination }: RolloverHome,
   limit: number,
 ): Promise<{ ids: string[]; foreign: string[] }> {
   // Listed before the snapshot is taken: whatever was published by now has its row in it.
-  const inventory = courier.inventory();
+  const inventory = destination.inventory();
   return store.read(async (tx) => {
-    const committed = await tx.handovers.list({
+    const committed = await tx.rollovers.list({
       states: ["committed"],
-      courier: courier.name,
+      destination: destination.name,
       limit,
     });
-    const ids = new Set(committed.map(({ handoverId }) => handoverId));
+    const ids = new Set(committed.map(({ rolloverId }) => rolloverId));
     const foreign: string[] = [];
-    for (const { handoverId, published } of inventory) {
-      const handover = await tx.handovers.get(handoverId);
-      if (!handover && published) foreign.push(handoverId);
-      else if (handover?.state !== "published") ids.add(handoverId);
+    for (const { rolloverId, published } of inventory) {
+      const rollover = await tx.rollovers.get(rolloverId);
+      if (!rollover && published) foreign.push(rolloverId);
+      else if (rollover?.state !== "published") ids.add(rolloverId);
     }
     return { ids: [...ids], foreign };
   });
@@ -159,27 +159,27 @@ const ACTIONS = {
 
 /** Appends a step, and returns its event. */
 export async function advance(
-  tx: HandoverTx,
-  { handoverId, subject, credentialId, keyId }: Handover,
-  state: Exclude<HandoverState, "committed">,
+  tx: RolloverTx,
+  { rolloverId, subject, credentialId, keyId }: Rollover,
+  state: Exclude<RolloverState, "committed">,
   now: number,
 ): Promise<AuditEvent> {
-  await tx.handovers.advance(handoverId, state, now);
+  await tx.rollovers.advance(rolloverId, state, now);
   return {
     action: ACTIONS[state],
     subject,
     credentialId,
     keyId,
-    detail: { rolloverId: handoverId },
+    detail: { rolloverId },
   };
 }
 
 /** Revokes the new credential, and closes the handover. */
 export async function withdraw(
-  tx: HandoverTx,
-  handover: Handover,
+  tx: RolloverTx,
+  rollover: Rollover,
   now: number,
 ): Promise<AuditEvent[]> {
-  const revocations = await revoke(tx, await tx.credentials.get([handover.credentialId]), now);
-  return [...revocations, await advance(tx, handover, "aborted", now)];
+  const revocations = await revoke(tx, await tx.credentials.get([rollover.credentialId]), now);
+  return [...revocations, await advance(tx, rollover, "aborted", now)];
 }

@@ -28,19 +28,19 @@ import {
 } from "../ledger/mutation.ts";
 import {
   abortLine,
-  type Courier,
   deliveryDigest,
+  type Destination,
   fingerprintOf,
-  type Handover,
-  type HandoverHome,
-  type HandoverTx,
-  requireHandover,
+  requireRollover,
   requireUndelivered,
+  type Rollover,
+  type RolloverHome,
+  type RolloverTx,
 } from "./rollover.ts";
 import { settle } from "./settle.ts";
-import { describe, type Rollover } from "./view.ts";
+import { describe, type RolloverView } from "./view.ts";
 
-export type Started = Done<Rollover & { digest: string | null }>;
+export type Started = Done<RolloverView & { digest: string | null }>;
 
 export interface RolloverOptions {
   expires?: Expiry;
@@ -52,16 +52,16 @@ export interface Plan<Tx> {
   grant: Grant;
   predecessor?: Credential;
   overlap?: number;
-  courier: Courier;
+  destination: Destination;
   /** Adds to the commit what this kind of handover alone records. */
-  record?(tx: Tx, handoverId: string): Promise<void>;
+  record?(tx: Tx, rolloverId: string): Promise<void>;
 }
 
 /** Gives a plan, or the ID of a handover that crashed before it was reported and is to be finished. */
 export type Planner<Tx> = (tx: Tx, now: number) => Promise<Plan<Tx> | string>;
 
 /** Stages a new token and commits it. No courier is called inside a transaction. */
-export async function commitHandover<Tx extends HandoverTx>(
+export async function commitRollover<Tx extends RolloverTx>(
   home: CredentialHome<Tx>,
   mutation: Mutation<object>,
   planner: Planner<Tx>,
@@ -74,11 +74,11 @@ export async function commitHandover<Tx extends HandoverTx>(
     await checkIssuable(tx, home.keyring, plan.grant.subject);
     return plan;
   });
-  const [handoverId, credentialId] = [newId(), newId()];
-  const staged = plan && { ...plan, handoverId, credentialId, token: drawToken(credentialId) };
+  const [rolloverId, credentialId] = [newId(), newId()];
+  const staged = plan && { ...plan, rolloverId, credentialId, token: drawToken(credentialId) };
   // A crash before the commit leaves an orphan: a stage whose token is valid nowhere.
   try {
-    await staged?.courier.stage(handoverId, staged.token);
+    await staged?.destination.stage(rolloverId, staged.token);
   } catch (error) {
     // Another run of this mutation may have got ahead, and changed what the courier finds.
     if (!await home.store.read((tx) => isReplay(tx, mutation.caller))) throw error;
@@ -94,21 +94,21 @@ export async function commitHandover<Tx extends HandoverTx>(
   }).catch(explain);
 
   const failed = committed instanceof PeppermillError;
-  if (staged && (failed ? committed.exitStatus !== 4 : committed.rolloverId !== handoverId)) {
-    await settle({ ...home, courier: staged.courier }, mutation.caller, handoverId);
+  if (staged && (failed ? committed.exitStatus !== 4 : committed.rolloverId !== rolloverId)) {
+    await settle({ ...home, destination: staged.destination }, mutation.caller, rolloverId);
   }
   if (failed) throw committed;
   return committed;
 }
 
-async function commit<Tx extends HandoverTx>(
+async function commit<Tx extends RolloverTx>(
   tx: Tx,
   { keyring }: CredentialHome<Tx>,
-  staged: Plan<Tx> & { handoverId: string; credentialId: string; token: string },
+  staged: Plan<Tx> & { rolloverId: string; credentialId: string; token: string },
   now: number,
 ): Promise<Outcome<{ rolloverId: string }>> {
-  const { handoverId, credentialId, token, grant, predecessor } = staged;
-  if (await tx.handovers.isDiscarded(handoverId)) {
+  const { rolloverId, credentialId, token, grant, predecessor } = staged;
+  if (await tx.rollovers.isDiscarded(rolloverId)) {
     throw new PeppermillError(
       "conflict",
       "A clean-up discarded the new token before its commit.",
@@ -119,9 +119,9 @@ async function commit<Tx extends HandoverTx>(
   const [{ result, events }] = await mint(tx, keyring, "credential.issue", [draft], now, [token]);
   const { subject, keyId } = result;
   const [digest, predecessorId] = [deliveryDigest(token), predecessor?.credentialId ?? null];
-  await tx.handovers.add({
-    handoverId,
-    courier: staged.courier.name,
+  await tx.rollovers.add({
+    rolloverId,
+    destination: staged.destination.name,
     subject,
     credentialId,
     keyId,
@@ -131,18 +131,18 @@ async function commit<Tx extends HandoverTx>(
     overlap: staged.overlap ?? null,
     createdAt: now,
   }, digest);
-  await staged.record?.(tx, handoverId);
-  const detail = { rolloverId: handoverId, predecessorId };
+  await staged.record?.(tx, rolloverId);
+  const detail = { rolloverId, predecessorId };
   return {
-    result: { rolloverId: handoverId },
+    result: { rolloverId },
     events: [...events, { action: "rollover.start", subject, credentialId, keyId, detail }],
   };
 }
 
 /** The ID of a handover that crashed before it was reported, if it is just what is asked for now. */
 export async function resumable(
-  tx: HandoverTx,
-  open: Handover,
+  tx: RolloverTx,
+  open: Rollover,
   request: GrantRequest,
   overlap?: number,
 ): Promise<string> {
@@ -151,17 +151,17 @@ export async function resumable(
     .every(([field, value]) =>
       JSON.stringify(made[field as keyof Grant]) === JSON.stringify(value)
     );
-  if (same && open.overlap === (overlap ?? null)) return open.handoverId;
+  if (same && open.overlap === (overlap ?? null)) return open.rolloverId;
   throw new PeppermillError(
     "conflict",
-    `${open.handoverId} was started for ${open.subject} on other terms, and is not finished.`,
+    `${open.rolloverId} was started for ${open.subject} on other terms, and is not finished.`,
     `Repeat that command exactly, or run ${abortLine(open)}.`,
   );
 }
 
 /** Delivers a first credential through the courier. */
 export function deliverCredential(
-  home: HandoverHome,
+  home: RolloverHome,
   caller: Caller,
   request: GrantRequest,
 ): Promise<Started> {
@@ -169,13 +169,13 @@ export function deliverCredential(
   return handOver(
     home,
     mutation,
-    (_, now) => Promise.resolve({ grant: grantOf(request, now), courier: home.courier }),
+    (_, now) => Promise.resolve({ grant: grantOf(request, now), destination: home.destination }),
   );
 }
 
 /** Delivers a credential's replacement. The old one works until the rollover is completed. */
 export function startRollover(
-  home: HandoverHome,
+  home: RolloverHome,
   caller: Caller,
   request: RolloverOptions & { credentialId: string },
 ): Promise<Started> {
@@ -183,29 +183,29 @@ export function startRollover(
   return handOver(home, { caller, operation: "rollover.start", request }, async (tx, now) => {
     const predecessor = await requireCredential(tx, credentialId);
     await requireUndelivered(tx, predecessor);
-    const openId = await tx.credentials.openHandover(credentialId);
-    const open = openId ? await requireHandover(tx, openId) : undefined;
-    const unreported = open?.state === "committed" && open.courier === home.courier.name;
+    const openId = await tx.credentials.openRollover(credentialId);
+    const open = openId ? await requireRollover(tx, openId) : undefined;
+    const unreported = open?.state === "committed" && open.destination === home.destination.name;
     if (unreported && open.predecessorId === credentialId) {
       return resumable(tx, open, renewal(predecessor, expires), overlap);
     }
     const grant = await successorOf(tx, predecessor, expires, now);
-    return { grant, predecessor, overlap, courier: home.courier };
+    return { grant, predecessor, overlap, destination: home.destination };
   });
 }
 
 async function handOver(
-  home: HandoverHome,
+  home: RolloverHome,
   mutation: Mutation<object>,
-  planner: Planner<HandoverTx>,
+  planner: Planner<RolloverTx>,
 ): Promise<Started> {
-  const committed = await commitHandover(home, mutation, planner);
+  const committed = await commitRollover(home, mutation, planner);
   const { rolloverId, mutationId } = committed;
   // A crash here leaves a valid token in its stage. A replay, or `resume`, publishes it.
   await settle(home, { ...mutation.caller, mutation: mutationId }, rolloverId);
   return home.store.read(async (tx) => ({
     ...committed,
-    ...describe(await requireHandover(tx, rolloverId), home.courier),
-    digest: await tx.handovers.digest(rolloverId) ?? null,
+    ...describe(await requireRollover(tx, rolloverId), home.destination),
+    digest: await tx.rollovers.digest(rolloverId) ?? null,
   }));
 }

@@ -1,16 +1,16 @@
 import { formatInstant, formatOptional } from "../../platform/time.ts";
 import {
-  type Handover,
-  type HandoverState,
   inTransit,
   type Outbox,
   overlapStart,
+  type Rollover,
+  type RolloverState,
 } from "./rollover.ts";
 
 /** A handover as users see it. */
-export interface Rollover {
+export interface RolloverView {
   rolloverId: string;
-  state: HandoverState;
+  state: RolloverState;
   /** `outbox`, unless it is a Worker's delivery. */
   courier: string;
   subject: string;
@@ -24,25 +24,25 @@ export interface Rollover {
   dueAt: string | null;
 }
 
-export function describe(handover: Handover, courier: Outbox): Rollover {
-  const { handoverId, state, subject, credentialId, keyId, predecessorId } = handover;
+export function describe(rollover: Rollover, destination: Outbox): RolloverView {
+  const { rolloverId, state, subject, credentialId, keyId, predecessorId } = rollover;
   return {
-    rolloverId: handoverId,
+    rolloverId,
     state,
-    courier: handover.courier,
+    courier: rollover.destination,
     subject,
     credentialId,
     keyId,
     predecessorId,
-    path: inTransit(handover) && handover.courier === courier.name
-      ? courier.address(handoverId)
+    path: inTransit(rollover) && rollover.destination === destination.name
+      ? destination.address(rolloverId)
       : null,
-    createdAt: formatInstant(handover.createdAt),
-    dueAt: formatOptional(dueAt(handover)),
+    createdAt: formatInstant(rollover.createdAt),
+    dueAt: formatOptional(dueAt(rollover)),
   };
 }
 
-export function dueAt(handover: Handover): number | null {
-  const start = overlapStart(handover);
-  return start !== null && handover.overlap !== null ? start + handover.overlap : null;
+export function dueAt(rollover: Rollover): number | null {
+  const start = overlapStart(rollover);
+  return start !== null && rollover.overlap !== null ? start + rollover.overlap : null;
 }

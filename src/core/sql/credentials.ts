@@ -72,7 +72,7 @@ export function credentials(db: Connection): Credentials {
         VERSION_COLUMNS,
         versions.map((version) => ({ ...version, scopes: version.scopes.join(" ") })),
       ),
-    openHandover: async (id) =>
+    openRollover: async (id) =>
       (await column(
         db,
         sql`SELECT handover_id FROM handovers WHERE closed_at IS NULL AND credential_id = ${id}

@@ -6,7 +6,7 @@ import {
   type Entry,
   type Position,
 } from "../endings/entry.ts";
-import { journal } from "./journal.ts";
+import { ledger } from "./ledger.ts";
 import { column, type Connection, first, type Query, raw, sql } from "./query.ts";
 
 /** Each restore begins a new block of audit numbers, far past any that the lost history used. */
@@ -22,7 +22,8 @@ const KEPT_DETAILS: (keyof Detail)[] = [
   "origin",
 ];
 
-type Row = Omit<Entry, "detail"> & Pick<Detail, "digest" | "scheme" | "locator"> & {
+type Row = Omit<Entry, "detail"> & Pick<Detail, "digest" | "scheme"> & {
+  lookupId?: string;
   detail: string | null;
 };
 
@@ -45,12 +46,12 @@ const LAST_ENTRY = raw(`SELECT seq, at, mutation_id, action FROM audit WHERE seq
     WHERE action <= wanted.column1 ORDER BY action DESC, seq DESC LIMIT 1))
   FROM (VALUES ${ACTIONS.map((action) => `('${action}')`)}) wanted)`);
 
-export function endingsLedger(db: Connection): EndingsTx {
+export function endingsPorts(db: Connection): EndingsTx {
   const head = async () =>
     (await column<number>(db, sql`SELECT coalesce(max(seq), 0) FROM audit`))[0];
 
   return {
-    ...journal(db),
+    ...ledger(db),
     endings: {
       kind: db.kind,
       get format() {
@@ -81,13 +82,13 @@ export function endingsLedger(db: Connection): EndingsTx {
   };
 }
 
-function entryOf({ digest, scheme, locator, detail: text, ...row }: Row): Entry {
+function entryOf({ digest, scheme, lookupId, detail: text, ...row }: Row): Entry {
   const audited = text ? JSON.parse(text) : {};
   const detail = present({
     ...Object.fromEntries(KEPT_DETAILS.map((name) => [name, audited[name]])),
     digest,
     scheme,
-    locator,
+    locator: lookupId,
   });
   return present({ ...row, detail: Object.keys(detail).length > 0 ? detail : null }) as Entry;
 }

@@ -1,16 +1,16 @@
 import type { GcTx } from "../keys/destroy.ts";
 import type { CompactionTx } from "../rollover/compact.ts";
 import { destructions } from "./destructions.ts";
-import { journal } from "./journal.ts";
 import { catalog, references } from "./keys.ts";
+import { ledger } from "./ledger.ts";
 import { column, type Connection, run, sql } from "./query.ts";
 
-export type GcLedger = GcTx & CompactionTx;
+export type GcPorts = GcTx & CompactionTx;
 
 /** Every port of the GC, over one transaction. */
-export function gcLedger(db: Connection): GcLedger {
+export function gcPorts(db: Connection): GcPorts {
   return {
-    ...journal(db),
+    ...ledger(db),
     keys: catalog(db),
     references: (keyId, now) => references(db, keyId, now),
     destructions: destructions(db, "destructions"),

@@ -7,18 +7,18 @@ import { column, type Connection, first, raw, run, sql } from "./query.ts";
 export function imports(db: Connection): Imports {
   const table = () => db.format < 2 ? "locators" : "all_locators";
   return {
-    locate: (locators) =>
-      db.all(sql`SELECT * FROM ${raw(table())} c WHERE locator IN ${locators} AND ${visible(db)}`),
-    async known(locators) {
+    findByLookupId: (lookupIds) =>
+      db.all(sql`SELECT * FROM ${raw(table())} c WHERE locator IN ${lookupIds} AND ${visible(db)}`),
+    async known(lookupIds) {
       const rows = await db.all<Omit<Known, "scopes"> & { scopes: string }>(sql`
         SELECT locator, state, digest, subject, scopes, rate, expires_at, ${
         hiddenBy(db)
       } AS hidden_by
         FROM ${raw(table())} l JOIN credentials c ON c.credential_id = l.credential_id
-        WHERE locator IN ${locators}`);
+        WHERE locator IN ${lookupIds}`);
       return rows.map((row) => ({ ...row, scopes: listScopes(row.scopes) }));
     },
-    addLocators: (rows) => db.insert(table(), ["locator", "credentialId"], rows),
+    addLookupIds: (rows) => db.insert(table(), ["lookupId", "credentialId"], rows),
     unfinished: async () =>
       db.format < 2 ? [] : await db.all<Unfinished>(
         sql`SELECT prefix, state, beats, at FROM imports ORDER BY prefix`,

@@ -33,12 +33,12 @@ export async function references(db: Connection, keyId: string, now: number): Pr
   const live =
     sql`FROM credentials WHERE key_id = ${keyId} AND state = 'active' AND expires_at > ${now}`;
   const history = sql`FROM credential_versions WHERE key_id = ${keyId}`;
-  const handovers = sql`FROM handovers
+  const rollovers = sql`FROM handovers
     WHERE state IN ('committed', 'published', 'acknowledged', 'recalled')
       AND ${keyId} IN (key_id, predecessor_key_id)`;
   const [row] = await db.all<References>(sql`SELECT
     ${count(live)} AS credentials,
-    ${count(handovers)} AS open_handovers,
+    ${count(rollovers)} AS open_rollovers,
     ${count(history)} AS history,
     (SELECT max(expires_at) ${live}) AS last_expiry,
     (SELECT max(created_at) ${history}) AS last_version_at,

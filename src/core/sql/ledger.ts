@@ -1,29 +1,62 @@
-import type { ImportTx } from "../import/ports.ts";
-import type { ClockTx } from "../ledger/audit.ts";
-import type { StatusTx } from "../status/finding.ts";
-import type { HomeTx } from "../status/home.ts";
-import { credentials, identities } from "./credentials.ts";
-import { endingsLedger } from "./endings.ts";
-import { health } from "./health.ts";
-import { imports } from "./imports.ts";
-import { catalog, references } from "./keys.ts";
-import { type Connection, run } from "./query.ts";
-import { handovers } from "./rollovers.ts";
-import { saveWitness } from "./witness.ts";
+import type { AuditLog } from "../ledger/audit.ts";
+import type { AuditEvent, Ledger, Stamp } from "../ledger/mutation.ts";
+import { and, type Connection, sql } from "./query.ts";
 
-export type Ledger = ImportTx & StatusTx & HomeTx & ClockTx;
+type EventRow = Omit<AuditEvent, "detail"> & Stamp & { seq: number; detail: string | null };
 
-/** Every port of the issuing authority, over one transaction. */
-export function ledger(db: Connection): Ledger {
+const EVENT_COLUMNS = [
+  "at",
+  "action",
+  "actor",
+  "authenticationId",
+  "requestId",
+  "mutationId",
+  "subject",
+  "credentialId",
+  "keyId",
+  "detail",
+] as const;
+
+export function ledger(db: Connection): Ledger & AuditLog {
   return {
-    ...endingsLedger(db),
-    ...health(db),
-    confirm: (witness) => run(db, saveWitness(witness)),
-    keys: catalog(db),
-    references: (keyId, now) => references(db, keyId, now),
-    credentials: credentials(db),
-    identities: identities(db),
-    handovers: handovers(db),
-    imports: imports(db),
+    clock: () => db.clock(),
+    state: () => db.state,
+    mutations: {
+      find: async (ids) =>
+        ids.length === 0
+          ? []
+          : await db.all(sql`SELECT * FROM mutations WHERE mutation_id IN ${ids}`),
+      append: (mutations) => db.insert("mutations", ["mutationId", "request", "result"], mutations),
+    },
+    audit: {
+      append: (events) =>
+        db.insert(
+          "audit",
+          EVENT_COLUMNS,
+          events.map((event) =>
+            event.detail ? { ...event, detail: JSON.stringify(event.detail) } : event
+          ),
+        ),
+    },
+    events: {
+      async list(filter) {
+        const { action, subject, credential, key, since, until, reverse, after, through } = filter;
+        // A range of time is read along the index on time, so that a page costs the same anywhere.
+        const byTime = since !== undefined || until !== undefined;
+        const [beyond, direction] = reverse ? [sql`<`, sql`DESC`] : [sql`>`, sql`ASC`];
+        const position = byTime ? sql`at, seq` : sql`seq`;
+        const cursor = after
+          ? sql`AND (${position}) ${beyond} (SELECT ${position} FROM audit WHERE seq = ${after})`
+          : sql``;
+        const rows = await db.all<EventRow>(sql`
+          SELECT * FROM audit WHERE true
+          ${and`action = ${action}`} ${and`subject = ${subject}`}
+          ${and`credential_id = ${credential}`} ${and`key_id = ${key}`}
+          ${and`at >= ${since}`} ${and`at < ${until}`} ${and`seq <= ${through}`} ${cursor}
+          ORDER BY ${byTime ? sql`at ${direction},` : sql``} seq ${direction}
+          LIMIT ${filter.limit}`);
+        return rows.map((row) => ({ ...row, detail: row.detail && JSON.parse(row.detail) }));
+      },
+    },
   };
 }

@@ -9,12 +9,12 @@ export type Value = string | number | null | readonly string[] | Uint8Array;
 export class Query {
   constructor(readonly texts: readonly string[], readonly parts: (Value | Query)[]) {}
 
-  /** Appends the values to `values`, and returns the text with `mark` in the place of each. */
-  render(values: Value[], mark: (value: Value, position: number) => string): string {
+  /** Appends the values to `values`, and returns the text with `placeholder` in the place of each. */
+  render(values: Value[], placeholder: (value: Value, position: number) => string): string {
     return this.parts.reduce<string>((text, part, i) => {
       const piece = part instanceof Query
-        ? part.render(values, mark)
-        : mark(part, values.push(part));
+        ? part.render(values, placeholder)
+        : placeholder(part, values.push(part));
       return text + piece + this.texts[i + 1];
     }, this.texts[0]);
   }
@@ -60,10 +60,19 @@ export async function run(db: Connection, query: Query): Promise<void> {
   await db.all(query);
 }
 
-export function snakeCase(name: string): string {
-  return name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+/** The columns whose stored names differ from the words that the code uses. */
+const FIELDS = new Map([
+  ["handover_id", "rolloverId"],
+  ["courier", "destination"],
+  ["mark", "lastEventAt"],
+  ["locator", "lookupId"],
+]);
+const COLUMNS = new Map(FIELDS.entries().map(([column, field]) => [field, column]));
+
+export function columnOf(field: string): string {
+  return COLUMNS.get(field) ?? field.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 }
 
-export function camelCase(name: string): string {
-  return name.replace(/_(\w)/g, (_, letter) => letter.toUpperCase());
+export function fieldOf(column: string): string {
+  return FIELDS.get(column) ?? column.replace(/_(\w)/g, (_, letter) => letter.toUpperCase());
 }

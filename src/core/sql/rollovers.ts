@@ -1,4 +1,4 @@
-import { type Handovers, OUTBOX } from "../rollover/rollover.ts";
+import { OUTBOX, type Rollovers } from "../rollover/rollover.ts";
 import { visible } from "./hidden.ts";
 import { and, column, type Connection, first, type Query, sql } from "./query.ts";
 
@@ -25,10 +25,10 @@ export function isUndrained(keyId: string, of: "outbox" | "workers", now: number
         ${of === "outbox" ? sql`AND h.state <> 'committed'` : sql``})`;
 }
 
-export function handovers(db: Connection): Handovers {
-  const step = (handoverId: string, state: string, at: number, digest: string | null) =>
-    db.insert("handover_steps", ["handoverId", "state", "at", "digest"], [{
-      handoverId,
+export function rollovers(db: Connection): Rollovers {
+  const step = (rolloverId: string, state: string, at: number, digest: string | null) =>
+    db.insert("handover_steps", ["rolloverId", "state", "at", "digest"], [{
+      rolloverId,
       state,
       at,
       digest,
@@ -36,15 +36,15 @@ export function handovers(db: Connection): Handovers {
   return {
     get: (id) => first(db, sql`SELECT * FROM handovers WHERE handover_id = ${id}`),
     // Appending nothing to the key keeps a plan off its index, which holds all that ever closed.
-    list: ({ states, courier, subject, predecessorKeyId, dueAt, after, limit }) =>
+    list: ({ states, destination, subject, predecessorKeyId, dueAt, after, limit }) =>
       db.all(sql`
-        SELECT * FROM handovers WHERE state IN ${states} ${and`courier = ${courier}`}
+        SELECT * FROM handovers WHERE state IN ${states} ${and`courier = ${destination}`}
         ${and`subject = ${subject}`} ${and`predecessor_key_id || '' = ${predecessorKeyId}`}
         ${and`acknowledged_at + overlap <= ${dueAt}`} ${and`handover_id > ${after}`}
         ORDER BY handover_id LIMIT ${limit}`),
-    async add(handover, digest) {
-      await db.insert("handovers", Object.keys(handover) as (keyof typeof handover)[], [handover]);
-      await step(handover.handoverId, "committed", handover.createdAt, digest);
+    async add(rollover, digest) {
+      await db.insert("handovers", Object.keys(rollover) as (keyof typeof rollover)[], [rollover]);
+      await step(rollover.rolloverId, "committed", rollover.createdAt, digest);
     },
     advance: (id, state, at) => step(id, state, at, null),
     digest: async (id) =>
@@ -54,8 +54,8 @@ export function handovers(db: Connection): Handovers {
       ))[0],
     isDiscarded: async (id) =>
       !!await first(db, sql`SELECT 1 FROM discarded_stages WHERE handover_id = ${id}`),
-    discard: (handoverId, at) =>
-      db.insert("discarded_stages", ["handoverId", "at"], [{ handoverId, at }]),
+    discard: (rolloverId, at) =>
+      db.insert("discarded_stages", ["rolloverId", "at"], [{ rolloverId, at }]),
     undrained: (keyId, of, now, limit) =>
       column(
         db,

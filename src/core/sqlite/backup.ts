@@ -6,7 +6,7 @@ import {
   lookAt,
   readPieces,
   removeIfPresent,
-  settleFolder,
+  syncAndTidy,
   writeIncoming,
 } from "../../platform/files.ts";
 import type { EdgeSite } from "../../site/site.ts";
@@ -117,7 +117,7 @@ export async function restoreDatabase<Tx, Result>(
   let result: Result;
   {
     using store = storeOver(site, path, ports, () => openCopy(path, "rollback"));
-    result = await accept({ store: store.unfenced, digest: found.digest, format });
+    result = await accept({ store: store.inAnyState, digest: found.digest, format });
   }
   openCopy(path, site.sqlite.journal).close();
   Deno.linkSync(path, target);
@@ -165,7 +165,7 @@ function holdIncoming(folder: string): Disposable {
     [Symbol.dispose]() {
       using _ = lock;
       clear();
-      settleFolder(folder);
+      syncAndTidy(folder);
     },
   };
 }

@@ -3,7 +3,7 @@ import { SECOND } from "../../platform/time.ts";
 import { type Clock, clockOf, type Witness } from "../ledger/clock.ts";
 import { FORMAT, refuseNewer } from "../ledger/format.ts";
 import type { HomeState } from "../ledger/home_state.ts";
-import { camelCase, type Connection, type Query, snakeCase, type Value } from "../sql/query.ts";
+import { columnOf, type Connection, fieldOf, type Query, type Value } from "../sql/query.ts";
 import { PACKED_WITNESS, saveWitness, unpackWitness } from "../sql/witness.ts";
 import { whenFree } from "./busy.ts";
 import { closeOrphans, emptyLog, isLogEmpty, tryEmptyLog } from "./log_files.ts";
@@ -13,7 +13,7 @@ import { formatOf, prepareArrays } from "./open.ts";
 /** How long a command waits for another process's write. */
 export const WRITE_TIMEOUT = 30 * SECOND;
 
-const MARK = "SELECT at FROM audit ORDER BY seq DESC LIMIT 1";
+const LAST_EVENT_AT = "SELECT at FROM audit ORDER BY seq DESC LIMIT 1";
 
 export class SqliteConnection implements Connection {
   readonly kind = "edge";
@@ -23,7 +23,7 @@ export class SqliteConnection implements Connection {
   readonly #path: string;
   readonly #heartbeat: () => Witness | undefined;
   readonly #statements = new Map<string, { statement: StatementSync; names: string[] }>();
-  #reading!: [now: number, mark: number | null, stored: Witness | undefined];
+  #reading!: [now: number, lastEventAt: number | null, stored: Witness | undefined];
   #clock?: Clock;
   #nextEvent?: number;
 
@@ -60,7 +60,9 @@ export class SqliteConnection implements Connection {
         if (!outdated || !this.#db.isTransaction) throw error;
         this.#run("ROLLBACK TO change");
       });
-      if (outdated && this.#prepare(MARK).statement.get()) await this.all(saveWitness(witness));
+      if (outdated && this.#prepare(LAST_EVENT_AT).statement.get()) {
+        await this.all(saveWitness(witness));
+      }
       await this.#commit();
       return await outcome;
     } finally {
@@ -102,7 +104,7 @@ export class SqliteConnection implements Connection {
       if (rows.length - done < size) continue;
       const tuples = Array(size).fill(`(${columns.map(() => "?")})`);
       const { statement } = this.#prepare(
-        `INSERT INTO ${table} (${columns.map(snakeCase)}) VALUES ${tuples}`,
+        `INSERT INTO ${table} (${columns.map(columnOf)}) VALUES ${tuples}`,
       );
       while (rows.length - done >= size) {
         const values: SQLInputValue[] = [];
@@ -142,14 +144,14 @@ export class SqliteConnection implements Connection {
   /** Reads the format, the state and the clock, as they are when a transaction begins. */
   #look(): void {
     const known = this.format >= FORMAT || formatOf(this.#db) > 1;
-    const [mark, format, state, witness] = this.#prepare(
+    const [lastEventAt, format, state, witness] = this.#prepare(
       known
-        ? `SELECT (${MARK}), format, state, ${PACKED_WITNESS} FROM home`
-        : `SELECT (${MARK}), 1, 'serving', NULL`,
+        ? `SELECT (${LAST_EVENT_AT}), format, state, ${PACKED_WITNESS} FROM home`
+        : `SELECT (${LAST_EVENT_AT}), 1, 'serving', NULL`,
     ).statement.get() as unknown as [number | null, number, HomeState, string | null];
     refuseNewer(format);
     [this.format, this.state] = [format, state];
-    [this.#reading, this.#clock] = [[Date.now(), mark, unpackWitness(witness)], undefined];
+    [this.#reading, this.#clock] = [[Date.now(), lastEventAt, unpackWitness(witness)], undefined];
   }
 
   async #migrate(since: number): Promise<void> {
@@ -184,7 +186,7 @@ export class SqliteConnection implements Connection {
     let prepared = this.#statements.get(text);
     if (!prepared) {
       const statement = prepareArrays(this.#db, text);
-      prepared = { statement, names: statement.columns().map(({ name }) => camelCase(name)) };
+      prepared = { statement, names: statement.columns().map(({ name }) => fieldOf(name)) };
       this.#statements.set(text, prepared);
     }
     return prepared;

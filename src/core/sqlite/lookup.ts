@@ -77,7 +77,7 @@ export function sqliteLookup(site: EdgeSite): Lookup & Disposable {
     }
   }
 
-  function read(locators: string[]): Snapshot {
+  function read(lookupIds: string[]): Snapshot {
     // The open files would go on answering, and be stale, after a restore or once the log has been
     // deleted. Every change alters the file's time before it is reported.
     const before = file;
@@ -86,22 +86,22 @@ export function sqliteLookup(site: EdgeSite): Lookup & Disposable {
     const wasOpen = !!reader;
     try {
       reader ??= new Reader(db ??= open(), readHeartbeat(site.folders.usage), !!before);
-      return reader.read(locators);
+      return reader.read(lookupIds);
     } catch (error) {
       if (isBusy(error)) throw error;
       close();
       // The fault may lie only in files that have been deleted since they were opened.
-      if (wasOpen) return read(locators);
+      if (wasOpen) return read(lookupIds);
       throw explainSqlite(error);
     }
   }
 
-  function lookup(locators: string[]): Snapshot | Promise<Snapshot> {
+  function lookup(lookupIds: string[]): Snapshot | Promise<Snapshot> {
     try {
-      return read(locators);
+      return read(lookupIds);
     } catch (error) {
       if (!isBusy(error)) throw explain(error);
-      return whenFree(path, PATIENCE, () => read(locators));
+      return whenFree(path, PATIENCE, () => read(lookupIds));
     }
   }
 
@@ -120,7 +120,7 @@ class Reader {
   #room = 0;
   #settledAt = 0;
   #version: unknown;
-  #known!: Pick<Snapshot, "mark" | "restored" | "stored">;
+  #known!: Pick<Snapshot, "lastEventAt" | "restored" | "stored">;
   #keys?: Snapshot["keys"];
 
   /** Each statement is prepared once, because only a full collection frees one. */
@@ -132,25 +132,27 @@ class Reader {
     this.#snapshot = prepareArrays(db, SNAPSHOT);
   }
 
-  read(locators: string[]): Snapshot {
+  read(lookupIds: string[]): Snapshot {
     const version = this.#dataVersion.get()![0];
     if (version !== this.#version) this.#startOver(version);
     // V8 interns each string that a map is asked for, even an empty map, and keeps it for seconds.
-    const found = locators.map((locator) => this.#rows.size ? this.#rows.get(locator) : undefined);
-    if (!this.#keys || found.includes(undefined)) this.#fetch(locators, found);
-    const { mark, restored, stored } = this.#known;
+    const found = lookupIds.map((lookupId) =>
+      this.#rows.size ? this.#rows.get(lookupId) : undefined
+    );
+    if (!this.#keys || found.includes(undefined)) this.#fetch(lookupIds, found);
+    const { lastEventAt, restored, stored } = this.#known;
     const [heartbeat, keys] = [this.#heartbeat, this.#keys!];
-    return { now: Date.now(), mark, restored, stored, heartbeat, keys, found };
+    return { now: Date.now(), lastEventAt, restored, stored, heartbeat, keys, found };
   }
 
   #startOver(version: unknown): void {
-    const [oldestGate, hasHome, versions, restored, mark] = this.#overview
+    const [oldestGate, hasHome, versions, restored, lastEventAt] = this.#overview
       .get() as unknown as number[];
     refuseNewer(oldestGate);
     if (hasHome) this.#home ??= prepareArrays(this.#db, HOME);
     const [state, witness] = (this.#home?.get() ?? ["serving"]) as unknown as [HomeState, string?];
     if (state !== "serving") throw notServing(state);
-    this.#known = { mark, restored, stored: unpackWitness(witness) };
+    this.#known = { lastEventAt, restored, stored: unpackWitness(witness) };
     this.#rows.clear();
     this.#room = versions <= MOST_CACHED_VERSIONS ? CACHE_SIZE : 0;
     if (this.#version !== undefined) this.#settledAt = performance.now() + SETTLING;
@@ -158,8 +160,8 @@ class Reader {
   }
 
   /** Fills the gaps in `found`. What it reads is no older than the version that it is kept under. */
-  #fetch(locators: string[], found: Snapshot["found"]): void {
-    const wanted = locators.filter((_, i) => !found[i]);
+  #fetch(lookupIds: string[], found: Snapshot["found"]): void {
+    const wanted = lookupIds.filter((_, i) => !found[i]);
     const [keys, packed] = this.#snapshot.get(JSON.stringify(wanted)) as unknown as Packed;
     const rows = unpackCredentials(packed);
     this.#keys = unpackKeys(keys);

@@ -19,7 +19,7 @@ let lastWrite = 0;
 
 export interface SqliteStore<Tx> extends Store<Tx>, Disposable {
   /** As `lenient`, and also for a home that was moved. */
-  unfenced: Store<Tx>;
+  inAnyState: Store<Tx>;
 }
 
 /** The home's database, opened at the first transaction. `ports` builds what a transaction offers. */
@@ -116,7 +116,7 @@ export function storeOver<Tx>(
   return {
     ...view(false, ["rewound", "moved"]),
     lenient: view(true, ["moved"]),
-    unfenced: view(false, []),
+    inAnyState: view(false, []),
     [Symbol.dispose]: close,
   };
 }

@@ -8,15 +8,15 @@ import { MOST_NAMED, run } from "./wording.ts";
 
 /** Whether a credential or an open handover still needs the pepper. */
 export async function isInUse(tx: StatusTx, { keyId }: Key): Promise<boolean> {
-  const { credentials, openHandovers } = await tx.references(keyId, provenTime(await tx.clock()));
-  return credentials + openHandovers > 0;
+  const { credentials, openRollovers } = await tx.references(keyId, provenTime(await tx.clock()));
+  return credentials + openRollovers > 0;
 }
 
 /** None of its commands stops a token that works. */
 export async function drainFix(tx: StatusTx, { keyId, state }: Key): Promise<string> {
   const { now } = await tx.clock();
   const commands = state === "active" ? ["peppermill key rotate"] : [];
-  if ((await tx.handovers.undrained(keyId, "outbox", now, 1)).length > 0) {
+  if ((await tx.rollovers.undrained(keyId, "outbox", now, 1)).length > 0) {
     commands.push(`peppermill rollover start --key ${keyId}`);
   }
   const deliver = await workersAdvice(tx, keyId);
@@ -33,7 +33,7 @@ export async function writeOffFix(tx: StatusTx, key: Key): Promise<string> {
     return run(`peppermill-gc discard ${keyId} --lost`);
   }
   // A handover of a dead token can never be completed, and bars another until it is closed.
-  const open = await tx.handovers.list({ states: OPEN_STATES, limit: MOST_COUNTED });
+  const open = await tx.rollovers.list({ states: OPEN_STATES, limit: MOST_COUNTED });
   const closing = open.filter((one) => one.keyId === keyId).slice(0, MOST_NAMED).map((one) =>
     `Run \`peppermill credential revoke ${one.credentialId}\`, then ${abortLine(one)}.`
   );

@@ -11,16 +11,16 @@ import { firstOfEach, MOST_NAMED, run } from "./wording.ts";
 export function checkExpiry(home: StatusHome, now: number, within: number): Promise<Finding[]> {
   return home.store.read(async (tx) => {
     const findings: Finding[] = [];
-    const expiring = await tx.handovers.expiring(now, now + within, MOST_NAMED + 1);
-    for (const { credentialId, handoverId } of expiring) {
+    const expiring = await tx.rollovers.expiring(now, now + within, MOST_NAMED + 1);
+    for (const { credentialId, rolloverId } of expiring) {
       const credential = await requireCredential(tx, credentialId);
       const { subject, expiresAt } = credential;
       findings.push({
         level: "warning",
         code: "credentials_expiring",
         message: `Credential ${credentialId} of ${subject} expires at ${formatInstant(expiresAt)}.`,
-        fix: handoverId
-          ? `It can be renewed once ${handoverId}, which brings it to its holder, is finished.`
+        fix: rolloverId
+          ? `It can be renewed once ${rolloverId}, which brings it to its holder, is finished.`
           : run(await renewal(tx, credential, within)),
       });
     }
@@ -32,7 +32,7 @@ export function checkExpiry(home: StatusHome, now: number, within: number): Prom
 async function renewal(tx: StatusTx, credential: Credential, within: number): Promise<string> {
   const { credentialId, subject } = credential;
   const days = Math.ceil((within < DEFAULT_LIFETIME ? DEFAULT_LIFETIME : within + DAY) / DAY);
-  if (!await tx.handovers.isDelivered(credentialId)) {
+  if (!await tx.rollovers.isDelivered(credentialId)) {
     return `peppermill rollover start ${credentialId} --expires ${days}d`;
   }
   const lifetime = await lifetimeOf(tx, credential);

@@ -3,7 +3,7 @@ import { explain } from "../../platform/errors.ts";
 import type { ImportTx } from "../import/ports.ts";
 import type { Copies } from "../keys/key.ts";
 import type { ReferenceTx } from "../keys/references.ts";
-import type { HandoverHome, HandoverTx } from "../rollover/rollover.ts";
+import type { RolloverHome, RolloverTx } from "../rollover/rollover.ts";
 
 /** `critical`: tokens fail now. `warning`: they will, or one more fault would do it. */
 export const LEVELS = ["critical", "warning", "note"] as const;
@@ -15,9 +15,9 @@ export interface Finding {
   fix: string | null;
 }
 
-export type StatusTx = HandoverTx & ReferenceTx & ImportTx;
+export type StatusTx = RolloverTx & ReferenceTx & ImportTx;
 
-export type StatusHome = HandoverHome<StatusTx> & Copies;
+export type StatusHome = RolloverHome<StatusTx> & Copies;
 
 export type Check = () => Iterable<Finding> | AsyncIterable<Finding> | Promise<Finding[]>;
 

@@ -1,7 +1,7 @@
 /** The database itself: whether it answers, its journal of endings, and its clock. @module */
 import type { EndingsFolder, EndingsTx } from "../endings/entry.ts";
 import { type Holder, newTokenLine } from "../endings/holder.ts";
-import type { KeptStore } from "../endings/keep.ts";
+import type { JournaledStore } from "../endings/keep.ts";
 import {
   type Clock,
   clockFault,
@@ -10,24 +10,25 @@ import {
   timeOf,
   unwitnessed,
 } from "../ledger/clock.ts";
-import type { HandoverTx } from "../rollover/rollover.ts";
+import type { RolloverTx } from "../rollover/rollover.ts";
 import { type Finding, fromError, many, MOST_COUNTED } from "./finding.ts";
 
-export interface HomeTx extends EndingsTx, HandoverTx {
+export interface HomeTx extends EndingsTx, RolloverTx {
   /** Whether a credential starts or stops working after `from` and by `to`. */
   changesBetween(from: number, to: number): Promise<boolean>;
   /** Live credentials that a restore left with no token, and that no open rollover replaces. */
   withoutToken(now: number, limit: number): Promise<Holder[]>;
 }
 
-type Reader = KeptStore<HomeTx>;
+type Reader = JournaledStore<HomeTx>;
 
 export async function* checkClock(store: Reader, clock: Clock): AsyncGenerator<Finding> {
   const [earliest, latest, fault] = [earliestTime(clock), timeOf(clock), clockFault(clock)];
   const decides = earliest < latest &&
     await store.read((tx) => tx.changesBetween(earliest, latest));
-  if (fault) yield fromError(decides || clock.now < clock.mark! ? "critical" : "warning", fault);
-  else if (provenTime(clock) < clock.now) {
+  if (fault) {
+    yield fromError(decides || clock.now < clock.lastEventAt! ? "critical" : "warning", fault);
+  } else if (provenTime(clock) < clock.now) {
     // Time that was only assumed decides no verdict, and holds up nothing but the GC.
     const level = decides ? "critical" : earliest < clock.now ? "warning" : "note";
     yield fromError(level, unwitnessed(clock));

@@ -10,13 +10,13 @@ import { firstOfEach, run } from "./wording.ts";
 
 const WEEK = 7 * DAY;
 
-export async function* checkHandovers(home: StatusHome): AsyncGenerator<Finding> {
+export async function* checkRollovers(home: StatusHome): AsyncGenerator<Finding> {
   yield* await checkOutbox(home);
   const open = await home.store.read(async (tx) =>
-    pairsOf(tx, home.keyring, await tx.handovers.list({ states: OPEN_STATES, limit: MOST_COUNTED }))
+    pairsOf(tx, home.keyring, await tx.rollovers.list({ states: OPEN_STATES, limit: MOST_COUNTED }))
   );
-  const rollovers = open.filter(({ handover }) => handover.courier === OUTBOX);
-  const deliveries = open.filter(({ handover }) => handover.courier !== OUTBOX);
+  const rollovers = open.filter(({ rollover }) => rollover.destination === OUTBOX);
+  const deliveries = open.filter(({ rollover }) => rollover.destination !== OUTBOX);
   yield* firstOfEach([...deliveries.flatMap(checkDelivery), ...rollovers.flatMap(checkRollover)]);
   yield* checkDue(rollovers);
   if (rollovers.length === 0) return;
@@ -29,7 +29,7 @@ export async function* checkHandovers(home: StatusHome): AsyncGenerator<Finding>
 async function checkOutbox(home: StatusHome): Promise<Finding[]> {
   const { ids, foreign } = await unsettled(home, MOST_COUNTED);
   const findings = foreign.map((id) => {
-    const path = home.courier.address(id);
+    const path = home.destination.address(id);
     const message = `${path} belongs to no rollover of this database, so its token is not valid.`;
     return finding("warning", "token_unknown", message, `rm ${quote(path)}`);
   });
@@ -42,14 +42,14 @@ async function checkOutbox(home: StatusHome): Promise<Finding[]> {
   return firstOfEach(findings);
 }
 
-function checkDelivery({ handover, successor, evidence: { clock } }: Pair): Finding[] {
-  const { handoverId, subject, state, createdAt, overlap } = handover;
-  const [code, delivery] = ["delivery_waiting", `Delivery ${handoverId} to ${subject}`];
+function checkDelivery({ rollover, successor, evidence: { clock } }: Pair): Finding[] {
+  const { rolloverId, subject, state, createdAt, overlap } = rollover;
+  const [code, delivery] = ["delivery_waiting", `Delivery ${rolloverId} to ${subject}`];
   if (successor.health.state === "ended") {
     const message = `${delivery} is open, and its new credential ${successor.health.reason}.`;
     return [finding("warning", code, message, "peppermill-deliver recover")];
   }
-  const start = overlapStart(handover);
+  const start = overlapStart(rollover);
   if (!hasPassed(clock, start ?? createdAt, (start === null ? 0 : overlap ?? 0) + HOUR)) return [];
   const fix = state === "published"
     ? "Restart or mend the Worker, so that it opens a session with its new token."
@@ -58,58 +58,58 @@ function checkDelivery({ handover, successor, evidence: { clock } }: Pair): Find
 }
 
 function checkRollover(pair: Pair): Finding[] {
-  const { handover, successor, evidence: { clock } } = pair;
-  const { handoverId, subject, state, createdAt, acknowledgedAt, overlap } = handover;
-  const rollover = `Rollover ${handoverId} of ${subject}`;
+  const { rollover, successor, evidence: { clock } } = pair;
+  const { rolloverId, subject, state, createdAt, acknowledgedAt, overlap } = rollover;
+  const title = `Rollover ${rolloverId} of ${subject}`;
   if (successor.health.state === "ended") {
-    const message = `${rollover} is open, and its new credential ${successor.health.reason}.`;
+    const message = `${title} is open, and its new credential ${successor.health.reason}.`;
     return [
-      finding("warning", "rollover_dead", message, `peppermill rollover abort ${handoverId}`),
+      finding("warning", "rollover_dead", message, `peppermill rollover abort ${rolloverId}`),
     ];
   }
   // The finding about its pepper, or about the clock, says what to do.
   if (!works(successor)) return [];
 
   if (state === "acknowledged" && overlap === null && hasPassed(clock, acknowledgedAt!, WEEK)) {
-    const message = `${rollover} was acknowledged over a week ago, and has not been completed.`;
+    const message = `${title} was acknowledged over a week ago, and has not been completed.`;
     return [finding("warning", "rollover_unfinished", message, completeLine(pair))];
   }
   if (state !== "published" || !hasPassed(clock, createdAt, WEEK)) return [];
-  const message = `${rollover} has not been acknowledged for a week.`;
+  const message = `${title} has not been acknowledged for a week.`;
   return [{ level: "warning", code: "rollover_unacknowledged", message, fix: ackOrAbort(pair) }];
 }
 
 /** `complete --due` would fail at one whose new credential does not work, so then each is named. */
 function checkDue(rollovers: Pair[]): Finding[] {
-  const due = rollovers.filter(({ handover, evidence }) => isDue(handover, evidence.clock));
+  const due = rollovers.filter(({ rollover, evidence }) => isDue(rollover, evidence.clock));
   const ready = due.filter(({ successor }) => works(successor));
   if (due.length > 1 && ready.length === due.length) {
     const message = `Rollovers past their overlap: ${many(due.length)}.`;
     return [finding("warning", "rollover_due", message, "peppermill rollover complete --due")];
   }
   return firstOfEach(ready.map((pair) => {
-    const message = `Rollover ${pair.handover.handoverId} is past its overlap.`;
+    const message = `Rollover ${pair.rollover.rolloverId} is past its overlap.`;
     return finding("warning", "rollover_due", message, completeLine(pair));
   }));
 }
 
-function completeLine({ handover }: Pair): string {
-  return `peppermill rollover complete ${handover.handoverId}`;
+function completeLine({ rollover }: Pair): string {
+  return `peppermill rollover complete ${rollover.rolloverId}`;
 }
 
-async function checkFile({ courier }: StatusHome, pair: Pair): Promise<Finding[]> {
-  const { handover, successor } = pair;
-  if (handover.state !== "published" || hasEnded(successor)) return [];
-  if (carries(handover, await courier.read(handover.handoverId))) return [];
-  const message = `${courier.address(handover.handoverId)} is gone, and was not acknowledged.`;
+async function checkFile({ destination }: StatusHome, pair: Pair): Promise<Finding[]> {
+  const { rollover, successor } = pair;
+  if (rollover.state !== "published" || hasEnded(successor)) return [];
+  if (carries(rollover, await destination.read(rollover.rolloverId))) return [];
+  const message = `${destination.address(rollover.rolloverId)} is gone, and was not acknowledged.`;
   return [{ level: "note", code: "token_gone", message, fix: ackOrAbort(pair) }];
 }
 
 /** Only the holder can say that the token arrived, so no command is offered that takes their last. */
-function ackOrAbort({ handover, predecessor }: Pair): string {
+function ackOrAbort({ rollover, predecessor }: Pair): string {
   const ack = "Acknowledge it with its holder's copy of the token.";
   return works(predecessor)
-    ? `${ack} If they have none, run \`peppermill rollover abort ${handover.handoverId}\`.`
+    ? `${ack} If they have none, run \`peppermill rollover abort ${rollover.rolloverId}\`.`
     : `${ack} They may have no other that works. Only if it can never reach them, revoke ` +
-      `credential ${handover.credentialId} and give it up with rollover abort.`;
+      `credential ${rollover.credentialId} and give it up with rollover abort.`;
 }

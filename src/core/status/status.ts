@@ -1,7 +1,7 @@
 /** "Am I safe?": everything that could lock somebody out, each with the command that mends it. @module */
 import { explain } from "../../platform/errors.ts";
 import type { EndingsFolder } from "../endings/entry.ts";
-import type { KeptStore } from "../endings/keep.ts";
+import type { JournaledStore } from "../endings/keep.ts";
 import { notServing } from "../ledger/home_state.ts";
 import { checkExpiry } from "./expiry.ts";
 import {
@@ -15,10 +15,10 @@ import {
 import { checkClock, checkJournal, checkTokenless, type HomeTx } from "./home.ts";
 import { checkImports } from "./imports.ts";
 import { keyChecks } from "./keys.ts";
-import { checkHandovers } from "./rollovers.ts";
+import { checkRollovers } from "./rollovers.ts";
 
 export interface ExaminedHome extends StatusHome {
-  store: KeptStore<StatusTx & HomeTx>;
+  store: JournaledStore<StatusTx & HomeTx>;
   endings: EndingsFolder;
 }
 
@@ -42,7 +42,7 @@ export async function examine(
   const checks: Check[] = [
     () => checkClock(store, clock),
     ...await keyChecks(home, now),
-    () => checkHandovers(home),
+    () => checkRollovers(home),
     () => checkExpiry(home, now, expiringWithin),
     () => store.read((tx) => checkImports(tx.imports)),
     () => checkTokenless(store, now),

@@ -1,6 +1,6 @@
 // The limits of docs/limits.md that only a cluster has, at their edges and just past them.
 import assert from "node:assert/strict";
-import { AUTHORITIES } from "../../../src/cluster/approvals/authorities.ts";
+import { MANAGERS } from "../../../src/cluster/approvals/kinds.ts";
 import { readyCluster, withPostgres } from "../../kit/cluster.ts";
 import { assertionOf, equip, managerSite } from "../../kit/approvals.ts";
 import { range } from "../../kit/process.ts";
@@ -43,7 +43,7 @@ test(
     {
       await using manager = await home.manager();
       const post = async (size) =>
-        manager.get(AUTHORITIES.worker.route, {
+        manager.get(MANAGERS.worker.route, {
           method: "POST",
           headers: { authorization: `Bearer ${await assertionOf("worker", "alice")}` },
           body: JSON.stringify({ operation: "pending", projectId: "shop" }).padEnd(size),

@@ -5,7 +5,7 @@ import { cleanUp } from "../../../src/cluster/workers/cleanup.ts";
 import { issueToWorker } from "../../../src/cluster/workers/start.ts";
 import { keyReader } from "../../../src/core/files/key_reader.ts";
 import { Database } from "../../../src/cluster/postgres/database.ts";
-import { deliveryLedger } from "../../../src/cluster/workers/adapters/sql.ts";
+import { deliveryPorts } from "../../../src/cluster/workers/adapters/sql.ts";
 import { postgresStore } from "../../../src/cluster/postgres/store.ts";
 import { fileTransport } from "../../../src/cluster/workers/adapters/files.ts";
 import { readyCluster, withPostgres } from "../../kit/cluster.ts";
@@ -84,15 +84,15 @@ test("in 1,000 races of a commit with a discard, exactly one wins", async (serve
     let [stageId, cleaning] = [];
     const transport = {
       ...files,
-      async stage(id, parcel) {
-        const stage = await files.stage(stageId = id, parcel);
+      async stage(id, staged) {
+        const stage = await files.stage(stageId = id, staged);
         cleaning = hold(-handicap).then(() => cleanUp(home, caller, { ids: [id], limit: 1 }));
         await hold(handicap);
         return stage;
       },
     };
     const home = {
-      store: postgresStore(database, deliveryLedger),
+      store: postgresStore(database, deliveryPorts),
       keyring: keyReader(site.folders.keyring),
       transportFor: () => transport,
       transports: () => [transport],

@@ -10,7 +10,7 @@ import { parseJson } from "../../../platform/json.ts";
 import { SECOND } from "../../../platform/time.ts";
 import { type ManagerSite, REQUEST_FOLDER, type Site } from "../../../site/site.ts";
 import { planDigest } from "../approval.ts";
-import { AUTHORITIES, type AuthorityName } from "../authorities.ts";
+import { type ManagerKind, MANAGERS } from "../kinds.ts";
 import type { Request, Shown } from "../protocol.ts";
 
 const TIMEOUT = 40 * SECOND;
@@ -29,7 +29,7 @@ export class ManagerClient {
   readonly http: Deno.HttpClient;
   readonly #folder: string;
 
-  constructor(site: Site, readonly authority: AuthorityName) {
+  constructor(site: Site, readonly authority: ManagerKind) {
     const settings = site.managers[authority];
     if (!settings) {
       throw new PeppermillError(
@@ -61,7 +61,7 @@ export class ManagerClient {
       throw new PeppermillError("unauthenticated", "You are not logged in.", login);
     }
     const address = formatAddress(this.settings.address);
-    const [status, body] = await fetch(`https://${address}${AUTHORITIES[this.authority].route}`, {
+    const [status, body] = await fetch(`https://${address}${MANAGERS[this.authority].route}`, {
       client: this.http,
       method: "POST",
       headers: { authorization: `Bearer ${assertion}`, "content-type": "application/json" },

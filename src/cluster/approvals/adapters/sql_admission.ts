@@ -2,17 +2,17 @@
 import { column, first, raw, run, sql } from "../../../core/sql/query.ts";
 import type { Database } from "../../postgres/database.ts";
 import { SHARE_TURN, transact } from "../../postgres/store.ts";
-import type { AuthorityName } from "../authorities.ts";
+import type { ManagerKind } from "../kinds.ts";
 import type { Admissions } from "../manager.ts";
 import type { Window } from "../quota.ts";
-import { approvalLedger } from "./sql_approvals.ts";
+import { approvalPorts } from "./sql_approvals.ts";
 
-export function admissions(database: Database, authority: AuthorityName): Admissions {
+export function admissions(database: Database, authority: ManagerKind): Admissions {
   const [keysets, quotas] = [raw(`${authority}_keysets`), raw(`${authority}_quotas`)];
   return (work) =>
     transact(database, "call", (db) =>
       work({
-        ...approvalLedger(db, authority),
+        ...approvalPorts(db, authority),
         async lockKeysets() {
           await db.send(SHARE_TURN);
           await run(db, sql`SELECT pg_advisory_xact_lock(hashtext(${authority}), 0)`);

@@ -1,12 +1,12 @@
 /** Each authority has tables of its own, so that no role of one can touch the other's approvals. @module */
-import { journal } from "../../../core/sql/journal.ts";
+import { ledger } from "../../../core/sql/ledger.ts";
 import { and, column, type Connection, type Query, raw, sql } from "../../../core/sql/query.ts";
 import type { Approval, ApprovalTx } from "../approval.ts";
-import type { AuthorityName } from "../authorities.ts";
+import type { ManagerKind } from "../kinds.ts";
 
-export function approvalLedger<Action>(
+export function approvalPorts<Action>(
   db: Connection,
-  authority: AuthorityName,
+  authority: ManagerKind,
 ): ApprovalTx<Action> {
   const table = (name: string) => raw(`${authority}_${name}`);
   async function where(rest: Query): Promise<Approval<Action>[]> {
@@ -22,7 +22,7 @@ export function approvalLedger<Action>(
   const append = <Row extends object>(name: string, row: Row) =>
     db.insert(`${authority}_${name}`, Object.keys(row) as (keyof Row & string)[], [row]);
   return {
-    ...journal(db),
+    ...ledger(db),
     authority,
     rolesOf: (projectId, subject) =>
       column(

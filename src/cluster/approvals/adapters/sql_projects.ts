@@ -1,12 +1,12 @@
-import { journal } from "../../../core/sql/journal.ts";
+import { ledger } from "../../../core/sql/ledger.ts";
 import { and, type Connection, first, run, sql } from "../../../core/sql/query.ts";
 import type { Binding, ProjectTx } from "../projects.ts";
 
-export function projectLedger(db: Connection): ProjectTx {
+export function projectPorts(db: Connection): ProjectTx {
   const binding = ({ projectId, subject, role }: Binding) =>
     sql`role_bindings WHERE project_id = ${projectId} AND subject = ${subject} AND role = ${role}`;
   return {
-    ...journal(db),
+    ...ledger(db),
     projects: {
       has: async (id) => !!await first(db, sql`SELECT 1 FROM projects WHERE project_id = ${id}`),
       list: (after, limit) =>

@@ -9,14 +9,14 @@ import { postgresStore } from "../../postgres/store.ts";
 import { serveManager } from "../adapters/serve.ts";
 import { admissions } from "../adapters/sql_admission.ts";
 import type { ApprovalTx } from "../approval.ts";
-import { AUTHORITIES, type AuthorityName } from "../authorities.ts";
 import { LARGEST_KEYSET } from "../keyset.ts";
+import { type ManagerKind, MANAGERS } from "../kinds.ts";
 import { manage, type Subject } from "../manage.ts";
 import { Manager } from "../manager.ts";
 
 export function managerCommand<Action, Tx extends ApprovalTx<Action>>(
   site: Site,
-  authority: AuthorityName,
+  authority: ManagerKind,
   ports: (db: Connection) => Tx,
   subject: Subject<Tx, Action>,
 ): Command {
@@ -41,7 +41,7 @@ export function managerCommand<Action, Tx extends ApprovalTx<Action>>(
       const pem = (name: keyof typeof files) => new TextDecoder().decode(read(name));
       const listener = {
         address: settings.listen,
-        route: AUTHORITIES[authority].route,
+        route: MANAGERS[authority].route,
         certificate: pem("certificate"),
         key: pem("key"),
         clients: settings.clientCertificates ? pem("clients") : undefined,

@@ -16,7 +16,7 @@ import { newId } from "../../../platform/ids.ts";
 import { SECOND } from "../../../platform/time.ts";
 import type { Site } from "../../../site/site.ts";
 import { ManagerClient } from "../adapters/client.ts";
-import { AUTHORITY_NAMES, type AuthorityName } from "../authorities.ts";
+import { MANAGER_KINDS, type ManagerKind } from "../kinds.ts";
 import type { Changed, CommandFile, Pending, Shown } from "../protocol.ts";
 import { ProjectId } from "../roles.ts";
 
@@ -37,7 +37,7 @@ export function loginCommand(site: Site): Command {
     examples: ["peppermill-request login", "peppermill-request login package"],
     options: {
       authority: argument(
-        optional(oneOf(AUTHORITY_NAMES), "MANAGER", "worker (the default) or package"),
+        optional(oneOf(MANAGER_KINDS), "MANAGER", "worker (the default) or package"),
       ),
     },
     async run({ authority = "worker" as const }, out) {
@@ -74,7 +74,7 @@ export async function request(
   );
 }
 
-export function approvalCommands(site: Site, authority: AuthorityName): Record<string, Command> {
+export function approvalCommands(site: Site, authority: ManagerKind): Record<string, Command> {
   const program = `peppermill-request ${authority}`;
   const client = () => new ManagerClient(site, authority);
   const inspect = (projectId: string, planId: string) =>

@@ -1,10 +1,10 @@
-import { journal } from "../../../core/sql/journal.ts";
+import { ledger } from "../../../core/sql/ledger.ts";
 import { column, type Connection, sql } from "../../../core/sql/query.ts";
 import type { CollectionTx } from "../collect.ts";
 
-export function collectionLedger(db: Connection): CollectionTx {
+export function collectionPorts(db: Connection): CollectionTx {
   return {
-    ...journal(db),
+    ...ledger(db),
     expired: (at, limit) =>
       column(
         db,

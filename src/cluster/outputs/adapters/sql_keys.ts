@@ -1,11 +1,11 @@
 import { destructions } from "../../../core/sql/destructions.ts";
-import { journal } from "../../../core/sql/journal.ts";
+import { ledger } from "../../../core/sql/ledger.ts";
 import { and, type Connection, first, run, sql } from "../../../core/sql/query.ts";
 import type { OutputKeyTx } from "../keys.ts";
 
-export function outputKeyLedger(db: Connection): OutputKeyTx {
+export function outputKeyPorts(db: Connection): OutputKeyTx {
   return {
-    ...journal(db),
+    ...ledger(db),
     // A scheduled deletion takes days, so one that is open holds up no other.
     destructions: {
       ...destructions(db, "output_destructions"),

@@ -21,7 +21,7 @@ export function outputStore(database: Database): OutputStore & Holds {
     (await database.send<Row>(...args))[0];
   async function withClock<Row>(...args: Parameters<Database["send"]>): Promise<Row & Clock> {
     const row = await one<Row & Omit<Opening, "state">>(...args);
-    return row && { ...row, ...clockOf(row.now, row.mark, unpackWitness(row.witness)) };
+    return row && { ...row, ...clockOf(row.now, row.lastEventAt, unpackWitness(row.witness)) };
   }
   return {
     present: () =>

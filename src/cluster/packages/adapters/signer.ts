@@ -1,7 +1,7 @@
 /** A publisher's signing key. Its file is PKCS #8 in PEM, which OpenSSL reads too. @module */
 import { dirname } from "node:path";
 import { PeppermillError } from "../../../platform/errors.ts";
-import { holdFolder, lookAt, settleFolder, writeIncoming } from "../../../platform/files.ts";
+import { holdFolder, lookAt, syncAndTidy, writeIncoming } from "../../../platform/files.ts";
 import { readHanded, required } from "../../../platform/input.ts";
 import type { Signer } from "../publish.ts";
 import { keyIdOf } from "../trust.ts";
@@ -14,7 +14,7 @@ export async function makeSigner(path: string): Promise<boolean> {
   const der = new Uint8Array(await crypto.subtle.exportKey("pkcs8", pair.privateKey));
   const pem = `-----BEGIN PRIVATE KEY-----\n${der.toBase64()}\n-----END PRIVATE KEY-----\n`;
   Deno.linkSync(writeIncoming(dirname(path), [new TextEncoder().encode(pem)]), path);
-  settleFolder(dirname(path));
+  syncAndTidy(dirname(path));
   return true;
 }
 

@@ -1,8 +1,8 @@
 import { and, type Connection, type Query, run, sql } from "../../../core/sql/query.ts";
-import { approvalLedger } from "../../approvals/adapters/sql_approvals.ts";
+import { approvalPorts } from "../../approvals/adapters/sql_approvals.ts";
 import { type Install, type InstallTx, OPEN_INSTALL, type PackageAction } from "../install.ts";
 
-export function installLedger(db: Connection): InstallTx {
+export function installPorts(db: Connection): InstallTx {
   async function where(rest: Query): Promise<Install[]> {
     const rows = await db.all<Omit<Install, "lock"> & { lock: string }>(
       sql`SELECT * FROM package_installs WHERE ${rest}`,
@@ -10,7 +10,7 @@ export function installLedger(db: Connection): InstallTx {
     return rows.map((row) => ({ ...row, lock: JSON.parse(row.lock) }));
   }
   return {
-    ...approvalLedger<PackageAction>(db, "package"),
+    ...approvalPorts<PackageAction>(db, "package"),
     installs: {
       get: async (planId) => (await where(sql`plan_id = ${planId}`))[0],
       active: async (projectId, name, generation) =>

@@ -11,7 +11,7 @@ import {
 } from "../../../core/ledger/mutation.ts";
 import { INCONSISTENT } from "../../../core/sql/consistency.ts";
 import { exportHeader, type ExportTrailer } from "../../../core/sql/export_format.ts";
-import { journal } from "../../../core/sql/journal.ts";
+import { ledger } from "../../../core/sql/ledger.ts";
 import { column, type Connection, first, raw, run, sql } from "../../../core/sql/query.ts";
 import { LAST_USED, TRANSFERRED } from "../../../core/sql/transfer.ts";
 import { saveWitness, unpackWitness } from "../../../core/sql/witness.ts";
@@ -36,7 +36,7 @@ export function adoptExport(
 ): Promise<Done<{ rows: number; move?: string }>> {
   const action = "edge.import";
   return postgresStore(database, (db) => db).write(async (db) => {
-    const tx = journal(db);
+    const tx = ledger(db);
     const replayed = await isReplay(tx, caller);
     if (!replayed) await requireEmpty(db);
     // The triggers would judge each old fact by today's state, and derive what is copied anyway.
@@ -59,12 +59,12 @@ export function adoptExport(
 
 /** The home's record of time replaces the cluster's, which has seen none of its history. */
 async function takeOverTime(db: Connection, packed: string | undefined): Promise<void> {
-  const [mark] = await column<number | null>(
+  const [lastEventAt] = await column<number | null>(
     db,
     sql`UPDATE clock SET mark = (SELECT at FROM audit ORDER BY seq DESC LIMIT 1) RETURNING mark`,
   );
   const own = await db.clock();
-  const { witness } = clockOf(own.now, mark, unpackWitness(packed));
+  const { witness } = clockOf(own.now, lastEventAt, unpackWitness(packed));
   await run(db, saveWitness({ ...witness, confirmations: own.witness.confirmations + 1 }));
 }
 

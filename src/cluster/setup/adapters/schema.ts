@@ -1,7 +1,7 @@
 /** The owner's work: the schema, the roles and their connection files. @module */
 import { refuseNewer } from "../../../core/ledger/format.ts";
 import { auditAs, bestTime } from "../../../core/ledger/mutation.ts";
-import { journal } from "../../../core/sql/journal.ts";
+import { ledger } from "../../../core/sql/ledger.ts";
 import { digest } from "../../../platform/digest.ts";
 import { PeppermillError } from "../../../platform/errors.ts";
 import { lockFolder, lookAt, publish, replace } from "../../../platform/files.ts";
@@ -69,7 +69,7 @@ export async function resetPassword(site: ClusterSite, actor: string, role: Role
   const verifier = await scramVerifier(login.password);
   await transact(database, "shared", async (db) => {
     await db.send(`ALTER ROLE ${identifier(login.user)} PASSWORD '${verifier}'`);
-    const audit = auditAs(journal(db), { actor }, await bestTime(db), newId());
+    const audit = auditAs(ledger(db), { actor }, await bestTime(db), newId());
     await audit([{ action: "role.password", detail: { role } }]);
   });
   // A crash here leaves a password that nobody has. Running it again makes another.

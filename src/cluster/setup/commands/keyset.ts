@@ -14,9 +14,9 @@ import { Issuer, Label, oneOf } from "../../../platform/fields.ts";
 import { readPublic } from "../../../platform/input.ts";
 import { parseJson } from "../../../platform/json.ts";
 import { managerFiles } from "../../../site/site.ts";
-import { AUTHORITY_NAMES } from "../../approvals/authorities.ts";
 import { Jwks, nextKeyset } from "../../approvals/jwks.ts";
 import { Keyset, LARGEST_KEYSET } from "../../approvals/keyset.ts";
+import { MANAGER_KINDS } from "../../approvals/kinds.ts";
 
 export function keysetCommand(config: string): Command {
   return command({
@@ -30,7 +30,7 @@ export function keysetCommand(config: string): Command {
     ],
     options: {
       authority: argument(
-        required(oneOf(AUTHORITY_NAMES), "MANAGER", AUTHORITY_NAMES.join(" or ")),
+        required(oneOf(MANAGER_KINDS), "MANAGER", MANAGER_KINDS.join(" or ")),
       ),
       issuer: optional(Issuer, "URL", "The provider's issuer"),
       audience: optional(Label, "AUDIENCE", "The client that is used for this manager alone"),

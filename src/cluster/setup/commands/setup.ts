@@ -26,8 +26,8 @@ import {
   setBinding,
 } from "../../approvals/projects.ts";
 import { PROJECT_ROLES, ProjectId } from "../../approvals/roles.ts";
-import type { ClusterWriter } from "../../postgres/kept.ts";
 import { ROLE_NAMES } from "../../postgres/roles.ts";
+import type { ClusterWriter } from "../../postgres/writer.ts";
 import { adoptExport } from "../adapters/adopt.ts";
 import { resetPassword, setUp, setUpScript } from "../adapters/schema.ts";
 import { keysetCommand } from "./keyset.ts";

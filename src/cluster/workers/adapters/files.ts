@@ -11,7 +11,7 @@ import {
   publish,
   removeIfPresent,
   replace,
-  settleFolder,
+  syncAndTidy,
   underLock,
 } from "../../../platform/files.ts";
 import { newId } from "../../../platform/ids.ts";
@@ -34,22 +34,22 @@ export function fileTransport(folder: string, allowed: string[]): Transport<File
   const locked = <T>(work: () => T) => underLock(folder, work);
 
   /** A stage is the new token, and on a second line the one that it replaces. */
-  function stageOf(handoverId: string, text: string): Stage {
+  function stageOf(rolloverId: string, text: string): Stage {
     const [, token, previous] = /^(\S+)\n(.*)$/s.exec(text) ?? [];
     return {
-      handoverId,
-      parcel: token ? { token, previous: previous || undefined } : undefined,
+      rolloverId,
+      staged: token ? { token, previous: previous || undefined } : undefined,
       remove: () =>
         locked(() => {
-          removeIfPresent(`${folder}/${handoverId}.stage`);
-          settleFolder(folder);
+          removeIfPresent(`${folder}/${rolloverId}.stage`);
+          syncAndTidy(folder);
         }),
     };
   }
 
-  function find(handoverId: string): Stage | undefined {
-    const text = read(`${handoverId}.stage`);
-    return text === undefined ? undefined : stageOf(handoverId, text);
+  function find(rolloverId: string): Stage | undefined {
+    const text = read(`${rolloverId}.stage`);
+    return text === undefined ? undefined : stageOf(rolloverId, text);
   }
 
   if (!hasFileTransport(folder)) {
@@ -59,20 +59,20 @@ export function fileTransport(folder: string, allowed: string[]): Transport<File
 
   return {
     name: `files/${read("name")}`,
-    stage: (handoverId, { token, previous = "" }) =>
+    stage: (rolloverId, { token, previous = "" }) =>
       locked(() => {
-        publish(folder, `${handoverId}.stage`, bytes(`${token}\n${previous}`));
-        return find(handoverId)!;
+        publish(folder, `${rolloverId}.stage`, bytes(`${token}\n${previous}`));
+        return find(rolloverId)!;
       }),
-    find: (handoverId) => locked(() => find(handoverId)),
+    find: (rolloverId) => locked(() => find(rolloverId)),
     inventory: () =>
       locked(() => {
         // A crash can leave a token in the temporary file.
-        settleFolder(folder);
+        syncAndTidy(folder);
         return Iterator.from(Deno.readDirSync(folder)).flatMap(({ name }) =>
           STAGE.exec(name)?.slice(1) ?? []
         )
-          .take(MOST_STAGES + 1).map((handoverId) => stageOf(handoverId, "")).toArray();
+          .take(MOST_STAGES + 1).map((rolloverId) => stageOf(rolloverId, "")).toArray();
       }),
     look(target) {
       const fence = `${digest("target", target.file)}.generation`;

@@ -17,7 +17,7 @@ const decode = (data?: string) =>
   data ? new TextDecoder().decode(Uint8Array.fromBase64(data)) : undefined;
 
 /** Names are in lower case, and IDs are not. */
-const stageName = (handoverId: string) => `stage-${bytes(handoverId).toHex()}`;
+const stageName = (rolloverId: string) => `stage-${bytes(rolloverId).toHex()}`;
 
 const isStage = ({ metadata }: Secret) =>
   metadata!.name === stageName(metadata!.labels![STAGE_LABEL]);
@@ -30,8 +30,8 @@ export function secretTransport(
     const { name, labels } = secret.metadata!;
     const [token, previous] = [decode(secret.data?.token), decode(secret.data?.previous)];
     return {
-      handoverId: labels?.[STAGE_LABEL] ?? "",
-      parcel: token ? { token, previous } : undefined,
+      rolloverId: labels?.[STAGE_LABEL] ?? "",
+      staged: token ? { token, previous } : undefined,
       async remove() {
         if (await api.deleteSecret(secret) || !await api.getSecret(stageNamespace, name!)) return;
         throw new PeppermillError(
@@ -43,27 +43,27 @@ export function secretTransport(
     };
   }
 
-  async function find(handoverId: string): Promise<Stage | undefined> {
-    const secret = await api.getSecret(stageNamespace, stageName(handoverId));
+  async function find(rolloverId: string): Promise<Stage | undefined> {
+    const secret = await api.getSecret(stageNamespace, stageName(rolloverId));
     return secret && stageOf(secret);
   }
 
   return {
     name: `kubernetes/${name}/${stageNamespace}`,
     find,
-    async stage(handoverId, { token, previous }) {
+    async stage(rolloverId, { token, previous }) {
       const created = await api.createSecret({
         metadata: {
           namespace: stageNamespace,
-          name: stageName(handoverId),
-          labels: { [STAGE_LABEL]: handoverId },
+          name: stageName(rolloverId),
+          labels: { [STAGE_LABEL]: rolloverId },
         },
         immutable: true,
         data: { token: encode(token), ...previous && { previous: encode(previous) } },
       });
       // After a lost reply, the second attempt meets the first one's Secret.
-      const stage = created ? stageOf(created) : await find(handoverId);
-      if (stage?.parcel?.token === token && stage.parcel.previous === previous) return stage;
+      const stage = created ? stageOf(created) : await find(rolloverId);
+      if (stage?.staged?.token === token && stage.staged.previous === previous) return stage;
       throw new PeppermillError(
         "target_unavailable",
         `No stage could be made in the namespace ${stageNamespace}.`,

@@ -1,13 +1,13 @@
 import { OPEN_STATES, OUTBOX } from "../../../core/rollover/rollover.ts";
 import { credentials, identities } from "../../../core/sql/credentials.ts";
-import { journal } from "../../../core/sql/journal.ts";
 import { catalog } from "../../../core/sql/keys.ts";
+import { ledger } from "../../../core/sql/ledger.ts";
 import { and, column, type Connection, type Query, sql } from "../../../core/sql/query.ts";
-import { DELIVERED, handovers, isUndrained } from "../../../core/sql/rollovers.ts";
+import { DELIVERED, isUndrained, rollovers } from "../../../core/sql/rollovers.ts";
 import type { Delivery, DeliveryTx } from "../delivery.ts";
 
 /** Every port of a delivery, over one transaction. */
-export function deliveryLedger(db: Connection): DeliveryTx {
+export function deliveryPorts(db: Connection): DeliveryTx {
   async function where(rest: Query): Promise<Delivery[]> {
     const rows = await db.all<Omit<Delivery, "target"> & { target: string }>(sql`
       SELECT h.*, d.generation, d.target, (SELECT count(*) > 0 FROM handover_steps s
@@ -17,11 +17,11 @@ export function deliveryLedger(db: Connection): DeliveryTx {
     return rows.map((row) => ({ ...row, target: JSON.parse(row.target) }));
   }
   return {
-    ...journal(db),
+    ...ledger(db),
     keys: catalog(db),
     credentials: credentials(db),
     identities: identities(db),
-    handovers: handovers(db),
+    rollovers: rollovers(db),
     deliveries: {
       get: async (id) => (await where(sql`d.handover_id = ${id}`))[0],
       async latest(of) {
@@ -29,22 +29,22 @@ export function deliveryLedger(db: Connection): DeliveryTx {
         return (await where(sql`${whose} ORDER BY d.generation DESC LIMIT 1`))[0];
       },
       // The open ones are found first, so that no plan walks through the finished.
-      open: ({ courier, after, limit }) =>
+      open: ({ destination, after, limit }) =>
         where(sql`d.handover_id = ANY(ARRAY(SELECT handover_id FROM handovers
             WHERE state IN ${OPEN_STATES} AND courier <> ${OUTBOX}
-            ${and`courier = ${courier}`} ${and`handover_id > ${after}`}))
+            ${and`courier = ${destination}`} ${and`handover_id > ${after}`}))
           ORDER BY d.handover_id LIMIT ${limit}`),
       add: (delivery) =>
-        db.insert("deliveries", ["handoverId", "subject", "place", "generation", "target"], [
+        db.insert("deliveries", ["rolloverId", "subject", "place", "generation", "target"], [
           { ...delivery, target: JSON.stringify(delivery.target) },
         ]),
-      undrained: async (keyId, couriers, now, limit) => [
+      undrained: async (keyId, destinations, now, limit) => [
         ...new Set(
           await column(
             db,
             sql`SELECT c.subject FROM credentials c WHERE ${isUndrained(keyId, "workers", now)}
               AND (SELECT h.courier FROM deliveries d JOIN handovers h USING (handover_id)
-                WHERE d.subject = c.subject ORDER BY d.generation DESC LIMIT 1) IN ${couriers}
+                WHERE d.subject = c.subject ORDER BY d.generation DESC LIMIT 1) IN ${destinations}
               ORDER BY c.expires_at, c.credential_id LIMIT ${limit}`,
           ),
         ),

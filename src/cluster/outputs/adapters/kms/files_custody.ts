@@ -2,7 +2,7 @@ import {
   lookAtPrivate,
   publish,
   removeIfPresent,
-  settleFolder,
+  syncAndTidy,
   underLock,
 } from "../../../../platform/files.ts";
 import { KEY_BYTES } from "../../cipher.ts";
@@ -20,7 +20,7 @@ export const custody: CustodyAdapter = ({ folders: { "output-keys": folder } }) 
     inspect: (keyId) =>
       locked(() => {
         // An absence counts only once it is durable, and no temporary file is a second name for the key.
-        settleFolder(folder);
+        syncAndTidy(folder);
         return lookAtPrivate(`${folder}/${keyId}${SUFFIX}`, "file") ? "present" : "absent";
       }),
     destroy: (keyId) => locked(() => removeIfPresent(`${folder}/${keyId}${SUFFIX}`)),

@@ -1,20 +1,20 @@
 import type { Credential } from "../credentials/credential.ts";
 import type { Verifier } from "../credentials/verify.ts";
 import type { EndingsFolder } from "../endings/entry.ts";
-import type { KeptStore } from "../endings/keep.ts";
+import type { JournaledStore } from "../endings/keep.ts";
 import type { Copies } from "../keys/key.ts";
 import type { Store } from "../ledger/mutation.ts";
-import type { HandoverHome } from "../rollover/rollover.ts";
-import type { Ledger } from "../sql/ledger.ts";
+import type { RolloverHome } from "../rollover/rollover.ts";
+import type { CoreTx } from "../sql/ports.ts";
 import type { Check } from "../status/finding.ts";
 
 /** What the commands of the issuing authority work on, on the edge or on a cluster. */
-export interface Authority extends Omit<HandoverHome<Ledger>, "keyring">, Copies {
+export interface AdminHome extends Omit<RolloverHome<CoreTx>, "keyring">, Copies {
   /** The executable's name, for examples. */
   program: string;
-  store: KeptStore<Ledger>;
+  store: JournaledStore<CoreTx>;
   /** The database whatever its state, for the commands that change that state. */
-  unfenced: Store<Ledger>;
+  inAnyState: Store<CoreTx>;
   endings: EndingsFolder;
   verifier: Verifier;
   importFolder: string;

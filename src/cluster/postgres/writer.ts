@@ -1,6 +1,6 @@
 /** The store of a writer on a cluster that can end things, and so keeps the journal. @module */
 import type { EndingsFolder, EndingsTx } from "../../core/endings/entry.ts";
-import { keepingEndings, type KeptStore } from "../../core/endings/keep.ts";
+import { type JournaledStore, withJournal } from "../../core/endings/keep.ts";
 import { endingsFolder } from "../../core/files/journal.ts";
 import type { Store } from "../../core/ledger/mutation.ts";
 import type { Connection } from "../../core/sql/query.ts";
@@ -11,9 +11,9 @@ import { postgresStore } from "./store.ts";
 
 export interface ClusterWriter<Tx> extends AsyncDisposable {
   database: Database;
-  store: KeptStore<Tx>;
+  store: JournaledStore<Tx>;
   /** The database whatever its state, for `restore`. */
-  unfenced: Store<Tx>;
+  inAnyState: Store<Tx>;
   endings: EndingsFolder;
 }
 
@@ -33,8 +33,8 @@ export function clusterWriter<Tx extends EndingsTx>(
   const endings = endingsFolder(site);
   return {
     database,
-    store: keepingEndings(store, { folder: endings, onOutcome }),
-    unfenced: postgresStore(database, ports, "endings"),
+    store: withJournal(store, { folder: endings, onOutcome }),
+    inAnyState: postgresStore(database, ports, "endings"),
     endings,
     async [Symbol.asyncDispose]() {
       await Promise.all([database, lenient].map((one) => one[Symbol.asyncDispose]()));

@@ -1,12 +1,12 @@
 /** The courier of one delivery: what may replace what, the same for every transport. @module */
-import type { Courier } from "../../core/rollover/rollover.ts";
+import type { Destination } from "../../core/rollover/rollover.ts";
 import { PeppermillError } from "../../platform/errors.ts";
-import type { Parcel, Sight, Stage, Transport } from "./delivery.ts";
+import type { Sight, Stage, StagedTokens, Transport } from "./delivery.ts";
 import { describeTarget, type Target } from "./target.ts";
 
 const ATTEMPTS = 8;
 
-export class TargetCourier implements Courier {
+export class TargetDestination implements Destination {
   readonly name: string;
   /** What this run has already fetched, so that it asks for nothing twice. */
   #stage?: Stage;
@@ -23,22 +23,22 @@ export class TargetCourier implements Courier {
     this.name = transport.name;
   }
 
-  async stage(handoverId: string, token: string): Promise<void> {
+  async stage(rolloverId: string, token: string): Promise<void> {
     const sight = this.#sight = await this.transport.look(this.target) ?? this.#missing();
     await this.prepare?.(sight);
     // This restarts nothing. It finds a Deployment that is out of reach before the target is fixed.
     if (!this.isRotation) await this.transport.roll?.(this.target, 0);
     // After a restore of the database, the target may be ahead of it.
     this.generation = Math.max(this.generation, Math.floor(sight.generation) + 1);
-    this.#stage = await this.transport.stage(handoverId, { token, previous: sight.content });
+    this.#stage = await this.transport.stage(rolloverId, { token, previous: sight.content });
   }
 
-  async read(handoverId: string): Promise<string | undefined> {
-    return (await this.parcel(handoverId))?.token ?? await this.held();
+  async read(rolloverId: string): Promise<string | undefined> {
+    return (await this.staged(rolloverId))?.token ?? await this.held();
   }
 
-  async parcel(handoverId: string): Promise<Parcel | undefined> {
-    return (await this.#find(handoverId))?.parcel;
+  async staged(rolloverId: string): Promise<StagedTokens | undefined> {
+    return (await this.#find(rolloverId))?.staged;
   }
 
   /** What the target holds now. */
@@ -46,19 +46,19 @@ export class TargetCourier implements Courier {
     return (this.#sight = await this.transport.look(this.target))?.content;
   }
 
-  async publish(handoverId: string): Promise<void> {
-    const parcel = await this.parcel(handoverId);
+  async publish(rolloverId: string): Promise<void> {
+    const staged = await this.staged(rolloverId);
     await this.#change(this.generation, (sight = this.#missing()) => {
       const { content, generation } = sight;
       if (generation > this.generation) throw this.#conflict("has moved on to a later generation");
       // With no stage, `read` has found the token in the target.
-      if (!parcel) return content;
-      if ([undefined, parcel.previous, parcel.token].includes(content)) return parcel.token;
+      if (!staged) return content;
+      if ([undefined, staged.previous, staged.token].includes(content)) return staged.token;
       throw this.#conflict("holds neither the old token nor the new one");
     });
     await this.transport.roll?.(this.target, this.generation);
     // There is nothing to put back, so the stage has done its work.
-    if (parcel && !(this.isRotation && parcel.previous)) await this.discard(handoverId);
+    if (staged && !(this.isRotation && staged.previous)) await this.discard(rolloverId);
   }
 
   /** Bars any later `publish`, and leaves the target with what `choose` gives, which it returns. */
@@ -74,8 +74,8 @@ export class TargetCourier implements Courier {
     return chosen;
   }
 
-  async discard(handoverId: string): Promise<void> {
-    await (await this.#find(handoverId))?.remove();
+  async discard(rolloverId: string): Promise<void> {
+    await (await this.#find(rolloverId))?.remove();
     this.#stage = undefined;
   }
 
@@ -92,8 +92,8 @@ export class TargetCourier implements Courier {
     throw this.#conflict("keeps changing");
   }
 
-  async #find(handoverId: string): Promise<Stage | undefined> {
-    return this.#stage ??= await this.transport.find(handoverId);
+  async #find(rolloverId: string): Promise<Stage | undefined> {
+    return this.#stage ??= await this.transport.find(rolloverId);
   }
 
   #missing(): never {
