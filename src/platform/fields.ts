@@ -82,7 +82,7 @@ export function shorten(text: string): string {
   return text.length < 20 ? text : `${text.slice(0, 6)}…`;
 }
 
-/** The ID of a credential, key or rollover. Safe as a file name and in a shell line. */
+/** The ID of a credential, pepper or rollover. Safe as a file name and in a shell line. */
 export const Id: Field<string> = matching(
   /^[A-Za-z0-9][\w.:-]{0,63}$/,
   "must be an ID of up to 64 letters, digits and . _ : -",
@@ -128,7 +128,7 @@ export const Instant: Field<number> = readBy(
 export function parse<T>(schema: v.GenericSchema<unknown, T>, input: unknown, place: string): T {
   const { success, output, issues } = v.safeParse(schema, input, { abortEarly: true });
   if (success) return output;
-  // An unknown field's name is outside text too, and may be a key in the wrong place.
+  // An unknown field's name is outside text too, and may be a token in the wrong place.
   const path = v.getDotPath(issues[0])?.replace(/[^.]{20,}/g, "a long name");
   throw new PeppermillError(
     "invalid_input",

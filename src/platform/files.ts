@@ -18,7 +18,7 @@ export function lookAt(path: string): Deno.FileInfo | undefined {
   }
 }
 
-/** For a path that is not essential. On a terminal, merely trying it would stop a program at a prompt. */
+/** Ask before using an optional path, because on a terminal Deno would stop to prompt for it. */
 export function isGranted(name: "read" | "write", path: string): boolean {
   return Deno.permissions.querySync({ name, path }).state === "granted";
 }
@@ -100,7 +100,13 @@ export async function waitForLock(
   return file;
 }
 
-/** Makes a private folder if need be, and locks it. Its wait blocks the thread, so it is for commands. */
+/** Makes a private folder if need be, and locks it. */
+export function lockPrivateFolder(folder: string, patience = LONG_WAIT): Promise<Deno.FsFile> {
+  makePrivateFolder(folder);
+  return waitForLock(folder, patience);
+}
+
+/** As `lockPrivateFolder`, but its wait blocks the thread, so only commands may use it. */
 export function lockFolder(path: string): Deno.FsFile {
   makePrivateFolder(path);
   const folder = Deno.openSync(path);
@@ -111,8 +117,7 @@ export function lockFolder(path: string): Deno.FsFile {
 
 /** Makes a private folder if need be, and does brief work under its lock. */
 export async function underLock<T>(folder: string, work: () => T): Promise<T> {
-  makePrivateFolder(folder);
-  using _ = await waitForLock(folder, BRIEF_WAIT);
+  using _ = await lockPrivateFolder(folder, BRIEF_WAIT);
   return work();
 }
 

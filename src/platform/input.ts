@@ -1,4 +1,4 @@
-/** Bounded reads of what others provide: configuration, keys and streams. @module */
+/** Bounded reads of what others provide: configuration, secret files and streams. @module */
 import { PeppermillError } from "./errors.ts";
 import { lookAt } from "./files.ts";
 import { quote } from "./shell.ts";
@@ -32,6 +32,7 @@ export function readPublic(path: string, most: number): Uint8Array | undefined {
   throw new PeppermillError("invalid_input", `${path} is not a file of up to ${most} bytes.`);
 }
 
+/** Reads a file that must exist. */
 export function required(path: string, read: (path: string) => Uint8Array | undefined): Uint8Array {
   const bytes = read(path);
   if (bytes) return bytes;
@@ -57,6 +58,10 @@ export async function readAll(
     pieces.push(new Uint8Array(piece));
   }
   const whole = new Uint8Array(size);
-  pieces.reduce((at, piece) => (whole.set(piece, at), at + piece.length), 0);
+  let at = 0;
+  for (const piece of pieces) {
+    whole.set(piece, at);
+    at += piece.length;
+  }
   return whole;
 }

@@ -22,7 +22,7 @@ export async function* streamLines(pieces: AsyncIterable<Uint8Array>): AsyncGene
   yield* split();
 }
 
-/** The result gives the lines that each piece completes. Without a piece, the input has ended. */
+/** Gives a function that yields the lines which a piece completes. No piece means the end. */
 function lineSplitter(): (piece?: Uint8Array) => Generator<Lines> {
   const decoder = new TextDecoder("utf-8", { fatal: true });
   let [first, rest] = [1, ""];

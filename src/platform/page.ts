@@ -1,5 +1,21 @@
 import { type Code, explain } from "./errors.ts";
 
+/** Yields a whole listing, page by page. `list` gets the last item of the page before, if any. */
+export async function* allPages<Item>(
+  size: number,
+  list: (last: Item | undefined, limit: number) => Promise<Item[]>,
+): AsyncGenerator<Item[]> {
+  let page: Item[] = [];
+  do yield page = await list(page.at(-1), size); while (page.length === size);
+}
+
+/** Cuts `items` into pages of `size`. The last may be shorter, and none is empty. */
+export function* inPages<Item>(items: Iterable<Item>, size: number): Generator<Item[]> {
+  const page: Item[] = [];
+  for (const item of items) if (page.push(item) === size) yield page.splice(0);
+  if (page.length > 0) yield page;
+}
+
 /** An item of a page that could not be done. */
 export interface Failed {
   id: string;
@@ -30,7 +46,7 @@ export async function forEachItem<Result>(
   return page;
 }
 
-/** Works until `limit` items are done. Failures do not count, or enough would starve the rest for ever. */
+/** Works until `limit` items are done. Failures do not count, or they could fill every page. */
 export async function fillPage<Result>(
   limit: number,
   list: (after: string | undefined, limit: number) => Promise<string[]>,

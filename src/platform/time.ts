@@ -49,7 +49,7 @@ export function pause(duration: number): Promise<void> {
   return new Promise((done) => setTimeout(done, duration));
 }
 
-/** Settles as `pending` does, or else after `patience` with the error that `late` makes. */
+/** Waits for `pending`, and after `patience` rejects with the error that `late` makes. */
 export function within<T>(patience: number, pending: Promise<T>, late: () => Error): Promise<T> {
   return new Promise((resolve, reject) => {
     const timer = setTimeout(() => reject(late()), patience);

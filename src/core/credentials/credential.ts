@@ -5,7 +5,7 @@ import type { KeyReader, KeyTx } from "../keys/key.ts";
 import type { Store } from "../ledger/mutation.ts";
 import type { Scheme } from "./token.ts";
 
-/** In the place of a token's digest, where a restore could not bring one back. No token matches it. */
+/** Stands for the digest of a token that a restore could not bring back. No token matches it. */
 export const NO_TOKEN = "";
 
 /** What a credential allows. */
@@ -32,7 +32,7 @@ export interface Version extends Grant {
 
 /** The latest version. */
 export interface Credential extends Version {
-  /** A small number that is this credential's alone. Rate counts and last use are kept by it. */
+  /** A small number, unique to the credential, that indexes its rate count and its last use. */
   slot: number;
   disabled: boolean;
 }
@@ -56,7 +56,7 @@ export interface CredentialFilter {
   key?: string;
   /** Only those that are not revoked and expire after this. */
   liveAt?: number;
-  /** Leaves out most of those that have another standing. */
+  /** Narrows the search only. The caller must still check the standing of what it gets. */
   only?: Standing;
   expiresBefore?: number;
   /** The last credential ID already seen. */
@@ -71,7 +71,7 @@ export interface Credentials {
   /** The latest versions, up to `limit`, newest first. */
   history(credentialId: string, limit: number): Promise<Version[]>;
   append(versions: Version[]): Promise<void>;
-  /** The open handover that replaces or delivers this credential. */
+  /** The open rollover that replaces or delivers this credential. */
   openRollover(credentialId: string): Promise<string | undefined>;
 }
 

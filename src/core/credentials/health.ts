@@ -24,8 +24,8 @@ export async function gatherEvidence(tx: KeyTx, keyring: KeyReader): Promise<Evi
 }
 
 /**
- * Disabling and not-before are left out: they pass, and hold for a credential and its replacement
- * alike. So does a doubt about the clock, where the `rival` would have expired no later.
+ * Disabling and not-before are ignored, because they are temporary and hold for a credential and its
+ * replacement alike. A doubt about the clock is ignored if the `rival` would have expired no later.
  */
 export function healthOf(evidence: Evidence, credential: Credential, rival?: Credential): Health {
   const { clock, keyring } = evidence;

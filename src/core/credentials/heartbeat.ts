@@ -1,12 +1,12 @@
 /** A resident process writes down the time that it has witnessed, so that commands can rely on it. @module */
 import { explain, type PeppermillError } from "../../platform/errors.ts";
 import type { Witness } from "../ledger/clock.ts";
+import { HEARTBEAT_EVERY } from "./resident_clock.ts";
 import type { Verifier } from "./verify.ts";
-import { HEARTBEAT_EVERY } from "./watch.ts";
 
 export type HeartbeatWriter = (witness: Witness) => void | Promise<unknown>;
 
-/** Beats now, then hourly, and once more when it is disposed of. It never keeps a process alive. */
+/** Writes now, then hourly, and once more when it is disposed of. It never keeps a process alive. */
 export function keepBeating(
   verifier: Verifier,
   write: HeartbeatWriter,

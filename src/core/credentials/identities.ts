@@ -10,17 +10,15 @@ export function registerIdentity(
   caller: Caller,
   subject: string,
 ): Promise<Changed> {
-  const mutation = { caller, operation: "identity.register", request: { subject }, pure: true };
+  const action = "identity.register";
+  const mutation = { caller, operation: action, request: { subject }, pure: true };
   return mutate(store, mutation, async (tx, now) => {
     const [known] = await tx.identities.get([subject]);
     if (!known) await tx.identities.add([subject], now);
     else if (await tx.identities.isListed(subject)) {
       return { result: { subject, state: known.status }, events: [] };
     }
-    return {
-      result: { subject, state: "active" },
-      events: [{ action: "identity.register", subject }],
-    };
+    return { result: { subject, state: "active" }, events: [{ action, subject }] };
   });
 }
 
@@ -36,7 +34,7 @@ export function setIdentityStatus(
   return (status === "disabled" ? end : mutate)(store, mutation, async (tx, now) => {
     const result = { subject, state: status };
     const unchanged = (await requireIdentity(tx, subject)).status === status;
-    // An older copy may not know that the subject was enabled, which its restore would replay.
+    // An older copy records the change anyway, or its restore could replay an enabling over it.
     if (unchanged && tx.state() === "serving") return { result, events: [] };
     await tx.identities.change([subject], status, now);
     return { result, events: [{ action, subject }] };
@@ -53,7 +51,7 @@ export async function requireIdentity(tx: CredentialTx, subject: string): Promis
   );
 }
 
-/** Refuses disabled subjects, and registers new ones. The caller's event stands for that too. */
+/** Refuses disabled subjects, and registers new ones without an audit event of their own. */
 export async function admit(tx: CredentialTx, subjects: string[], now: number): Promise<void> {
   await tx.identities.add(await findNew(tx, subjects), now);
 }

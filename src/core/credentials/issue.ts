@@ -18,7 +18,7 @@ import { DEFAULT_LIFETIME, type Expiry, type GrantRequest } from "./fields.ts";
 import { admit, findNew } from "./identities.ts";
 import { checksum, withoutChecksum } from "./token.ts";
 
-/** What is kept, and replayed, of a new credential. */
+/** The result that is recorded for a new credential, and that a replay gives again. */
 export interface Issued {
   credentialId: string;
   version: number;
@@ -39,18 +39,18 @@ export function issueCredentials(
     { caller, operation: "credential.issue", request: normalize(request) }
   ));
   return store.write(async (tx) => {
-    let tokens: string[] = [];
+    const tokens = new Map<string, string>();
     const done = await applyAll(tx, mutations, async (requests, now) => {
       const drafts = requests.map((request) => draft(grantOf(request, now)));
       const minted = await mint(tx, keyring, "credential.issue", drafts, now);
-      tokens = minted.map(({ token }) => token).reverse();
+      for (const { result, token } of minted) tokens.set(result.credentialId, token);
       return minted;
     });
-    return done.map((one) => ({ ...one, token: one.status === "created" ? tokens.pop()! : null }));
+    return done.map((one) => ({ ...one, token: tokens.get(one.credentialId) ?? null }));
   }, true);
 }
 
-/** Gives a credential a new secret under the active key. The old token stops at once. */
+/** Gives a credential a new secret under the active pepper. The old token stops at once. */
 export async function rotateCredential(
   { store, keyring }: CredentialHome<RolloverTx>,
   caller: Caller,
@@ -100,7 +100,7 @@ export async function checkIssuable(
   await findNew(tx, [subject]);
 }
 
-/** Appends each draft with its token's digest under the active key. */
+/** Appends each draft with its token's digest under the active pepper. */
 export async function mint(
   tx: CredentialTx,
   keyring: KeyReader,

@@ -1,6 +1,6 @@
-/** Revocation never waits for the clock, and needs no key material. @module */
+/** Revocation never waits for the clock, and needs no pepper. @module */
 import type { AuditEvent } from "../ledger/mutation.ts";
-import type { Credential, CredentialTx } from "./credential.ts";
+import type { Credential, CredentialTx, Version } from "./credential.ts";
 
 /** Appends a revoked version of each credential that has none, and returns their events. */
 export async function revoke(
@@ -12,7 +12,12 @@ export async function revoke(
   await tx.credentials.append(active.map((credential) => (
     { ...credential, version: credential.version + 1, state: "revoked", createdAt: now }
   )));
-  return active.map(({ subject, credentialId, keyId }) => (
-    { action: "credential.revoke", subject, credentialId, keyId }
+  return eventsOf("credential.revoke", active);
+}
+
+/** One audit event of this action for each credential. */
+export function eventsOf(action: string, credentials: Version[]): AuditEvent[] {
+  return credentials.map(({ subject, credentialId, keyId }) => (
+    { action, subject, credentialId, keyId }
   ));
 }

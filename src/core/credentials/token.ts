@@ -8,13 +8,13 @@ export type Scheme = "native" | "qinglong" | "imported";
 
 export interface Claim {
   scheme: Scheme;
-  /** The one index entry to read: a credential ID, or `#` and a prefix of an imported key's hash. */
+  /** The one index entry to read: a credential ID, or `#` and a prefix of an imported token's hash. */
   lookupId: string;
   /** What the pepper signs, one byte a character. */
   message: string;
 }
 
-export const SHORTEST_KEY = 20;
+export const SHORTEST_TOKEN = 20;
 export const LONGEST_TOKEN = 512;
 
 /** `pmill_<id>_<secret><checksum>`. 43 digits of base62 hold 256 bits. \w matches fastest. */
@@ -22,6 +22,7 @@ const NATIVE = /^pmill_\w{16}_\w{49}$/;
 const QINGLONG = /^ql3c_([A-Za-z0-9][\w.:-]{0,63})_([\w-]{42}[AEIMQUYcgkosw048])$/;
 const VISIBLE = /^[!-~]+$/;
 
+// Scratch space, so that parsing allocates no buffers. Every use is synchronous.
 const scratch = new Uint8Array(LONGEST_TOKEN);
 const encoder = new TextEncoder();
 const blankHash = sha256.create();
@@ -30,7 +31,7 @@ const hashed = new Uint8Array(32);
 
 /** Reads a token of any form. Undefined if it can be no credential's. */
 export function parseToken(token: string): Claim | undefined {
-  if (token.length < SHORTEST_KEY || token.length > LONGEST_TOKEN) return undefined;
+  if (token.length < SHORTEST_TOKEN || token.length > LONGEST_TOKEN) return undefined;
   if (NATIVE.test(token)) {
     const message = withoutChecksum(token);
     if (!token.endsWith(checksum(message))) return undefined;
@@ -48,7 +49,7 @@ export function parseToken(token: string): Claim | undefined {
   return claimOfHash(hashed.toHex());
 }
 
-/** The claim of an imported key, from its hex SHA-256. */
+/** The claim of an imported token, from its hex SHA-256. */
 export function claimOfHash(sha256: string): Claim {
   const message = `peppermill.imported.v1\0${sha256}`;
   return { scheme: "imported", lookupId: `#${sha256.slice(0, 16)}`, message };

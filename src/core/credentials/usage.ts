@@ -17,44 +17,45 @@ export type UsageWriter = (
   now: number,
 ) => void | Promise<void>;
 
-const [UNUSED, OWED, WRITTEN] = [0, 1, 2];
+/** The state of each slot within the present hour. */
+const [UNUSED, PENDING, WRITTEN] = [0, 1, 2];
 
 /** Notes uses in one byte a credential, and writes them later. It cannot fail a verification. */
 export class UsageRecorder implements AsyncDisposable {
   readonly #write: UsageWriter;
-  readonly #look: () => Promise<unknown>;
+  readonly #readStore: () => Promise<unknown>;
   readonly #onError: (error: PeppermillError) => void;
-  #marks = new Uint8Array(0);
-  #owedPages = new Set<number>();
+  #states = new Uint8Array(0);
+  #pendingPages = new Set<number>();
   #since = -Infinity;
   #lastUse = 0;
   #timer?: ReturnType<typeof setTimeout>;
   #writing = Promise.resolve();
 
-  /** `look` reads the store before each write, which notices a restore in time to `forget`. */
+  /** `readStore` runs before each write, so that a restore is noticed in time to `forget`. */
   constructor(
     write: UsageWriter,
-    look: () => Promise<unknown>,
+    readStore: () => Promise<unknown>,
     onError: (error: PeppermillError) => void,
   ) {
-    this.#look = look;
+    this.#readStore = readStore;
     this.#write = write;
     this.#onError = onError;
   }
 
   note(slot: number, now: number): void {
     if (Math.abs(now - this.#since) > PRECISION) this.#startPeriod(now);
-    if (slot >= this.#marks.length) this.#grow(slot);
-    if (this.#marks[slot] !== UNUSED) return;
-    this.#marks[slot] = OWED;
+    if (slot >= this.#states.length) this.#grow(slot);
+    if (this.#states[slot] !== UNUSED) return;
+    this.#states[slot] = PENDING;
     this.#lastUse = now;
-    this.#owedPages.add(Math.floor(slot / PAGE_SLOTS));
+    this.#pendingPages.add(Math.floor(slot / PAGE_SLOTS));
     this.#timer ??= setTimeout(() => this.#flush(), DELAY);
   }
 
   /** Drops the uses that are not written yet. */
   forget(): void {
-    this.#marks.fill(UNUSED);
+    this.#states.fill(UNUSED);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -63,31 +64,33 @@ export class UsageRecorder implements AsyncDisposable {
 
   /** One write at a time, however slow the store is. */
   #flush(): Promise<void> {
-    return this.#writing = this.#writing.then(() => this.#writeOwed());
+    return this.#writing = this.#writing.then(() => this.#writePending());
   }
 
-  async #writeOwed(): Promise<void> {
+  async #writePending(): Promise<void> {
     clearTimeout(this.#timer);
-    const pages = this.#owedPages;
-    [this.#timer, this.#owedPages] = [undefined, new Set()];
+    const pages = this.#pendingPages;
+    this.#timer = undefined;
+    this.#pendingPages = new Set();
     try {
       // A time from a clock that has not been set would erase a true one.
       if (pages.size === 0 || this.#lastUse < EARLIEST) return this.forget();
-      await this.#look();
-      await this.#write(this.#owed(pages), this.#lastUse);
+      await this.#readStore();
+      await this.#write(this.#takePending(pages), this.#lastUse);
     } catch (error) {
       // The next use of each credential tries again.
       this.forget();
-      this.#owedPages.clear();
+      this.#pendingPages.clear();
       this.#onError(explain(error));
     }
   }
 
-  *#owed(pages: Set<number>): Generator<[number, number[]]> {
+  *#takePending(pages: Set<number>): Generator<[number, number[]]> {
     for (const page of pages) {
-      const marks = this.#marks.subarray(page * PAGE_SLOTS, (page + 1) * PAGE_SLOTS);
+      const states = this.#states.subarray(page * PAGE_SLOTS, (page + 1) * PAGE_SLOTS);
       const offsets: number[] = [];
-      for (let at = -1; (at = marks.indexOf(OWED, at + 1)) >= 0; marks[at] = WRITTEN) {
+      for (let at = states.indexOf(PENDING); at >= 0; at = states.indexOf(PENDING, at + 1)) {
+        states[at] = WRITTEN;
         offsets.push(at);
       }
       yield [page, offsets];
@@ -96,11 +99,11 @@ export class UsageRecorder implements AsyncDisposable {
 
   #startPeriod(now: number): void {
     this.#since = now;
-    this.#marks.forEach((mark, slot, marks) => marks[slot] = mark === OWED ? OWED : UNUSED);
+    this.#states.forEach((state, slot, all) => all[slot] = state === PENDING ? PENDING : UNUSED);
   }
 
   #grow(slot: number): void {
     const size = Math.ceil(slot * 1.1 / PAGE_SLOTS + 1) * PAGE_SLOTS;
-    this.#marks = new Uint8Array(this.#marks.buffer.transferToFixedLength(size));
+    this.#states = new Uint8Array(this.#states.buffer.transferToFixedLength(size));
   }
 }

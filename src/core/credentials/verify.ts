@@ -1,13 +1,13 @@
 /**
  * Group verification. Requests that arrive in one turn of the event loop share one snapshot and one
- * read of each key file. Both are taken after the last of them arrived, so no answer is stale, and
- * no key is kept for the next group.
+ * read of each pepper file. Both are taken after the last of them arrived, so no answer is stale, and
+ * no pepper is kept for the next group.
  * @module
  */
 import { explain, PeppermillError } from "../../platform/errors.ts";
 import { formatInstant, formatOptional, NEVER } from "../../platform/time.ts";
-import type { Key, KeyReader } from "../keys/key.ts";
-import { Pepper } from "../keys/pepper.ts";
+import { activeOf, type Key, type KeyReader } from "../keys/key.ts";
+import { Pepper, readMaterial } from "../keys/pepper.ts";
 import {
   type Clock,
   clockLost,
@@ -18,18 +18,20 @@ import {
   type Witness,
 } from "../ledger/clock.ts";
 import { type Credential, type Standing, standing } from "./credential.ts";
+import { type Reading, ResidentClock } from "./resident_clock.ts";
 import { type Claim, parseToken } from "./token.ts";
-import { type Reading, Watch } from "./watch.ts";
 
 /** What verification reads of a credential. `scopes` are separated by spaces. */
 export type Found = Omit<Credential, "name" | "scopes"> & { scopes: string };
+
+type CatalogEntry = Pick<Key, "keyId" | "state" | "digest">;
 
 export interface Snapshot extends Reading {
   /** Differs after each restore of the database. */
   restored: number;
   /** All but the destroyed ones. */
-  keys: Pick<Key, "keyId" | "state" | "digest">[];
-  /** One for each locator, in order. */
+  keys: CatalogEntry[];
+  /** One for each lookup ID, in order. */
   found: (Found | undefined)[];
 }
 
@@ -58,10 +60,10 @@ type Later = (work: () => void) => void;
 /** Bounds the time and memory that one group takes. */
 const LARGEST_GROUP = 1024;
 
-/** One is judged while the next are fetched. Requests that arrive meanwhile form a larger one. */
+/** One group is judged while the next are fetched. Requests beyond those wait, as a larger group. */
 export const GROUPS_AT_ONCE = 3;
 
-/** Behind a store that is slow to answer, more than this many are refused at once. */
+/** When the store is slow and this many requests are waiting, further ones are refused at once. */
 const MOST_WAITING = 4096;
 
 const OVERRUN: Verdict = {
@@ -74,95 +76,95 @@ export class Verifier {
   onRestore?: () => void;
   readonly #lookup: Lookup;
   readonly #keyring: KeyReader;
-  readonly #flushLater: () => void;
-  readonly #watch = new Watch();
+  readonly #scheduleGroup: () => void;
+  readonly #clock = new ResidentClock();
   #restored?: number;
-  /** What the last group that met damage asked for. The gate is not ready until that can be read. */
+  /** The lookup IDs of the last group that met damage. The gate is ready once they can be read. */
   #unreadable: string[] = [];
   #waiting: Waiting[] = [];
   #underWay = 0;
 
-  /** `later` closes a group. A command has one token, and need not load the runtime's timers for it. */
+  /** `later` decides when a group closes. A command passes its own, to save loading the timers. */
   constructor(lookup: Lookup, keyring: KeyReader, later: Later = setImmediate) {
     this.#lookup = lookup;
     this.#keyring = keyring;
-    this.#flushLater = () => later(this.#flush);
+    this.#scheduleGroup = () => later(this.#verifyGroup);
   }
 
-  /** Calls `answer` once. It must not throw. */
+  /** Calls `answer` once, which must not throw. */
   submit(token: string | undefined, answer: (verdict: Verdict) => void): void {
     if (!token) return answer({ outcome: "missing" });
     const claim = parseToken(token);
     if (!claim) return answer({ outcome: "malformed" });
     if (this.#underWay > 0 && this.#waiting.length >= MOST_WAITING) return answer(OVERRUN);
-    if (this.#waiting.push({ claim, answer }) === 1) this.#flushLater();
+    if (this.#waiting.push({ claim, answer }) === 1) this.#scheduleGroup();
   }
 
   verify(token: string | undefined): Promise<Verdict> {
     return new Promise((resolve) => this.submit(token, resolve));
   }
 
-  /** Throws unless the store, the clock and the active key can be trusted. */
+  /** Throws unless the store, the clock and the active pepper can be trusted. */
   async checkReady(): Promise<void> {
     const snapshot = await this.#lookup(this.#unreadable);
     this.#unreadable = [];
-    const active = snapshot.keys.find(({ state }) => state === "active");
-    if (!active) {
-      throw new PeppermillError("not_initialized", "No key is active.", "Run `peppermill init`.");
-    }
-    Pepper.open(this.#keyring, active)[Symbol.dispose]();
+    readMaterial(this.#keyring, activeOf(snapshot.keys)).fill(0);
     if (clockLost(snapshot.now, snapshot.lastEventAt)) throw lostClock(snapshot);
   }
 
   /** Reads the store, and gives the time that is witnessed now, if the store keeps a record of it. */
   async witness(): Promise<Witness | undefined> {
     const snapshot = await this.#lookup([]);
-    const { witness } = this.#notice(snapshot);
+    const { witness } = this.#observe(snapshot);
     return snapshot.stored && witness;
   }
 
-  #notice(snapshot: Snapshot): Clock {
-    if (snapshot.restored !== (this.#restored ??= snapshot.restored)) {
+  /** Reports a restore that the snapshot shows, and gives its clock. */
+  #observe(snapshot: Snapshot): Clock {
+    this.#restored ??= snapshot.restored;
+    if (snapshot.restored !== this.#restored) {
       this.#restored = snapshot.restored;
       this.onRestore?.();
     }
-    return this.#watch.clockOf(snapshot);
+    return this.#clock.clockOf(snapshot);
   }
 
-  readonly #flush = async (): Promise<void> => {
+  readonly #verifyGroup = async (): Promise<void> => {
     if (this.#underWay === GROUPS_AT_ONCE || this.#waiting.length === 0) return;
     this.#underWay++;
     const group = this.#waiting.splice(0, LARGEST_GROUP);
-    if (this.#waiting.length > 0) this.#flushLater();
+    if (this.#waiting.length > 0) this.#scheduleGroup();
     let verdicts: Verdict[];
     const lookupIds = group.map(({ claim }) => claim.lookupId);
     try {
       const snapshot = await this.#lookup(lookupIds);
-      const [clock, { found, keys }] = [this.#notice(snapshot), snapshot];
+      const clock = this.#observe(snapshot);
+      const { found, keys } = snapshot;
       using peppers = new Peppers(this.#keyring);
       verdicts = group.map(({ claim }, i) => judge(claim, found[i], keys, clock, peppers));
     } catch (thrown) {
       const error = explain(thrown);
-      // A locator is a slice of its token, and would keep all of it in memory.
+      // The lookup IDs are copied, because a slice of a token would keep the whole token in memory.
       if (error.code === "store_damaged") this.#unreadable = structuredClone(lookupIds);
       verdicts = group.map(() => ({ outcome: "unavailable", error }));
     }
-    if (this.#underWay-- === GROUPS_AT_ONCE && this.#waiting.length > 0) this.#flushLater();
+    const wasFull = this.#underWay-- === GROUPS_AT_ONCE;
+    if (wasFull && this.#waiting.length > 0) this.#scheduleGroup();
     group.forEach(({ answer }, i) => answer(verdicts[i]));
   };
 }
 
-/** Exactly the key that the credential names is used: never another, and never the active one. */
+/** Exactly the pepper that the credential names is used: never another, and never the active one. */
 function judge(
   claim: Claim,
   credential: Found | undefined,
-  keys: Snapshot["keys"],
+  keys: CatalogEntry[],
   clock: Clock,
   peppers: Peppers,
 ): Verdict {
   if (credential?.scheme !== claim.scheme) return { outcome: "unknown" };
   const key = keys.find(({ keyId }) => keyId === credential.keyId);
-  // A key is destroyed only after the last of its credentials has ended.
+  // A pepper is destroyed only after the last of its credentials has ended.
   if (!key || key.state === "destroying") {
     return { outcome: credential.state === "active" ? "expired" : "revoked", credential };
   }
@@ -171,6 +173,7 @@ function judge(
   if (!pepper.matches(claim.message, credential.digest)) {
     return { outcome: "wrong_secret", credential };
   }
+  // The verdict must be the same at the earliest and at the latest time that it can be now.
   const state = standing(credential, timeOf(clock));
   if (state !== standing(credential, earliestTime(clock))) {
     return { outcome: "unavailable", credential, error: unwitnessed(clock) };
@@ -182,34 +185,29 @@ function judge(
   return { outcome: "valid", credential, at: clock.now };
 }
 
-/** The keys that one group has opened. Disposing of it wipes them. */
+/** The peppers that one group has opened, or failed to open. Disposing of it wipes them. */
 class Peppers implements Disposable {
   readonly #keyring: KeyReader;
-  readonly #opened = new Map<object, Pepper | PeppermillError>();
+  readonly #opened = new Map<CatalogEntry, Pepper | PeppermillError>();
 
   constructor(keyring: KeyReader) {
     this.#keyring = keyring;
   }
 
-  open(key: Snapshot["keys"][number]): Pepper | PeppermillError {
+  open(key: CatalogEntry): Pepper | PeppermillError {
     let pepper = this.#opened.get(key);
     if (!pepper) this.#opened.set(key, pepper = this.#read(key));
     return pepper;
   }
 
-  #read(key: Snapshot["keys"][number]): Pepper | PeppermillError {
-    if (key.state !== "active" && key.state !== "retired") {
-      return new PeppermillError(
-        "key_unavailable",
-        `Key ${key.keyId} is ${key.state}.`,
-        `Run \`peppermill key bind ${key.keyId}\`.`,
-      );
-    }
+  #read(key: CatalogEntry): Pepper | PeppermillError {
     try {
-      return Pepper.open(this.#keyring, key);
+      if (key.state === "active" || key.state === "retired") return Pepper.open(this.#keyring, key);
     } catch (error) {
       return explain(error);
     }
+    const hint = `Run \`peppermill key bind ${key.keyId}\`.`;
+    return new PeppermillError("key_unavailable", `Pepper ${key.keyId} is ${key.state}.`, hint);
   }
 
   [Symbol.dispose](): void {
@@ -250,13 +248,8 @@ export interface Principal {
 }
 
 export function principalOf(found: Found): Principal {
-  const { credentialId, subject, scopes, keyId, version, expiresAt } = found;
-  return {
-    credentialId,
-    subject,
-    scopes: listScopes(scopes),
-    keyId,
-    version,
-    expiresAt: formatOptional(expiresAt),
-  };
+  const { credentialId, subject, keyId, version } = found;
+  const scopes = listScopes(found.scopes);
+  const expiresAt = formatOptional(found.expiresAt);
+  return { credentialId, subject, scopes, keyId, version, expiresAt };
 }

@@ -3,6 +3,7 @@
  * not lose. The database can always make it anew, so a writer that fails to append loses nothing.
  * @module
  */
+import { allPages } from "../../platform/page.ts";
 import type { AuditLog } from "../ledger/audit.ts";
 import type { Ledger } from "../ledger/mutation.ts";
 
@@ -35,7 +36,7 @@ export interface Detail {
   role?: string;
   /** Of a pepper that became active: the catalog's digest, which is public. */
   digest?: string;
-  /** Of a revoked key that was imported, so that importing it again cannot revive it. */
+  /** With its lookup ID in `locator`, this keeps a revoked token from being imported again. */
   scheme?: "imported" | "qinglong";
   locator?: string;
   /** Names one export. */
@@ -65,7 +66,7 @@ const TOPICS = {
   "rollover.recall": step,
   "rollover.complete": step,
   "rollover.abort": step,
-  "key.activate": ({ keyId }: About) => `key ${keyId}`,
+  "key.activate": ({ keyId }: About) => `pepper ${keyId}`,
   "binding.grant": binding,
   "binding.revoke": binding,
   "database.move": move,
@@ -98,17 +99,12 @@ export function nameOf({ seq, at, mutationId }: Position): string {
   return `${seq} ${at} ${mutationId}`;
 }
 
-const PAGE = 5000;
-
-export async function* pagesAfter(
+/** The entries after the event `seq`, a page at a time. */
+export function pagesAfter(
   seq: number,
   fetch: EndingsTx["endings"]["after"],
 ): AsyncGenerator<Entry[]> {
-  for (let full = true; full;) {
-    const page = await fetch(seq, PAGE);
-    yield page;
-    [full, seq] = [page.length === PAGE, page.at(-1)?.seq ?? seq];
-  }
+  return allPages<Entry>(5000, (last, limit) => fetch(last?.seq ?? seq, limit));
 }
 
 /** The database's side of the journal. */
@@ -125,7 +121,7 @@ export interface EndingsTx extends Ledger, AuditLog {
     last(): Promise<Position & { action: Action } | undefined>;
     /** Whether the audit log has that very event. */
     holds(position: Position): Promise<boolean>;
-    /** The next audit event gets a number that no lost event up to `seq` can have had. */
+    /** Lost events may have had numbers up to `beyond`, so the next event's number is far past it. */
     setState(state: "serving" | "rewound" | "moved", beyond?: number): Promise<void>;
   };
 }
@@ -143,7 +139,7 @@ export interface Contents {
   damaged: boolean;
 }
 
-/** The last entry that the database had, and whether it reached the journal. */
+/** The note names the last entry that the database had. `kept` says if it reached the journal. */
 export interface Note extends Position {
   home: string;
   kept: boolean;

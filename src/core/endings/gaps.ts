@@ -28,13 +28,14 @@ export async function unknownPeriods(
   if (!journal) return [since(asOf)];
 
   const tail = journal.entries.at(-1);
+  // A note that names a later entry than the journal's last shows a gap at the journal's end.
   const behind = note && note.seq > (tail?.seq ?? 0) ? [{ from: tail?.at, until: note }] : [];
   const periods: Period[] = [];
   for (const { from, until } of [...journal.gaps, ...behind]) {
     if (!until || !await tx.endings.holds(until)) periods.push(since(from, until?.at));
   }
 
-  // An earlier restore went on without a period, so the journal that it wrote lacks that too.
+  // An earlier restore accepted a gap, so the journal that it wrote has that gap too.
   for (const { at, detail } of lacking) {
     for (const { from, until } of detail?.unknownPeriods ?? []) {
       const end = until ? Date.parse(until) : at;
@@ -42,6 +43,7 @@ export async function unknownPeriods(
     }
   }
 
+  // A job that could write neither the journal nor the note has said so in the audit log.
   const action = "endings.unreachable";
   const unreachable = lacking.findLast((entry) => entry.action === action) ??
     await lastEvent(tx, action);

@@ -25,45 +25,41 @@ export async function shut(store: Store<EndingsTx>, caller: Caller, head: number
   return move;
 }
 
-/** The way back, after an import that failed. */
+/** Opens the home again, unless a cluster's journal shows that its export was imported. */
 export function cancelMove(
   store: Store<EndingsTx>,
   folder: EndingsFolder,
   caller: Caller,
 ): Promise<Done<{ move: string | null }>> {
   const action = "database.move_cancel";
-  return end<EndingsTx, { move: string | null }>(
-    store,
-    { caller, operation: action, request: {} },
-    async (tx) => {
-      if (tx.state() !== "moved") return { result: { move: null }, events: [] };
-      const move = await lastMove(tx);
-      const cluster = folder.homes().find((home) =>
-        folder.read(home)?.entries.some((one) =>
-          one.action === "edge.import" && one.detail?.move === move
-        )
+  const mutation = { caller, operation: action, request: {} };
+  return end<EndingsTx, { move: string | null }>(store, mutation, async (tx) => {
+    if (tx.state() !== "moved") return { result: { move: null }, events: [] };
+    const move = await lastMove(tx);
+    const cluster = folder.homes().find((home) =>
+      folder.read(home)?.entries.some((one) =>
+        one.action === "edge.import" && one.detail?.move === move
+      )
+    );
+    if (cluster) {
+      throw new PeppermillError(
+        "wrong_state",
+        "A cluster has imported this home, and what it has revoked since would work again here.",
+        `Use the cluster. Only if it is gone for good, delete ${folder.path}/${cluster} and run this again.`,
       );
-      if (cluster) {
-        throw new PeppermillError(
-          "wrong_state",
-          "A cluster has imported this home, and what it has revoked since would work again here.",
-          `Use the cluster. Only if it is gone for good, delete ${folder.path}/${cluster} and run this again.`,
-        );
-      }
-      await tx.endings.setState("serving");
-      return { result: { move }, events: [{ action, detail: { move } }] };
-    },
-  );
+    }
+    await tx.endings.setState("serving");
+    return { result: { move }, events: [{ action, detail: { move } }] };
+  });
 }
 
 /** Refuses an export whose home has been taken back since, as far as this machine can tell. */
 export function requireStillMoved(folder: EndingsFolder, move: string): void {
   const last = folder.read(move.split("/")[0])?.entries
     .findLast(({ action }) => action.startsWith(MOVE));
-  // IDs sort by time. A later move than the journal knows is one whose entry could not be written.
-  if (!last || (last.action === MOVE ? last.detail!.move! <= move : last.detail!.move! < move)) {
-    return;
-  }
+  // Names sort by time. A later move than the journal knows is one whose entry could not be written.
+  if (!last || move > last.detail!.move!) return;
+  if (last.action === MOVE && move === last.detail!.move) return;
   throw new PeppermillError(
     "conflict",
     "The home that made this export has been taken back since, and may have changed.",

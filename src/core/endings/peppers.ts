@@ -1,7 +1,7 @@
 /** Comparing a database that is being restored with the peppers on disk. @module */
 import { PeppermillError } from "../../platform/errors.ts";
 import { inspect, keysOnDisk, putCopies } from "../keys/copies.ts";
-import { type Copies, findKey, type Key, type KeyTx } from "../keys/key.ts";
+import { activateAfter, type Copies, findKey, type KeyTx } from "../keys/key.ts";
 import { readMaterial } from "../keys/pepper.ts";
 import { goodCopy, hasMaterial } from "../keys/restore.ts";
 import type { Entry } from "./entry.ts";
@@ -13,25 +13,18 @@ export async function reactivate(
   entry: Entry,
   now: number,
 ): Promise<boolean> {
-  const [keyId, digest] = [entry.keyId!, entry.detail?.digest ?? null];
+  const key = { keyId: entry.keyId!, digest: entry.detail?.digest ?? null };
+  const { keyId } = key;
   const known = await tx.keys.get(keyId);
-  const from = goodCopy(copies, { keyId, digest } as Key);
+  const from = goodCopy(copies, key);
   if (!from || (known && known.state !== "staged")) return false;
-  const proofs = putCopies(copies, keyId, readMaterial(copies[from], { keyId, digest }));
+  const proofs = putCopies(copies, keyId, readMaterial(copies[from], key));
   if (!known) await tx.keys.add({ keyId, state: "staged", ...proofs, createdAt: now });
-  const previous = await findKey(tx, "active");
-  const generation = (previous?.generation ?? 0) + 1;
-  await tx.keys.activate({
-    generation,
-    keyId,
-    previousKeyId: previous?.keyId ?? null,
-    ...proofs,
-    at: now,
-  });
+  await activateAfter(tx, await findKey(tx, "active"), { keyId, ...proofs, at: now });
   return true;
 }
 
-export interface Peppers {
+export interface PepperMismatch {
   /** In the database, and not in the keyring. */
   missingKeys: string[];
   /** On disk, and not in the database. */
@@ -43,7 +36,7 @@ export async function comparePeppers(
   copies: Copies,
   tx: KeyTx,
   withoutKeys: boolean,
-): Promise<Peppers> {
+): Promise<PepperMismatch> {
   const keys = (await tx.keys.list()).filter(hasMaterial);
   for (const key of keys) {
     const { fault } = inspect(copies.keyring, key);
@@ -52,10 +45,10 @@ export async function comparePeppers(
   if (keys.length > 0 && !keys.some((key) => goodCopy(copies, key)) && !withoutKeys) {
     throw new PeppermillError(
       "key_unavailable",
-      `None of this database's keys (${keys.map(({ keyId }) => keyId).join(", ")}) is in ` +
+      `None of this database's peppers (${keys.map(({ keyId }) => keyId).join(", ")}) is in ` +
         `${copies.keyring.path} or ${copies.backup.path}, so none of its tokens would verify.`,
-      "Put the key backup in place, restore again, then run `peppermill key restore`. " +
-        "If the keys are gone for good, add `--without-keys`.",
+      "Put the pepper backup in place, restore again, then run `peppermill key restore`. " +
+        "If the peppers are gone for good, add `--without-keys`.",
     );
   }
   return {

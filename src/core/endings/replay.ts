@@ -1,4 +1,5 @@
 /** Bringing a restored database up to the journal. It ends tokens, and never makes one work. @module */
+import { allPages, inPages } from "../../platform/page.ts";
 import { type Credential, NO_TOKEN, type Version } from "../credentials/credential.ts";
 import { revoke } from "../credentials/revoke.ts";
 import type { ImportTx } from "../import/ports.ts";
@@ -21,13 +22,19 @@ const STEPS = {
   "rollover.abort": "aborted",
 } as const;
 
+/** An entry, with the fields that its action always has. */
+type EntryOf<A extends Action> =
+  & Entry
+  & (A extends "credential.revoke_all" ? unknown : { subject: string })
+  & (A extends "credential.revoke_all" | `identity.${string}` ? unknown : { credentialId: string });
+
 interface Job {
   tx: ReplayTx;
   now: number;
   /** The pepper that new rows name. */
   keyId: string;
   /** The entries of these actions. */
-  of(...actions: Action[]): Entry[];
+  of<A extends Action>(...actions: A[]): EntryOf<A>[];
 }
 
 /** Returns the holders who need a new token, and the events of what it revoked beyond the entries. */
@@ -36,7 +43,8 @@ export async function replay(
   entries: Entry[],
   now: number,
 ): Promise<{ holders: Holder[]; events: AuditEvent[] }> {
-  const of = (...actions: Action[]) => entries.filter(({ action }) => actions.includes(action));
+  const of = <A extends Action>(...actions: A[]) =>
+    entries.filter(({ action }) => actions.includes(action as A)) as EntryOf<A>[];
   const key = await findKey(tx, "active") ?? (await tx.keys.list(true)).at(0);
   // A dump from before the first pepper holds no credential, and can take none.
   if (!key) return { holders: [], events: [] };
@@ -51,57 +59,53 @@ export async function replay(
 
 async function replayIdentities({ tx, now, of }: Job): Promise<void> {
   for (const [action, status] of [["disable", "disabled"], ["enable", "active"]] as const) {
-    for (const page of pages(of(`identity.${action}`))) {
-      const subjects = page.map(({ subject }) => subject!);
+    for (const page of inPages(of(`identity.${action}`), PAGE)) {
+      const subjects = page.map(({ subject }) => subject);
       await register(tx, subjects, now);
       await tx.identities.change(subjects, status, now);
     }
   }
 }
 
-/** An imported key that the database never saw gets a revoked row, or the next import would revive it. */
 async function replayRevocations(job: Job): Promise<AuditEvent[]> {
   const { tx, now } = job;
   const events: AuditEvent[] = [];
-  for (const page of pages(job.of("credential.revoke"))) {
-    const located = await tx.imports.findByLookupId(
-      page.flatMap(({ detail }) => detail?.locator ?? []),
-    );
-    const known = await tx.credentials.get([...page, ...located].map((one) => one.credentialId!));
-    // Two histories can each have imported one key, under IDs of their own.
-    const named = new Set(page.map(({ credentialId }) => credentialId));
+  for (const page of inPages(job.of("credential.revoke"), PAGE)) {
+    // Two histories can each have imported one token, under credential IDs of their own.
+    const lookupIds = page.flatMap(({ detail }) => detail?.locator ?? []);
+    const imported = await tx.imports.findByLookupId(lookupIds);
+    const known = await tx.credentials.get([...page, ...imported].map((one) => one.credentialId));
+    const named = new Set<string | undefined>(page.map(({ credentialId }) => credentialId));
     events.push(...(await revoke(tx, known, now)).filter((one) => !named.has(one.credentialId)));
-    const seen = new Set([
-      ...known.map((one) => one.credentialId),
-      ...located.map((l) => l.lookupId),
-    ]);
+
+    // An imported token that the database never saw gets a revoked row, or an import would revive it.
+    const knownIds = new Set(known.map(({ credentialId }) => credentialId));
+    const knownLookupIds = new Set<string | undefined>(imported.map(({ lookupId }) => lookupId));
     const unseen = page.filter(({ credentialId, detail }) =>
-      detail?.scheme && !seen.has(credentialId!) && !seen.has(detail.locator!)
+      detail?.scheme && !knownIds.has(credentialId) && !knownLookupIds.has(detail.locator)
     );
     await addRows(job, unseen.map((entry) => revokedRow(job, entry)));
     await tx.imports.addLookupIds(
       unseen.flatMap(({ credentialId, detail }) =>
-        detail!.locator ? { lookupId: detail!.locator, credentialId: credentialId! } : []
+        detail?.locator ? { lookupId: detail.locator, credentialId } : []
       ),
     );
   }
   return events;
 }
 
-/** After a restore of an older backup, the database that revoked them all may not have held them all. */
+/** A bulk revocation runs again, because this backup may hold credentials that it never saw. */
 async function replayBulkRevocations({ tx, now, of }: Job): Promise<AuditEvent[]> {
   const events: AuditEvent[] = [];
   for (const { subject, keyId: key } of of("credential.revoke_all")) {
-    for (let after: string | undefined, full = true; full;) {
-      const page = await tx.credentials.list({ subject, key, liveAt: -1, after, limit: PAGE });
-      events.push(...await revoke(tx, page, now));
-      [after, full] = [page.at(-1)?.credentialId, page.length === PAGE];
-    }
+    const list = (last: Credential | undefined, limit: number) =>
+      tx.credentials.list({ subject, key, liveAt: -1, after: last?.credentialId, limit });
+    for await (const page of allPages(PAGE, list)) events.push(...await revoke(tx, page, now));
   }
   return events;
 }
 
-/** Otherwise a rollover that went on after the backup would be taken for one that broke off. */
+/** Advances each rollover that went on after the backup, which would otherwise look interrupted. */
 async function replaySteps({ tx, now, of }: Job): Promise<void> {
   const rank = (state: string) => [...OPEN_STATES, state].indexOf(state);
   for (const { action, detail } of of(...Object.keys(STEPS) as Action[])) {
@@ -118,7 +122,7 @@ async function replaySteps({ tx, now, of }: Job): Promise<void> {
 }
 
 /**
- * A credential that was handed over after the backup is lost. Where its predecessor has ended, it is
+ * A credential that a rollover made after the backup is lost. Where its predecessor has ended, it is
  * made again with the same grant and no token, so that one rotation brings its holder back.
  */
 async function replayStarts(job: Job): Promise<Holder[]> {
@@ -129,7 +133,7 @@ async function replayStarts(job: Job): Promise<Holder[]> {
   const ancestors = new Map<string | undefined, Credential | undefined>();
   const holders: Holder[] = [];
   for (const entry of of("rollover.start")) {
-    const [subject, credentialId] = [entry.subject!, entry.credentialId!];
+    const { subject, credentialId } = entry;
     if (await get(credentialId)) continue;
     const { predecessorId } = entry.detail!;
     const ancestor = ancestors.has(predecessorId)
@@ -144,7 +148,7 @@ async function replayStarts(job: Job): Promise<Holder[]> {
       continue;
     }
     if (isCurrent) holders.push({ subject, credentialId: ancestor?.credentialId ?? null });
-    // A delivery replaces only a token that it knows to have ended.
+    // The Worker still has the lost token, and a delivery replaces only one that it knows has ended.
     if (subject.startsWith("worker:")) await addRows(job, [revokedRow(job, entry)]);
   }
   return holders;
@@ -153,15 +157,15 @@ async function replayStarts(job: Job): Promise<Holder[]> {
 /** The old token is in the backup and the new one is not, so the credential is left with neither. */
 async function replayRotations(job: Job): Promise<Holder[]> {
   const holders: Holder[] = [];
-  for (const page of pages(job.of("credential.rotate"))) {
-    const found = await job.tx.credentials.get(page.map(({ credentialId }) => credentialId!));
+  for (const page of inPages(job.of("credential.rotate"), PAGE)) {
+    const found = await job.tx.credentials.get(page.map(({ credentialId }) => credentialId));
     const known = new Map(found.map((credential) => [credential.credentialId, credential]));
     const stale = found.filter(({ state, digest }) => state === "active" && digest !== NO_TOKEN);
     await job.tx.credentials.append(stale.map((credential) => withoutToken(job, credential)));
     for (const { subject, credentialId } of page) {
-      const credential = known.get(credentialId!);
+      const credential = known.get(credentialId);
       if (credential?.state === "revoked") continue;
-      holders.push({ subject: subject!, credentialId: credential?.credentialId ?? null });
+      holders.push({ subject, credentialId: credential?.credentialId ?? null });
     }
   }
   return holders;
@@ -177,13 +181,13 @@ function withoutToken({ keyId, now }: Job, credential: Credential): Version {
   };
 }
 
-function revokedRow({ keyId, now }: Job, { credentialId, subject, detail }: Entry): Version {
+function revokedRow({ keyId, now }: Job, entry: EntryOf<"credential.revoke">): Version {
   return {
-    credentialId: credentialId!,
+    credentialId: entry.credentialId,
     version: 1,
     state: "revoked",
-    scheme: detail?.scheme ?? "native",
-    subject: subject!,
+    scheme: entry.detail?.scheme ?? "native",
+    subject: entry.subject,
     keyId,
     digest: NO_TOKEN,
     scopes: [],
@@ -204,8 +208,4 @@ async function register(tx: ReplayTx, subjects: string[], now: number): Promise<
   const unknown = new Set(subjects);
   for (const { subject } of await tx.identities.get([...unknown])) unknown.delete(subject);
   await tx.identities.add([...unknown], now);
-}
-
-export function* pages<T>(items: T[]): Generator<T[]> {
-  for (let start = 0; start < items.length; start += PAGE) yield items.slice(start, start + PAGE);
 }

@@ -1,7 +1,8 @@
 /** The one transaction after which a restored database may answer again. @module */
 import { PeppermillError } from "../../platform/errors.ts";
+import { inPages } from "../../platform/page.ts";
 import { formatOptional } from "../../platform/time.ts";
-import { settleSome } from "../import/unfinished.ts";
+import { finishWhile } from "../import/unfinished.ts";
 import type { Copies } from "../keys/key.ts";
 import { lastEvent } from "../ledger/audit.ts";
 import {
@@ -24,8 +25,8 @@ import {
 } from "./entry.ts";
 import { gapRefusal, unknownPeriods } from "./gaps.ts";
 import { type Holder, newTokenLine } from "./holder.ts";
-import { comparePeppers, type Peppers, reactivate } from "./peppers.ts";
-import { pages, replay, type ReplayTx } from "./replay.ts";
+import { comparePeppers, type PepperMismatch, reactivate } from "./peppers.ts";
+import { replay, type ReplayTx } from "./replay.ts";
 
 export interface RestoreHome extends Copies {
   store: Store<ReplayTx>;
@@ -41,7 +42,7 @@ export interface RestoreRequest {
   fromFormat1?: boolean;
 }
 
-export interface Restored extends Peppers {
+export interface Restored extends PepperMismatch {
   /** The time of the last change that the database knew. */
   asOf: string | null;
   /** How many entries of the journal it lacked. */
@@ -68,8 +69,10 @@ export async function restore(
     const result = await bringUpToDate(home, tx, request, now, audit);
     return { result, events: [{ action: RESTORE, detail: { ...result, backup: request.backup } }] };
   });
-  // A dump can hold the mutation of an earlier restore, whose replay has then restored nothing.
-  if (done.status === "created" || await home.store.read(isOpen)) return done;
+  // A dump can hold an earlier restore with this mutation ID, and replaying that restores nothing.
+  if (done.status === "created") return done;
+  const state = await home.store.read((tx) => Promise.resolve(tx.state()));
+  if (state === "serving" || state === "moved") return done;
   throw new PeppermillError(
     "mutation_conflict",
     `Mutation ${done.mutationId} was used for an earlier restore.`,
@@ -85,7 +88,8 @@ async function bringUpToDate(
   audit: Audit,
 ): Promise<Restored> {
   const name = await tx.endings.home() ?? "";
-  const [journal, anyNote] = [home.endings.read(name), home.endings.readNote()];
+  const journal = home.endings.read(name);
+  const anyNote = home.endings.readNote();
   const note = anyNote?.home === name ? anyNote : undefined;
   const lacking = await findLacking(tx, journal?.entries ?? []);
   const asOf = await lastKnownTime(tx);
@@ -111,7 +115,7 @@ async function bringUpToDate(
   // The audit log gets every entry, so that it can make the journal anew and lose nothing.
   const lastUsed = Math.max(journal?.entries.at(-1)?.seq ?? 0, note?.seq ?? 0);
   await tx.endings.setState(moved ? "moved" : "serving", lastUsed);
-  for (const page of pages([...replayed.map(eventOf), ...events])) await audit(page);
+  for (const page of inPages([...replayed.map(eventOf), ...events], 1000)) await audit(page);
 
   const withFix = async (holder: Holder) => ({ ...holder, fix: await newTokenLine(tx, holder) });
   return {
@@ -139,13 +143,13 @@ export function lastRestore(
 }
 
 /** The last entry of each topic, unless the database has that event or a restore's copy of it. */
-async function findLacking(tx: ReplayTx, kept: Entry[]): Promise<Entry[]> {
+async function findLacking(tx: ReplayTx, journal: Entry[]): Promise<Entry[]> {
   const own: Entry[] = [];
   for await (const page of pagesAfter(0, tx.endings.after)) own.push(...page);
   const held = new Set(own.map((entry) => nameOf(entry.detail?.origin ?? entry)));
   // What was ended on the older copy itself came last, even if the journal could not take it.
   const rewoundAt = await lastRewind(tx) ?? Infinity;
-  return lastOfEach([...kept, ...own.filter(({ seq }) => seq > rewoundAt)])
+  return lastOfEach([...journal, ...own.filter(({ seq }) => seq > rewoundAt)])
     .filter((entry) => !held.has(nameOf(entry.detail?.origin ?? entry)));
 }
 
@@ -154,7 +158,7 @@ async function discardHiddenRows(tx: ReplayTx): Promise<void> {
   for (const { prefix, state } of await tx.imports.unfinished()) {
     if (state === "committed") continue;
     await tx.imports.decide(prefix, "abandoned");
-    await settleSome(tx, prefix, () => true);
+    await finishWhile(tx, prefix, () => true);
   }
 }
 
@@ -164,22 +168,19 @@ async function lastRewind(tx: ReplayTx): Promise<number | undefined> {
 }
 
 async function lastKnownTime(tx: ReplayTx): Promise<number> {
+  // Events since the rewind was noticed say nothing about the age of the copy.
   const after = await lastRewind(tx);
   return (await tx.events.list({ reverse: true, after, limit: 1 }))[0]?.at ?? 0;
 }
 
 /** A backup from before an export must not answer beside the cluster. */
 function isMoved(tx: ReplayTx, replayed: Entry[]): boolean {
-  const last = replayed.findLast(({ action }) => action.startsWith("database.move"));
   if (tx.endings.kind !== "edge") return false;
+  const last = replayed.findLast(({ action }) => action.startsWith("database.move"));
   return last ? last.action === "database.move" : tx.state() === "moved";
 }
 
-function isOpen(tx: ReplayTx): Promise<boolean> {
-  return Promise.resolve(tx.state() === "serving" || tx.state() === "moved");
-}
-
-/** The locator stays out of the audit log, which travels further than the journal. */
+/** The lookup ID is left out, because more people can read the audit log than the journal. */
 function eventOf(entry: Entry): AuditEvent {
   const origin = entry.detail?.origin ?? positionOf(entry);
   return { ...entry, detail: { ...entry.detail, locator: undefined, origin } };

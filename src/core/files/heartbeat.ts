@@ -3,7 +3,7 @@
  * database. It is one line, and is never synced: losing it only loses evidence.
  * @module
  */
-import { isGranted, lookAt, makePrivateFolder, waitForLock } from "../../platform/files.ts";
+import { isGranted, lockPrivateFolder, lookAt } from "../../platform/files.ts";
 import { USAGE_PATIENCE } from "../credentials/usage.ts";
 import type { Witness } from "../ledger/clock.ts";
 import { unpackWitness, witnessFields } from "../sql/witness.ts";
@@ -26,8 +26,7 @@ export function readHeartbeat(folder: string): Witness | undefined {
 export function heartbeatWriter(folder: string): (witness: Witness) => Promise<void> {
   return async (witness) => {
     const line = `${witnessFields(witness).join(" ")}\n`;
-    makePrivateFolder(folder);
-    using _ = await waitForLock(folder, USAGE_PATIENCE);
+    using _ = await lockPrivateFolder(folder, USAGE_PATIENCE);
     Deno.writeTextFileSync(`${folder}/heartbeat.new`, line, { mode: 0o600 });
     Deno.renameSync(`${folder}/heartbeat.new`, `${folder}/heartbeat`);
   };

@@ -94,7 +94,7 @@ export function endingsFolder({ folders }: Pick<Site, "folders">): EndingsFolder
     },
     read: (home) => lookAt(`${path}/${home}`)?.isFile ? readJournal(`${path}/${home}`) : undefined,
     homes: () => lookAt(path) ? Array.from(Deno.readDirSync(path), ({ name }) => name) : [],
-    readNote: () => attempt(() => lookAt(note)?.isFile ? readNote(Deno.openSync(note)) : undefined),
+    readNote: () => readNote(note),
     writeNote: (next) => isGranted("write", note) && writeNote(note, next).catch(() => false),
   };
 }
@@ -110,7 +110,7 @@ class JournalFile implements OpenJournal {
     const size = lookAtPrivate(this.#path, "file")?.size;
     if (!size) return;
     using file = Deno.openSync(this.#path);
-    const header = parseLine<Header>(readAt(file, 0).split("\n")[0]);
+    const header = parseFirstLine<Header>(file);
     // A line that a crash cut short has no newline, and makes the end count as damaged.
     const end = readAt(file, Math.max(size - LONGEST_LINE, 0)).split("\n");
     const last = end.pop() === "" ? parseLine<Line>(end.pop()!) : undefined;
@@ -124,7 +124,7 @@ class JournalFile implements OpenJournal {
     this.tail = entries.at(-1) ?? this.tail;
   }
 
-  /** Also the folder, in case a crash came between a rewrite's rename and its sync. */
+  /** It syncs the folder too, in case a crash came between a rewrite's rename and its sync. */
   sync(): void {
     this.#file?.syncSync();
     syncAndTidy(this.folder);
@@ -153,20 +153,22 @@ class JournalFile implements OpenJournal {
 }
 
 function readJournal(path: string): Contents {
-  const [entries, gaps]: [Entry[], Gap[]] = [[], []];
+  const entries: Entry[] = [];
+  const gaps: Gap[] = [];
   const lines = wholeLines(path);
   const header = parseLine<Header>(lines.next().value ?? "");
   if (header?.dropped) gaps.push({ from: null, until: header.dropped });
-  let damaged = !header;
+  let afterDamage = !header;
   for (const text of lines) {
-    const [line, previous] = [parseLine<Line>(text), entries.at(-1)];
-    if (line && (damaged || line.after !== (previous?.seq ?? 0))) {
+    const line = parseLine<Line>(text);
+    const previous = entries.at(-1);
+    if (line && (afterDamage || line.after !== (previous?.seq ?? 0))) {
       gaps.push({ from: previous?.at ?? null, until: line });
     }
     if (line) entries.push(line);
-    damaged = !line;
+    afterDamage = !line;
   }
-  if (damaged || entries.length === 0) gaps.push({ from: entries.at(-1)?.at ?? null });
+  if (afterDamage || entries.length === 0) gaps.push({ from: entries.at(-1)?.at ?? null });
   return { entries, gaps, damaged: gaps.length > (header?.dropped ? 1 : 0) };
 }
 
@@ -182,18 +184,24 @@ function* wholeLines(path: string): Generator<string, undefined> {
   }
 }
 
-function readNote(opened: Deno.FsFile): Note | undefined {
-  using file = opened;
-  return parseLine<Note>(readAt(file, 0).split("\n")[0]);
+/** A note that cannot be read counts as missing, because the journal is evidence without it. */
+function readNote(path: string): Note | undefined {
+  try {
+    if (!lookAt(path)?.isFile) return undefined;
+    using file = Deno.openSync(path);
+    return parseFirstLine<Note>(file);
+  } catch {
+    return undefined;
+  }
 }
 
-/** In place and in one sector, so that a writer needs the right to this one file alone. */
+/** Overwrites one sector in place, so that a writer needs the right to this file and not its folder. */
 async function writeNote(path: string, next: Note): Promise<true> {
   const found = lookAt(path);
   if (found && !found.isFile) throw new Error(`${path} is not a plain file.`);
   const options = { read: true, write: true, create: true, mode: 0o600 };
   using file = await waitForLock(path, NOTE_PATIENCE, options);
-  const held = parseLine<Note>(readAt(file, 0).split("\n")[0]);
+  const held = parseFirstLine<Note>(file);
   if (held?.home === next.home && held.seq > next.seq) return true;
   file.seekSync(0, Deno.SeekMode.Start);
   writeAll(file, encoder.encode(formatLine(next).padEnd(NOTE_SIZE)));
@@ -201,13 +209,8 @@ async function writeNote(path: string, next: Note): Promise<true> {
   return true;
 }
 
-/** The note is a second witness. Without it, the journal itself still counts. */
-function attempt<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
+function parseFirstLine<T>(file: Deno.FsFile): T | undefined {
+  return parseLine<T>(readAt(file, 0).split("\n")[0]);
 }
 
 function readAt(file: Deno.FsFile, offset: number): string {
@@ -220,7 +223,7 @@ function linesOf(entries: Entry[], after: number): string[] {
   return entries.map((entry, i) => formatLine({ ...entry, after: entries[i - 1]?.seq ?? after }));
 }
 
-/** ASCII alone, so that characters and bytes are the same. */
+/** A line is pure ASCII, so that characters and bytes are the same. */
 function formatLine(value: object): string {
   const escape = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
   const json = JSON.stringify(value).replace(/[^ -~]/g, escape);

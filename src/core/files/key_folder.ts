@@ -3,7 +3,7 @@ import type { Site } from "../../site/site.ts";
 import type { Copies, KeyFolder } from "../keys/key.ts";
 import { keyReader, SUFFIX } from "./key_reader.ts";
 
-/** The keyring or its backup: a private folder of key files, which says nothing of their states. */
+/** The keyring or its backup: a private folder of pepper files, which says nothing of their states. */
 export function keyFolder(path: string): KeyFolder {
   const reader = keyReader(path);
   return {

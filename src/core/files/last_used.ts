@@ -30,12 +30,8 @@ export function usageWriter(folder: string): UsageWriter {
   return async (pages, now) => {
     makePrivateFolder(folder);
     lookAtPrivate(pathIn(folder), "file");
-    using file = await waitForLock(pathIn(folder), USAGE_PATIENCE, {
-      read: true,
-      write: true,
-      create: true,
-      mode: 0o600,
-    });
+    const options = { read: true, write: true, create: true, mode: 0o600 };
+    using file = await waitForLock(pathIn(folder), USAGE_PATIENCE, options);
     const times = new Uint32Array(PAGE_SLOTS);
     const bytes = new Uint8Array(times.buffer);
     for (const [page, used] of pages) {

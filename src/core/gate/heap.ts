@@ -8,7 +8,7 @@ import { SECOND } from "../../platform/time.ts";
 /** From `--expose-gc`. */
 declare const gc: () => void;
 
-/** How much garbage is worth a collection, beside a third of what is alive. */
+/** The heap is collected once it has grown by a third and by this many bytes. */
 const SLACK = 4 << 20;
 
 export function collectGarbage(): Disposable {

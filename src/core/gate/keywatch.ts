@@ -1,4 +1,4 @@
-/** A cluster's gate keeps saying which keys it has, so that none is activated before it arrives. @module */
+/** A cluster's gate keeps saying which peppers it has, so that none is activated before it arrives. @module */
 import { explain, PeppermillError } from "../../platform/errors.ts";
 import type { Verifier } from "../credentials/verify.ts";
 import { inspect } from "../keys/copies.ts";
@@ -7,7 +7,7 @@ import type { GateReport, Key, KeyReader } from "../keys/key.ts";
 import type { Monitor } from "./monitor.ts";
 
 export interface Register {
-  /** The catalog, with the latest of the destroyed keys. */
+  /** The catalog, with the latest of the destroyed peppers. */
   keys(): Promise<Pick<Key, "keyId" | "state" | "digest">[]>;
   report(report: GateReport): Promise<void>;
   leave(): Promise<void>;
@@ -25,12 +25,12 @@ export async function watchKeys(
 ): Promise<AsyncDisposable> {
   async function report(): Promise<void> {
     const keys = await register.keys();
-    // An idle gate must follow the history too, to notice when that goes backwards.
+    // An idle gate must read the database too, or it would not notice that it was put back in time.
     await verifier.witness().catch(() => {});
     const held = keys.filter((key) => inspect(keyring, key).condition === "ok");
     const lacking = keys.filter((key) => NEEDED.includes(key.state) && !held.includes(key));
     for (const key of lacking.filter(({ keyId }) => !monitor.lackingKeys.includes(keyId))) {
-      const message = `Key ${key.keyId} is ${key.state}, and ${keyring.path} has no good copy.`;
+      const message = `Pepper ${key.keyId} is ${key.state}, and ${keyring.path} has no good copy.`;
       const hint = inspect(keyring, key).fault?.hint ?? `Copy ${key.keyId}.pepper there.`;
       monitor.report("key_lacking", new PeppermillError("key_unavailable", message, hint));
     }

@@ -4,7 +4,7 @@ import type { LogStream } from "../../platform/log_stream.ts";
 import type { Decision } from "./guard.ts";
 
 export class Monitor {
-  /** Keys of the catalog whose files this gate lacks. Only a cluster's gate looks. */
+  /** Peppers of the catalog whose files this gate lacks. Only a cluster's gate looks. */
   lackingKeys: string[] = [];
   readonly report: Report;
   readonly #log: LogStream;
@@ -24,7 +24,8 @@ export class Monitor {
   };
 
   constructor(log: LogStream) {
-    [this.#log, this.report] = [log, boundedLog(log)];
+    this.#log = log;
+    this.report = boundedLog(log);
   }
 
   readonly observe = (decision: Decision): Decision => {
@@ -44,10 +45,10 @@ export class Monitor {
         .map(([outcome, count]) =>
           `peppermill_gate_decisions_total{outcome="${outcome}"} ${count}`
         ),
-      "# HELP peppermill_gate_ready Whether the store, the clock and the active key can be trusted.",
+      "# HELP peppermill_gate_ready Whether the store, the clock and the active pepper can be trusted.",
       "# TYPE peppermill_gate_ready gauge",
       `peppermill_gate_ready ${+ready}`,
-      "# HELP peppermill_gate_keys_lacking Keys of a cluster that have not reached this gate.",
+      "# HELP peppermill_gate_keys_lacking Peppers of a cluster that have not reached this gate.",
       "# TYPE peppermill_gate_keys_lacking gauge",
       `peppermill_gate_keys_lacking ${this.lackingKeys.length}`,
       "# HELP peppermill_gate_log_lines_dropped_total Log lines that stderr did not take.",

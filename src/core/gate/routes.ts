@@ -5,7 +5,7 @@ import { introspect } from "./introspect.ts";
 import type { Monitor } from "./monitor.ts";
 import { session, type SessionOpener } from "./session.ts";
 
-/** A proxy asks at a handful of URLs, and each is parsed once. */
+/** A proxy asks at only a handful of URLs, so the scopes of this many are cached. */
 const MOST_URLS = 256;
 const LONGEST_URL = 4096;
 

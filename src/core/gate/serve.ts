@@ -14,7 +14,7 @@ import { Monitor } from "./monitor.ts";
 import { routes } from "./routes.ts";
 import type { SessionOpener } from "./session.ts";
 
-/** With any other fault the gate starts: some credentials may work, and it recovers by itself. */
+/** These faults stop a gate from starting. With any other it starts, and recovers by itself. */
 const FATAL: Code[] = [
   "not_initialized",
   "store_newer",

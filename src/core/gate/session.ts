@@ -6,7 +6,7 @@ import type { Guard } from "./guard.ts";
 import { refusal, respond, tokenOf } from "./http.ts";
 import type { Monitor } from "./monitor.ts";
 
-/** `observed`: the first session of a delivered credential. The last two open none. */
+/** `observed` is the first session of a delivered credential. `revoked` and `recalled` open none. */
 export type Opening = "opened" | "observed" | "revoked" | "recalled";
 
 /** Records the session and the observation in one transaction, if the credential is still as verified. */

@@ -1,4 +1,4 @@
-/** Giving an imported key its material. No file is adopted without a proof that it is the one. @module */
+/** Giving an imported pepper its material. No file is adopted without a proof that it is the one. @module */
 import { sha256 } from "@noble/hashes/sha2.js";
 import { PeppermillError } from "../../platform/errors.ts";
 import { parseToken } from "../credentials/token.ts";
@@ -18,7 +18,7 @@ interface Bound {
   state: KeyState;
 }
 
-/** Backs the key up and stages it. It becomes active, or retired if another key is active. */
+/** Backs the pepper up and stages it. It becomes active, or retired if another pepper is active. */
 export async function bindKey(
   home: KeyHome<ImportTx>,
   caller: Caller,
@@ -34,18 +34,15 @@ export async function bindKey(
     if (key.state !== "recovery_required") {
       throw new PeppermillError(
         "wrong_state",
-        `Key ${keyId} is ${key.state}, with other material.`,
+        `Pepper ${keyId} is ${key.state}, with other material.`,
       );
     }
     await requireProof(tx, keyId, material, proof);
     await requireRoom(home, tx, keyId);
-    // A crash before the commit leaves the files, and the key unbound. The next run finds them.
+    // A crash before the commit leaves the files, and the pepper unbound. The next run finds them.
     await tx.imports.bind(keyId, putCopies(home, keyId, material));
-    const events = [{
-      action: "key.bind",
-      keyId,
-      detail: { digest, proof: Object.keys(proof)[0] },
-    }];
+    const detail = { digest, proof: "digest" in proof ? "digest" : "token" };
+    const events = [{ action: "key.bind", keyId, detail }];
     if (await findKey(tx, "active")) {
       await tx.imports.retire(keyId, now);
       return { result: { keyId, state: "retired" }, events };
@@ -67,7 +64,7 @@ async function requireProof(
     if (sha256(summary).toHex() === proof.digest) return;
     throw new PeppermillError(
       "proof_mismatch",
-      `The file of key ${keyId} does not have the digest that the database records.`,
+      `The file of pepper ${keyId} does not have the digest that the database records.`,
       "Name the keyring that belongs to this database.",
     );
   }
@@ -81,7 +78,7 @@ async function requireProof(
   }
   throw new PeppermillError(
     "proof_mismatch",
-    `That token does not verify under that file as key ${keyId}.`,
+    `That token does not verify under that file as pepper ${keyId}.`,
     `Present a token of a credential that \`peppermill credential list --key ${keyId}\` shows.`,
   );
 }

@@ -15,12 +15,10 @@ export function requireFile(folder: string, path: string): Deno.FileInfo {
   );
 }
 
-/** Where a QingLong keyring keeps a key. */
+/** Where a QingLong keyring keeps a pepper. */
 export function pepperPath(keyring: string, keyId: string): string {
-  const name = new TextEncoder().encode(keyId).toBase64({
-    alphabet: "base64url",
-    omitPadding: true,
-  });
+  const bytes = new TextEncoder().encode(keyId);
+  const name = bytes.toBase64({ alphabet: "base64url", omitPadding: true });
   return `${keyring.replace(/\/+$/, "")}/${name}.pepper`;
 }
 

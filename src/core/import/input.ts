@@ -25,11 +25,12 @@ export class Input {
   #pending?: Promise<IteratorResult<Entry[]>>;
 
   constructor(table: AsyncIterator<Entry[]>, keysAre?: KeysAre) {
-    [this.#table, this.#column] = [table, new KeyColumn(keysAre)];
+    this.#table = table;
+    this.#column = new KeyColumn(keysAre);
   }
 
   /** Whether there are as many problems as one refusal names. */
-  get hopeless(): boolean {
+  get hasMostProblems(): boolean {
     return this.problems.size >= MOST_PROBLEMS;
   }
 
@@ -38,7 +39,7 @@ export class Input {
     const { promise: late, resolve } = Promise.withResolvers<void>();
     const timer = patience === undefined ? undefined : setTimeout(resolve, patience);
     try {
-      while (!this.ended && !this.hopeless && this.rows.length < READ_AHEAD) {
+      while (!this.ended && !this.hasMostProblems && this.rows.length < READ_AHEAD) {
         const next = await Promise.race([late, this.#pending ??= this.#table.next()]);
         if (!next) break;
         this.#pending = undefined;
@@ -51,19 +52,18 @@ export class Input {
     this.#column.refuseDoubtful();
   }
 
-  /** Stands for all rows, however the file spelled them. Call it once, when the input has ended. */
+  /** A digest of all rows, however the file spelled them. Call it once, when the input has ended. */
   digest(): string {
     return this.#content.digest().toHex();
   }
 
   refusal(): PeppermillError {
     const lines = [...this.problems].sort(([a], [b]) => a - b).slice(0, MOST_PROBLEMS);
+    const which = this.hasMostProblems ? "these first errors" : "the above";
     return new PeppermillError(
       "invalid_input",
       lines.map(([, problem]) => problem).join("\n"),
-      `Nothing was imported. Mend ${
-        this.hopeless ? "these first errors" : "the above"
-      }, and run it again.`,
+      `Nothing was imported. Mend ${which}, and run it again.`,
     );
   }
 

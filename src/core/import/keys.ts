@@ -1,4 +1,4 @@
-/** Importing keys that another system issued: all or nothing, and safe to repeat. @module */
+/** Importing API keys that another system issued: all or nothing, and safe to repeat. @module */
 import { explain, PeppermillError } from "../../platform/errors.ts";
 import { pause } from "../../platform/time.ts";
 import type { CredentialHome } from "../credentials/credential.ts";
@@ -8,13 +8,13 @@ import { notServing } from "../ledger/home_state.ts";
 import { type Caller, type Done, type Store, trustedTime } from "../ledger/mutation.ts";
 import { Input } from "./input.ts";
 import type { KeysAre } from "./lookalikes.ts";
+import { factsOf, selectNew } from "./new_rows.ts";
 import { writePiece } from "./pieces.ts";
 import type { ImportTx } from "./ports.ts";
 import { Seen } from "./seen.ts";
-import { factsOf, sift } from "./sift.ts";
 import { Staging, type Tally, tallyOf } from "./staging.ts";
 import type { Entry } from "./table.ts";
-import { BEAT, GLANCE, settleAll } from "./unfinished.ts";
+import { BEAT_EVERY, finishDecided, POLL_EVERY } from "./unfinished.ts";
 
 export type Imported = Done<Tally> | ({ status: "dry_run" } & Tally);
 
@@ -42,25 +42,25 @@ export async function importKeys(
     return { status: "dry_run", ...tallyOf(input, fresh) };
   }
 
-  // A crash leaves hidden rows, which the next import of these keys deletes.
+  // A crash leaves hidden rows, which the next import of these tokens deletes.
   const done = await stage(store, new Staging(keyring, caller, input), input, progress);
   if (!done) {
     await check(store, input, progress);
     throw input.refusal();
   }
-  // A crash leaves keys that work and lack their events, which the next import writes.
-  await settleAll(store).catch((thrown) => {
+  // A crash leaves tokens that work and lack their events, which the next import writes.
+  await finishDecided(store).catch((thrown) => {
     const { code, message } = explain(thrown);
     throw new PeppermillError(
       code,
-      `The keys were imported, and some may lack their audit event. ${message}`,
+      `The tokens were imported, and some may lack their audit event. ${message}`,
       "Mend the cause, and run `peppermill import cleanup`.",
     );
   });
   return done;
 }
 
-/** Stores all rows and commits. At the first row with a problem it undoes them, and gives nothing. */
+/** Stores all rows and commits. At the first row with a problem it undoes them and gives undefined. */
 async function stage(
   store: Store<ImportTx>,
   staging: Staging,
@@ -70,19 +70,20 @@ async function stage(
   let done: Done<Tally> | undefined;
   try {
     while (!done) {
-      await input.fill(staging.own && BEAT);
+      // Once rows are stored, a slow input must not keep the import from showing that it is alive.
+      await input.fill(staging.begun && BEAT_EVERY);
       if (input.problems.size > 0) return undefined;
-      const outcome = await writePiece(store, (tx, hasTime) => staging.piece(tx, hasTime))
-        .catch((error) => input.problems.size > 0 ? "refused" as const : Promise.reject(error));
-      if (outcome === "refused") return undefined;
-      if (outcome === "blocked") await pause(GLANCE);
-      else if (outcome !== "more") done = outcome;
+      const piece = await writePiece(store, (tx, hasTime) => staging.piece(tx, hasTime))
+        .catch((error) => input.problems.size > 0 ? undefined : Promise.reject(error));
+      if (!piece) return undefined;
+      if (piece.state === "blocked") await pause(POLL_EVERY);
+      if (piece.state === "committed") done = piece.done;
       progress?.(input.count);
     }
     return done;
   } finally {
     // If this fails too, the rows stay hidden and `status` reports them.
-    if (!done && staging.own) await abandon(store, staging.own.prefix).catch(() => {});
+    if (!done && staging.begun) await abandon(store, staging.begun.prefix).catch(() => {});
   }
 }
 
@@ -90,12 +91,12 @@ async function abandon(store: Store<ImportTx>, prefix: string): Promise<void> {
   const unfinished = await store.read((tx) => tx.imports.unfinished());
   if (!unfinished.some((one) => one.prefix === prefix)) return;
   await store.write((tx) => tx.imports.decide(prefix, "abandoned"));
-  await settleAll(store);
+  await finishDecided(store);
 }
 
 /**
  * Only reads. It notes the problems of all remaining rows, and counts the new ones. Without `seen`,
- * its memory stays flat, and it misses a key that is given twice far apart.
+ * its memory stays flat, and it misses a token that is given twice far apart.
  */
 async function check(
   store: Store<ImportTx>,
@@ -107,14 +108,15 @@ async function check(
   do {
     await input.fill();
     const rows = input.rows.splice(0);
-    const [now, facts] = await store.read(async (tx) =>
-      [await trustedTime(tx), await factsOf(tx, rows)] as const
-    );
+    const { now, facts } = await store.read(async (tx) => (
+      { now: await trustedTime(tx), facts: await factsOf(tx, rows) }
+    ));
+    // A token that only an unfinished import holds counts as new.
     for (const { lookupId, hiddenBy } of facts.known.values()) {
       if (hiddenBy) facts.known.delete(lookupId);
     }
-    fresh += sift(rows, facts, now, input.problems, seen).length;
+    fresh += selectNew(rows, facts, now, input.problems, seen).length;
     progress?.(input.count);
-  } while (!input.ended && !input.hopeless);
+  } while (!input.ended && !input.hasMostProblems);
   return fresh;
 }

@@ -1,15 +1,15 @@
-/** Values under `key` that are no keys. Imported as keys, they would let in whoever saw them. @module */
+/** Values under `key` that are no API keys. As tokens they would let in whoever saw them. @module */
 import { PeppermillError } from "../../platform/errors.ts";
 
-/** The operator's word on what the column holds. */
+/** What the operator says that the column holds. */
 export const KEYS_ARE = ["plain", "sha256"] as const;
 export type KeysAre = typeof KEYS_ARE[number];
 
-/** What dashboards and logs put in the place of a key's secret part. */
+/** What dashboards and logs put in the place of a token's secret part. */
 const MASK =
   /\*{3}|\.{3}|[#?]{4}|x{8}|X{8}|_{8}|-{8}|[•●∙·◦○▪■█…∗＊×]|[<[(](?:hidden|masked|filtered)[>\])]|redacted|REDACTED/;
 
-/** A mask so short that a few random keys in a million have it too. */
+/** A mask so short that a few random tokens in a million have it too. */
 const SHORT_MASK = /xxxx|XXXX/;
 
 /** Forms that say of themselves that they are hashes. */
@@ -29,11 +29,11 @@ const LABELLED_HASH = new RegExp(
   "i",
 );
 
-/** SHA-256, -384 or -512 in hex, and SHA-256 or -512 in base64. Random keys can have these shapes. */
+/** SHA-256, -384 or -512 in hex, and SHA-256 or -512 in base64. Random tokens can have these shapes. */
 const DIGEST =
   /^(?:(?:0x)?(?:[\da-fA-F]{32}){2,4}|[\w+/-]{42}[AEIMQUYcgkosw048]=?|[\w+/-]{85}[AQgw](?:==)?)$/;
 
-const SAY_WHICH = "If they are the keys that clients send, add `--keys-are plain`.";
+const SAY_WHICH = "If they are the API keys that clients send, add `--keys-are plain`.";
 
 /** Judges each value of the column, and the column as a whole. */
 export class KeyColumn {
@@ -47,13 +47,15 @@ export class KeyColumn {
     this.#keysAre = keysAre;
   }
 
-  /** Gives a record's fields as the operator meant them, or refuses its key. */
+  /** Gives a record's fields as the operator meant them, or refuses its `key`. */
   read(fields: unknown, line: number): unknown {
     const record = fields as { key?: unknown; sha256?: unknown } | null;
     if (typeof record?.key !== "string") return fields;
     const key = record.key.trim();
     if (MASK.test(key)) {
-      throw refusal(`Line ${line}: key is masked. Give the whole key, or its hash under sha256.`);
+      throw refusal(
+        `Line ${line}: key is masked. Give the whole API key, or its hash under sha256.`,
+      );
     }
     if (this.#keysAre === "plain") return fields;
     if (this.#keysAre === "sha256") {
@@ -82,7 +84,7 @@ export class KeyColumn {
     if (this.#shortMasks > 0.01 * this.#keys) {
       throw refusal(
         `${this.#shortMasks} of ${this.#keys} values under key look masked with xxxx, the first on line ${this.#firstShortMask}.`,
-        `Nothing was imported. Give the whole keys. ${SAY_WHICH}`,
+        `Nothing was imported. Give the whole API keys. ${SAY_WHICH}`,
       );
     }
   }

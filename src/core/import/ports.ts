@@ -13,13 +13,13 @@ export interface Unfinished {
    * some lack their audit event. `abandoned`: they are hidden, and wait to be deleted.
    */
   state: "staging" | "committed" | "abandoned";
-  /** Counts its transactions, by which others see that it is still running. */
+  /** The count of its transactions so far. Others see from its growth that it is still running. */
   beats: number;
   /** When it began. */
   at: number;
 }
 
-/** The credential that an imported key already has. */
+/** The credential that an imported token already has. */
 export interface Known
   extends Pick<Version, "state" | "digest" | "subject" | "scopes" | "rate" | "expiresAt"> {
   lookupId: string;
@@ -45,10 +45,10 @@ export interface Imports {
    * Audits up to `limit` more credentials of a committed import, or deletes as many of an abandoned
    * one. After the last it forgets the import. Resolves to whether more may remain.
    */
-  settle(prefix: string, at: number, limit: number): Promise<boolean>;
+  finishSome(prefix: string, at: number, limit: number): Promise<boolean>;
   /** recovery_required → staged. */
   bind(keyId: string, proofs: { digest: string; backupProof: string }): Promise<void>;
-  /** staged → retired, for a key that was active elsewhere. */
+  /** staged → retired, for a pepper that was active elsewhere. */
   retire(keyId: string, at: number): Promise<void>;
 }
 

@@ -1,8 +1,8 @@
-/** Importing QingLong 3's credentials. It reads no key material: see bind.ts for that. @module */
+/** Importing QingLong 3's credentials. It reads no pepper: see bind.ts for that. @module */
 import { explain, PeppermillError } from "../../platform/errors.ts";
 import { newId } from "../../platform/ids.ts";
 import { type Credential, NO_TOKEN, type Version } from "../credentials/credential.ts";
-import { revoke } from "../credentials/revoke.ts";
+import { eventsOf, revoke } from "../credentials/revoke.ts";
 import {
   type Audit,
   auditAs,
@@ -27,7 +27,7 @@ export interface SourceCredential
 export interface Source {
   /** Differs between two states of the source. */
   fingerprint: string;
-  /** The material digests that it records, its active key's first. */
+  /** The material digests that it records, its active pepper's first. */
   keyDigests: Map<string, string>;
   credentials(): Iterable<SourceCredential[]>;
 }
@@ -83,7 +83,7 @@ function cutOff(thrown: unknown): PeppermillError {
   return new PeppermillError(code, message, hint);
 }
 
-/** Throws what applying the source would. Gives the keys that are the same there and here. */
+/** Throws what applying the source would. Gives the peppers that are the same there and here. */
 async function check(
   store: Store<ImportTx>,
   source: Source,
@@ -104,10 +104,11 @@ interface Plan {
   ending: Credential[];
   /** Subjects that are already here. */
   subjects: Set<string>;
-  /** Keys on which a credential there is already here, which shows that they are the same key. */
+  /** Peppers that are the same there and here, as a credential that both have shows. */
   shared: Set<string>;
 }
 
+/** Compares a page of QingLong's credentials (theirs) with those that are already here (ours). */
 async function planPage(
   tx: ImportTx,
   page: SourceCredential[],
@@ -119,15 +120,11 @@ async function planPage(
   const identities = await tx.identities.get(page.map(({ subject }) => subject));
   const statuses = new Map(identities.map(({ subject, status }) => [subject, status]));
 
-  const plan: Plan = {
-    arriving: [],
-    ending: [],
-    subjects: new Set(statuses.keys()),
-    shared: new Set(),
-  };
+  const subjects = new Set(statuses.keys());
+  const plan: Plan = { arriving: [], ending: [], subjects, shared: new Set() };
   for (const theirs of page) {
     const ours = known.get(theirs.credentialId);
-    // A restore brought back only the fact that it was revoked, which proves nothing about its key.
+    // A restore brought back only its revocation, which proves nothing about its pepper.
     if (ours?.state === "revoked" && ours.digest === NO_TOKEN) continue;
     const newer = !ours || await isNewer(tx, theirs, ours);
     if (ours) plan.shared.add(requireSame(ours, theirs, scopes, newer).keyId);
@@ -174,9 +171,9 @@ function requireSame(
       "Nothing was imported. Give the same `--scope` as before, or import into a new home.",
     );
   }
-  const rival = ours.state === "active" && ours.version === theirs.version &&
+  const hasOtherToken = ours.state === "active" && ours.version === theirs.version &&
     ours.digest !== theirs.digest && !newer;
-  if (ours.scheme === "qinglong" && ours.subject === theirs.subject && !rival) return ours;
+  if (ours.scheme === "qinglong" && ours.subject === theirs.subject && !hasOtherToken) return ours;
   throw new PeppermillError(
     "conflict",
     `The credential ID ${ours.credentialId} is taken here by another credential.`,
@@ -197,7 +194,7 @@ async function findNewKeys(
     else if (!shared.has(keyId) || key.state.startsWith("destroy")) {
       throw new PeppermillError(
         "conflict",
-        `The key ID ${keyId} is taken here, by a key from elsewhere or one that is destroyed.`,
+        `The pepper ID ${keyId} is taken here, by a pepper from elsewhere or one that is destroyed.`,
         "Nothing was imported. Import this database into a home of its own.",
       );
     }
@@ -211,17 +208,13 @@ interface Job {
   audit: Audit;
 }
 
-/** A key arrives together with a credential on it, by which the next run knows it as shared. */
+/** A pepper arrives together with a credential on it, by which the next run knows it as shared. */
 async function apply(job: Job, plan: Plan, shared: Set<string>): Promise<void> {
-  const [{ tx, now, audit }, { arriving, ending, subjects }] = [job, plan];
+  const { tx, now, audit } = job;
+  const { arriving, ending, subjects } = plan;
   for (const keyId of await findNewKeys(tx, new Set(arriving.map(({ keyId }) => keyId)), shared)) {
-    await tx.keys.add({
-      keyId,
-      state: "recovery_required",
-      digest: null,
-      backupProof: null,
-      createdAt: now,
-    });
+    const unbound = { digest: null, backupProof: null, createdAt: now };
+    await tx.keys.add({ keyId, state: "recovery_required", ...unbound });
     await audit([{ action: "key.import", keyId }]);
     shared.add(keyId);
   }
@@ -231,12 +224,8 @@ async function apply(job: Job, plan: Plan, shared: Set<string>): Promise<void> {
     .filter(({ digest }) => digest !== NO_TOKEN);
   await tx.credentials.append(arriving);
   await audit([
-    ...replaced.map(({ subject, credentialId, keyId }) => (
-      { action: "credential.rotate", subject, credentialId, keyId }
-    )),
-    ...arriving.map(({ subject, credentialId, keyId }) => (
-      { action: "credential.import", subject, credentialId, keyId }
-    )),
+    ...eventsOf("credential.rotate", replaced),
+    ...eventsOf("credential.import", arriving),
     ...await revoke(tx, ending, now),
   ]);
 }

@@ -3,12 +3,15 @@ import * as v from "valibot";
 import { Label, readBy, record } from "../../platform/fields.ts";
 import { formatInstant, NEVER, SECOND } from "../../platform/time.ts";
 import { Expires, Rate, Scopes, Subject } from "../credentials/fields.ts";
-import { claimOfHash, LONGEST_TOKEN, parseToken, SHORTEST_KEY } from "../credentials/token.ts";
+import { claimOfHash, LONGEST_TOKEN, parseToken, SHORTEST_TOKEN } from "../credentials/token.ts";
 
-const Key = v.pipe(
+const Token = v.pipe(
   v.string("must be text"),
   v.trim(),
-  v.minLength(SHORTEST_KEY, `is too short to be safe: a key needs ${SHORTEST_KEY} characters`),
+  v.minLength(
+    SHORTEST_TOKEN,
+    `is too short to be safe: an API key needs ${SHORTEST_TOKEN} characters`,
+  ),
   readBy(parseToken, `must be up to ${LONGEST_TOKEN} ASCII characters without spaces`),
   v.check(({ scheme }) => scheme === "imported", "is a Peppermill or QingLong token"),
 );
@@ -39,7 +42,7 @@ const withLowerCaseType = (subject: string): string =>
 export const Row = v.pipe(
   record({
     subject: v.pipe(v.string("must be text"), v.transform(withLowerCaseType), Subject),
-    key: v.nullish(Key),
+    key: v.nullish(Token),
     sha256: v.nullish(Sha256),
     name: v.nullish(v.union([v.literal(""), Label])),
     scopes: v.nullish(v.pipe(v.unknown(), v.transform(asList), Scopes), []),
@@ -53,7 +56,7 @@ export const Row = v.pipe(
     scopes: row.scopes,
     name: row.name || null,
     rate: row.rate ?? null,
-    // A key that never expired must not start to, or its client would stop a year on.
+    // A token that never expired must not start to, or its client would stop a year on.
     expires: row.expires ?? { at: NEVER },
   })),
 );

@@ -6,11 +6,11 @@ import { Pepper } from "../keys/pepper.ts";
 import { applyAll, type Caller, type Done, trustedTime } from "../ledger/mutation.ts";
 import { idOf, newPrefix } from "./ids.ts";
 import type { Input } from "./input.ts";
-import { STRIDE } from "./pieces.ts";
+import { type Facts, factsOf, selectNew } from "./new_rows.ts";
+import { type HasTime, STRIDE } from "./pieces.ts";
 import type { ImportTx } from "./ports.ts";
 import { expiryOf, type Row } from "./row.ts";
-import { type Facts, factsOf, sift } from "./sift.ts";
-import { settleSome, Watch } from "./unfinished.ts";
+import { finishWhile, Liveness } from "./unfinished.ts";
 
 export interface Tally {
   rows: number;
@@ -23,55 +23,61 @@ export function tallyOf({ count }: Input, imported: number): Tally {
   return { rows: count, imported, skipped: count - imported };
 }
 
+/** How one transaction ended. `blocked` means that it waits for another import. */
+type Piece = { state: "more" | "blocked" } | { state: "committed"; done: Done<Tally> };
+
 const AGAIN = "Nothing was imported. Run it again.";
 
 export class Staging {
-  /** Set from the first new key on. */
-  own?: { prefix: string; keyId: string; beats: number };
+  /** The import's row in the database, which is made with the first new token. */
+  begun?: { prefix: string; keyId: string; beats: number };
   readonly #keyring: KeyReader;
   readonly #caller: Caller & { mutation: string };
   readonly #input: Input;
-  readonly #watch = new Watch();
+  readonly #liveness = new Liveness();
   #imported = 0;
 
   constructor(keyring: KeyReader, caller: Caller, input: Input) {
     this.#caller = { ...caller, mutation: caller.mutation ?? newId() };
-    [this.#keyring, this.#input] = [keyring, input];
+    this.#keyring = keyring;
+    this.#input = input;
   }
 
-  /** Stores as many rows as there is time for. After a throw, only `own` is still of use. */
-  async piece(tx: ImportTx, hasTime: () => boolean): Promise<Done<Tally> | "more" | "blocked"> {
+  /** Stores as many rows as there is time for. After a throw, only `begun` is still of use. */
+  async piece(tx: ImportTx, hasTime: HasTime): Promise<Piece> {
     const { rows, problems, ended } = this.#input;
     const now = await trustedTime(tx);
     const key = await requireActiveKey(tx);
     await this.#resume(tx, key.keyId);
     using pepper = Pepper.open(this.#keyring, key);
-    let [done, rival]: [number, string?] = [0];
+    let done = 0;
+    let rival: string | undefined;
     while (done < rows.length && (done === 0 || hasTime())) {
       const stride = rows.slice(done, done + STRIDE);
       const facts = await factsOf(tx, stride);
       rival = facts.known.values().map(({ hiddenBy }) => hiddenBy ?? undefined)
-        .find((prefix) => prefix && prefix !== this.own?.prefix);
+        .find((prefix) => prefix && prefix !== this.begun?.prefix);
       if (rival) break;
-      const fresh = sift(stride, facts, now, problems);
+      const fresh = selectNew(stride, facts, now, problems);
       if (problems.size > 0) throw this.#input.refusal();
       if (fresh.length > 0) await this.#store(tx, fresh, facts, { now, keyId: key.keyId, pepper });
       done += stride.length;
     }
     rows.splice(0, done);
-    if (rival) return await this.#meet(tx, rival, hasTime);
-    return ended && rows.length === 0 ? await this.#commit(tx, hasTime) : "more";
+    if (rival) return { state: await this.#meetRival(tx, rival, hasTime) };
+    if (!ended || rows.length > 0) return { state: "more" };
+    return { state: "committed", done: await this.#commit(tx, hasTime) };
   }
 
   /** The count of beats also shows a database that has gone back, and lost some of the pieces. */
   async #resume(tx: ImportTx, activeKeyId: string): Promise<void> {
-    if (!this.own) return;
-    if (!await tx.imports.beat(this.own.prefix, this.own.beats++)) {
+    if (!this.begun) return;
+    if (!await tx.imports.beat(this.begun.prefix, this.begun.beats++)) {
       const message =
         "The import was taken for dead while it stalled, or the database was restored.";
       throw new PeppermillError("conflict", message, AGAIN);
     }
-    if (activeKeyId !== this.own.keyId) {
+    if (activeKeyId !== this.begun.keyId) {
       throw new PeppermillError("conflict", "The active pepper changed during the import.", AGAIN);
     }
   }
@@ -82,16 +88,13 @@ export class Staging {
     { subjects }: Facts,
     { now, keyId, pepper }: { now: number; keyId: string; pepper: Pepper },
   ): Promise<void> {
-    if (!this.own) {
+    if (!this.begun) {
       const prefix = newPrefix();
-      await tx.imports.begin(prefix, {
-        ...this.#caller,
-        mutationId: this.#caller.mutation,
-        at: now,
-      });
-      this.own = { prefix, keyId, beats: 0 };
+      const stamp = { ...this.#caller, mutationId: this.#caller.mutation, at: now };
+      await tx.imports.begin(prefix, stamp);
+      this.begun = { prefix, keyId, beats: 0 };
     }
-    const { prefix } = this.own;
+    const { prefix } = this.begun;
     const ids = rows.map(() => idOf(prefix, ++this.#imported));
     const unknown = rows.map(({ subject }) => subject).filter((subject) => !subjects.has(subject));
     await tx.identities.add([...new Set(unknown)], now);
@@ -116,40 +119,40 @@ export class Staging {
   }
 
   /**
-   * Another import hides one of these keys. A dead one is cleared away. Of two that are running, the
+   * Another import hides one of these tokens. A dead one is cleared away. Of two that are running, the
    * earlier waits and the later gives up, so they never wait for each other.
    */
-  async #meet(tx: ImportTx, prefix: string, hasTime: () => boolean): Promise<"more" | "blocked"> {
+  async #meetRival(tx: ImportTx, prefix: string, hasTime: HasTime): Promise<"more" | "blocked"> {
     const rival = (await tx.imports.unfinished()).find((one) => one.prefix === prefix)!;
     if (rival.state === "abandoned") {
-      await settleSome(tx, prefix, hasTime);
+      await finishWhile(tx, prefix, hasTime);
       return "more";
     }
-    const isEarlier = this.own && this.own.prefix < prefix;
-    if (!await this.#watch.sawBeat(tx, rival) || isEarlier) return "blocked";
+    const isEarlier = this.begun && this.begun.prefix < prefix;
+    if (!await this.#liveness.sawBeat(tx, rival) || isEarlier) return "blocked";
     throw new PeppermillError(
       "conflict",
-      "An import that began earlier is still running, and has some of the same keys.",
+      "An import that began earlier is still running, and has some of the same tokens.",
       "Nothing was imported. Run this one again when that one has ended.",
     );
   }
 
-  /** What was asked for is known only now. If the mutation ID was used for other rows, it throws. */
-  async #commit(tx: ImportTx, hasTime: () => boolean): Promise<Done<Tally>> {
+  /** The request is the digest of all rows. If the mutation ID was used for other rows, it throws. */
+  async #commit(tx: ImportTx, hasTime: HasTime): Promise<Done<Tally>> {
     const action = "import.keys";
     const request = { content: this.#input.digest() };
     const result = tallyOf(this.#input, this.#imported);
     const mutation = { caller: this.#caller, operation: action, request };
-    const events = this.own ? [{ action, detail: { ...result } }] : [];
+    const events = this.begun ? [{ action, detail: { ...result } }] : [];
     const [done] = await applyAll(tx, [mutation], async () => {
-      if (this.own) {
-        await tx.imports.decide(this.own.prefix, "committed");
-        await settleSome(tx, this.own.prefix, hasTime);
+      if (this.begun) {
+        await tx.imports.decide(this.begun.prefix, "committed");
+        await finishWhile(tx, this.begun.prefix, hasTime);
       }
       return [{ result, events }];
     });
-    // A replay changes nothing, so whatever it staged is dropped.
-    if (this.own) await tx.imports.decide(this.own.prefix, "abandoned");
+    // A replay must change nothing, so its rows are dropped. After a commit this does nothing.
+    if (this.begun) await tx.imports.decide(this.begun.prefix, "abandoned");
     return done;
   }
 }

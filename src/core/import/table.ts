@@ -20,9 +20,10 @@ const FIELDS: Record<string, string> = {
 
 const MOST_COLUMNS = 256;
 const DELIMITERS = [",", ";", "\t", "|"];
+const CSV = { record_delimiter: "\n", trim: true, relax_quotes: true, relax_column_count: true };
 const LONGEST_TITLE = 20;
 
-/** A subject, and something as long as a key. Such a line is no title, and is never passed over. */
+/** A subject, and something as long as a token. Such a line is no title, and is never passed over. */
 const looksLikeRow = (line: string): boolean =>
   /\b(user|api_app|mcp_client|agent|worker):/i.test(line) && /[^\s,;|]{20}/.test(line);
 
@@ -35,7 +36,7 @@ export async function* readTable(
 ): AsyncGenerator<Entry[]> {
   const skipped = new Set(ignored.map(simplify));
   let read: Reader | undefined;
-  let title = 0;
+  let titleLines = 0;
   for await (const { first, lines } of input) {
     let start = 0;
     for (; !read && start < lines.length; start++) {
@@ -43,15 +44,15 @@ export async function* readTable(
         read = jsonReader(skipped);
         break;
       }
-      read = csvReader(lines[start], first + start, skipped);
-      if (!read && looksLikeRow(lines[start])) {
+      const header = readHeader(lines[start], first + start, skipped);
+      if (header) read = csvReader(header, first + start + 1);
+      else if (looksLikeRow(lines[start])) {
         throw new PeppermillError(
           "invalid_input",
           `Line ${first + start} looks like a row, and is neither JSON nor below a header.`,
           "Put a header such as `subject,key,scopes` above all rows.",
         );
-      }
-      if (!read && lines[start].trim() && ++title > LONGEST_TITLE) throw noHeader();
+      } else if (lines[start].trim() && ++titleLines > LONGEST_TITLE) throw noHeader();
     }
     if (read) yield read({ first: first + start, lines: lines.slice(start) });
   }
@@ -86,70 +87,72 @@ function jsonReader(skipped: Set<string>): Reader {
     });
 }
 
-/** A reader for the rows under `header`, if that is a header. */
-function csvReader(header: string, line: number, skipped: Set<string>): Reader | undefined {
-  for (const delimiter of DELIMITERS) {
-    const options = {
-      delimiter,
-      record_delimiter: "\n",
-      trim: true,
-      relax_quotes: true,
-      relax_column_count: true,
-    };
-    const [names = []] = parse(header, { ...options, skip_records_with_error: true });
-    const columns = names.map((name) => skipped.has(simplify(name)) ? null : fieldOf(name));
-    if (!columns.includes("subject") || !columns.some((c) => c === "key" || c === "sha256")) {
-      continue;
-    }
-    if (names.length > MOST_COLUMNS) {
-      throw new PeppermillError("invalid_input", `Line ${line} has over ${MOST_COLUMNS} columns.`);
-    }
-    checkColumns(names, columns, line);
+interface Header {
+  delimiter: string;
+  columns: Columns;
+}
 
-    // A quoted cell can run over several lines, and so into the next piece.
-    let pending: Lines = { first: line + 1, lines: [] };
-    let short: number | false = false;
-    return ({ lines: more }, last) => {
-      const { first } = pending;
-      const lines = [...pending.lines, ...more];
-      const entries: Entry[] = [];
-      let done = 0;
-      try {
-        parse(lines.join("\n"), {
-          ...options,
-          on_record(cells, context) {
-            if (cells.some(Boolean)) {
-              entries.push(entryOf(cells, columns, first + done));
-              short = columns.slice(cells.length).some(Boolean) && first + done;
-            }
-            done = context.lines;
-            return null;
-          },
-        });
-        done = lines.length;
-      } catch (error) {
-        const open = error instanceof CsvError && error.code === "CSV_QUOTE_NOT_CLOSED";
-        if (!open || last || lines.slice(done).join().length > LONGEST_LINE) {
-          const message = `Line ${first + done} has a quote that is misplaced or never closed.`;
-          throw new PeppermillError("invalid_input", message, "Nothing was imported.");
-        }
-      }
-      pending = { first: first + done, lines: lines.slice(done) };
-      // Half a key, with no scopes and no expiry, must not become a credential.
-      if (last && short) {
-        const problem = `Line ${short} lacks its last cells: the file may be cut off.`;
-        entries.push({ line: short, problem });
-      }
-      return entries;
-    };
+/** Undefined unless some delimiter gives the line a column for the subject and one for the token. */
+function readHeader(text: string, line: number, skipped: Set<string>): Header | undefined {
+  for (const delimiter of DELIMITERS) {
+    const [names = []] = parse(text, { ...CSV, delimiter, skip_records_with_error: true });
+    const columns = names.map((name) => skipped.has(simplify(name)) ? null : fieldOf(name));
+    const hasToken = columns.includes("key") || columns.includes("sha256");
+    if (!hasToken || !columns.includes("subject")) continue;
+    checkColumns(names, columns, line);
+    return { delimiter, columns };
   }
+}
+
+function csvReader({ delimiter, columns }: Header, firstRow: number): Reader {
+  // A quoted cell can run over several lines, and so into the next piece.
+  let pending: Lines = { first: firstRow, lines: [] };
+  /** The line of the latest row, if that has fewer cells than the header. */
+  let shortLine: number | undefined;
+  return ({ lines: more }, last) => {
+    const { first } = pending;
+    const lines = [...pending.lines, ...more];
+    const entries: Entry[] = [];
+    let done = 0;
+    try {
+      parse(lines.join("\n"), {
+        ...CSV,
+        delimiter,
+        on_record(cells, context) {
+          if (cells.some(Boolean)) {
+            entries.push(entryOf(cells, columns, first + done));
+            shortLine = columns.slice(cells.length).some(Boolean) ? first + done : undefined;
+          }
+          done = context.lines;
+          return null;
+        },
+      });
+      done = lines.length;
+    } catch (error) {
+      const open = error instanceof CsvError && error.code === "CSV_QUOTE_NOT_CLOSED";
+      if (!open || last || lines.slice(done).join().length > LONGEST_LINE) {
+        const message = `Line ${first + done} has a quote that is misplaced or never closed.`;
+        throw new PeppermillError("invalid_input", message, "Nothing was imported.");
+      }
+    }
+    pending = { first: first + done, lines: lines.slice(done) };
+    // Half a token, with no scopes and no expiry, must not become a credential.
+    if (last && shortLine) {
+      const problem = `Line ${shortLine} lacks its last cells: the file may be cut off.`;
+      entries.push({ line: shortLine, problem });
+    }
+    return entries;
+  };
 }
 
 /** For each column: its field, null if it is ignored, or undefined if it has no known name. */
 type Columns = (string | null | undefined)[];
 
-/** An unknown column may say that a key is revoked, so it is never passed over silently. */
+/** An unknown column may say that a token is revoked, so it is never passed over silently. */
 function checkColumns(names: string[], columns: Columns, line: number): void {
+  if (names.length > MOST_COLUMNS) {
+    throw new PeppermillError("invalid_input", `Line ${line} has over ${MOST_COLUMNS} columns.`);
+  }
   const unknown = names.find((name, i) => name && columns[i] === undefined);
   if (unknown) {
     throw new PeppermillError(

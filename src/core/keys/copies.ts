@@ -1,4 +1,4 @@
-/** Each key has two files, one in the keyring and one in the backup. @module */
+/** Each pepper has two files, one in the keyring and one in the backup. @module */
 import { digest } from "../../platform/digest.ts";
 import { explain, PeppermillError } from "../../platform/errors.ts";
 import { quote } from "../../platform/shell.ts";
@@ -23,20 +23,20 @@ export function inspect(
   }
 }
 
-/** Whether neither folder has the key as recorded. A file that cannot be read is no loss. */
+/** Whether neither folder has the pepper as recorded. An unreadable file may still be good. */
 export function isLost(copies: Copies, key: Key): boolean {
   return ROLES.every((role) =>
     ["missing", "altered"].includes(inspect(copies[role], key).condition)
   );
 }
 
-/** The key that is to be activated next. One that is weak or lost is left to be discarded. */
+/** The pepper that is to be activated next. One that is weak or lost is left to be discarded. */
 export async function findStaged(copies: Copies, tx: KeyTx): Promise<Key | undefined> {
   const staged = (await tx.keys.list()).filter(({ state }) => state === "staged");
   return staged.find((key) => !isWeak(key) && !isLost(copies, key));
 }
 
-/** Checks that both files hold the key and are two files, and returns the proof of that. */
+/** Checks that both files hold the pepper and are two files, and returns the proof of that. */
 export function proveBackup(copies: Copies, key: Pick<Key, "keyId" | "digest">): string {
   const [original, copy] = ROLES.map((role) => {
     readMaterial(copies[role], key).fill(0);
@@ -45,20 +45,20 @@ export function proveBackup(copies: Copies, key: Pick<Key, "keyId" | "digest">):
   if (original.device === copy.device && original.inode === copy.inode) {
     throw new PeppermillError(
       "unsafe_file",
-      `The backup of key ${key.keyId} is the keyring's own file under another name.`,
+      `The backup of pepper ${key.keyId} is the keyring's own file under another name.`,
       recopyAdvice(copies.backup, key.keyId),
     );
   }
   return digest("backup", key.keyId, key.digest!);
 }
 
-/** For a file that is no good, of a key whose other copy is. */
+/** How to replace a bad file of a pepper whose other copy is good. */
 export function recopyAdvice({ path }: KeyReader, keyId: string): string {
   const file = quote(`${path}/${keyId}.pepper`);
   return `Run \`rm ${file}\`, then \`peppermill key restore ${keyId}\`.`;
 }
 
-/** Gives each folder the material unless it has that key's file, and wipes the material. */
+/** Gives each folder the material unless it has that pepper's file, and wipes the material. */
 export function putCopies(
   copies: Copies,
   keyId: string,
@@ -73,7 +73,7 @@ export function putCopies(
   return { digest: key.digest, backupProof: proveBackup(copies, key) };
 }
 
-/** The IDs that have a file in either folder. Each takes one of the slots. */
+/** The IDs that have a file in either folder. Each counts against `MOST_KEYS`. */
 export function keysOnDisk(copies: Copies): string[] {
   return [...new Set(ROLES.flatMap((role) => copies[role].list()))];
 }

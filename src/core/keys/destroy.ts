@@ -17,15 +17,16 @@ import type { ReferenceTx } from "./references.ts";
 import { drainAdvice, goodCopy } from "./restore.ts";
 import {
   type Blocker,
+  blockersOf,
   CONFIRM_CLOCK,
+  describeBlockers,
   drainCommand,
-  holdsOn,
   policyDigest,
   type Retention,
 } from "./retention.ts";
 
 export interface Shredder {
-  /** Unlinks the key's file if it is there, and syncs the folder. */
+  /** Unlinks the pepper's file if it is there, and syncs the folder. */
   erase(folder: KeyFolder, keyId: string): void;
 }
 
@@ -40,7 +41,7 @@ const RETENTION = "retention:";
 
 type Destroyed = Done<{ keyId: string; proof: string }>;
 
-/** Destroys a retired key that nothing needs any more. */
+/** Destroys a retired pepper that nothing needs any more. */
 export function destroyKey(
   home: GcHome,
   caller: Caller,
@@ -53,7 +54,7 @@ export function destroyKey(
     terms: RETENTION + policyDigest(retention),
     async permit(tx) {
       const key = await requireKey(tx, keyId);
-      refuse(keyId, await blockersOf(tx, key, retention));
+      refuse(keyId, await whyNotDestroy(tx, key, retention));
       proveBackup(home, key);
       await checkActiveKey(home, tx);
     },
@@ -70,9 +71,9 @@ export function previewDestruction(
     const key = await requireKey(tx, keyId);
     if (await tx.destructions.get(keyId)) return [];
     await trustedTime(tx);
-    const blockers = await blockersOf(tx, key, retention);
+    const blockers = await whyNotDestroy(tx, key, retention);
     const open = await tx.destructions.open();
-    if (open) blockers.push(blocker(`the destruction of key ${open.keyId} is not finished`));
+    if (open) blockers.push(blocker(`the destruction of pepper ${open.keyId} is not finished`));
     for (const check of [() => proveBackup(home, key), () => checkActiveKey(home, tx)]) {
       try {
         await check();
@@ -86,8 +87,8 @@ export function previewDestruction(
 }
 
 /**
- * Removes material that no token depends on: a staged key, an unbound import, or files that the
- * catalog does not know. With `lost`, writes off a retired key that has no good copy left. It also
+ * Removes material that no token depends on: a staged pepper, an unbound import, or files that the
+ * catalog does not know. With `lost`, writes off a retired pepper that has no good copy left. It also
  * finishes a destruction that is already decided, on the terms of that decision.
  */
 export async function discardKey(
@@ -113,7 +114,7 @@ export async function discardKey(
       if (key.state === "retired" && (!lost || goodCopy(home, key))) {
         refuse(keyId, [blocker("it is retired, and not lost", `peppermill-gc key ${keyId}`)]);
       }
-      refuse(keyId, await holdsOn(tx, key));
+      refuse(keyId, await blockersOf(tx, key));
     },
   });
 }
@@ -122,7 +123,7 @@ function erasure(home: GcHome, keyId: string): Pick<Plan<GcTx>, "keyId" | "place
   return {
     keyId,
     places: ROLES,
-    // Under the write lock, as every change to these folders is.
+    // Every change to these folders is made under the database's write lock.
     erase: (place) =>
       home.store.write(async (tx) => {
         const folder = home[place as Role];
@@ -130,7 +131,7 @@ function erasure(home: GcHome, keyId: string): Pick<Plan<GcTx>, "keyId" | "place
         await checkActiveKey(home, tx);
         home.shredder.erase(folder, keyId);
         if (!folder.list().includes(keyId)) return;
-        throw new PeppermillError("io_error", `Key ${keyId} is still in ${folder.path}.`);
+        throw new PeppermillError("io_error", `Pepper ${keyId} is still in ${folder.path}.`);
       }),
   };
 }
@@ -140,9 +141,9 @@ async function checkActiveKey(home: GcHome, tx: GcTx): Promise<void> {
   if (active) proveBackup(home, active);
 }
 
-async function blockersOf(tx: GcTx, key: Key, retention: Retention): Promise<Blocker[]> {
+async function whyNotDestroy(tx: GcTx, key: Key, retention: Retention): Promise<Blocker[]> {
   const { keyId, state } = key;
-  if (state === "retired") return await holdsOn(tx, key, retention);
+  if (state === "retired") return await blockersOf(tx, key, retention);
   const fix = state === "active" ? "peppermill key rotate" : `peppermill-gc discard ${keyId}`;
   return [blocker(`it is ${state}, not retired`, fix)];
 }
@@ -153,14 +154,14 @@ function blocker(reason: string, fix: string | null = null): Blocker {
 
 function refuse(keyId: string, blockers: Blocker[]): void {
   if (blockers.length === 0) return;
-  const reasons = blockers.map(({ reason, until }) => until ? `${reason}, until ${until}` : reason);
+
   const fixes = blockers.flatMap(({ fix }) =>
     fix === drainCommand(keyId) ? drainAdvice(keyId) : fix ? `\`${fix}\`` : []
   );
   const hint = fixes.length > 0 ? `Run ${fixes.join(" and ")}.` : "Run it again then.";
   throw new PeppermillError(
     "key_in_use",
-    `Key ${keyId} cannot go: ${reasons.join("; ")}.`,
+    `Pepper ${keyId} cannot go: ${describeBlockers(blockers)}.`,
     blockers[0].fix === CONFIRM_CLOCK ? SET_OR_CONFIRM : hint,
   );
 }

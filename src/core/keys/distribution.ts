@@ -1,4 +1,4 @@
-/** On a cluster each gate has a keyring of its own, and a key must reach them all before it is used. @module */
+/** On a cluster each gate has a keyring of its own, and a pepper must reach them all before it is used. @module */
 import { PeppermillError } from "../../platform/errors.ts";
 import { pause, SECOND } from "../../platform/time.ts";
 import { findStaged } from "./copies.ts";
@@ -19,23 +19,20 @@ export async function requireDistributed(tx: KeyTx, keyId: string): Promise<void
   if (lacking.length === 0) return;
   throw new PeppermillError(
     "key_not_distributed",
-    `Key ${keyId} is staged and not active, because these gates lack it: ${lacking.join(", ")}.`,
+    `Pepper ${keyId} is staged and not active, because these gates lack it: ${lacking.join(", ")}.`,
     `Copy ${keyId}.pepper into their keyrings, then run the command again. A gate that was ` +
       `killed counts for ${SILENCE / SECOND} seconds more.`,
   );
 }
 
-/** Gives the gates time to report the staged key, if they already have it. */
+/** Gives the gates time to report the staged pepper, if they already have it. */
 export async function awaitReports(home: KeyHome): Promise<void> {
   async function isAwaited(tx: KeyTx): Promise<boolean> {
     const staged = await findStaged(home, tx);
     return !!staged && (await gatesLacking(tx, staged.keyId)).length > 0;
   }
-  for (
-    let waited = 0;
-    waited < 3 * REPORT_EVERY && await home.store.read(isAwaited);
-    waited += 100
-  ) {
+  for (let waited = 0; waited < 3 * REPORT_EVERY; waited += 100) {
+    if (!await home.store.read(isAwaited)) return;
     await pause(100);
   }
 }

@@ -1,4 +1,4 @@
-/** What a key is, and the ports through which the rules reach the catalog and the files. @module */
+/** What a pepper is (`Key` in code and commands), and the ports to the catalog and the files. @module */
 import { PeppermillError } from "../../platform/errors.ts";
 import { shorten } from "../../platform/fields.ts";
 import type { Ledger, Store } from "../ledger/mutation.ts";
@@ -7,7 +7,7 @@ export const MOST_KEYS = 8;
 
 /**
  * recovery_required → staged → active → retired → destroying → destroyed. Only active and retired
- * keys verify tokens. A destroyed key keeps its row, so that its ID is never used again.
+ * peppers verify tokens. A destroyed pepper keeps its row, so that its ID is never used again.
  */
 export type KeyState =
   | "recovery_required"
@@ -20,7 +20,7 @@ export type KeyState =
 export interface Key {
   keyId: string;
   state: KeyState;
-  /** Of the material. Null until an imported key is bound. */
+  /** The digest of the material. Null until an imported pepper is bound. */
   digest: string | null;
   backupProof: string | null;
   /** Which activation made it active, counting from 1. */
@@ -30,7 +30,7 @@ export interface Key {
   retiredAt: number | null;
 }
 
-/** The fact that a key became active. The store retires the previous key with it. */
+/** The fact that a pepper became active. The store retires the previous pepper with it. */
 export interface Activation {
   generation: number;
   keyId: string;
@@ -42,12 +42,12 @@ export interface Activation {
 
 export interface Catalog {
   get(keyId: string): Promise<Key | undefined>;
-  /** Oldest first; destroyed keys only if asked for. */
+  /** Oldest first; destroyed peppers only if asked for. */
   list(destroyed?: boolean): Promise<Key[]>;
   add(key: Pick<Key, "keyId" | "state" | "digest" | "backupProof" | "createdAt">): Promise<void>;
-  /** Refused unless the previous key, the generation and both digests are the catalog's. */
+  /** Refused unless the previous pepper, the generation and both digests are the catalog's. */
   activate(activation: Activation): Promise<void>;
-  /** The IDs that were reserved for a next key and are not in the catalog, in a fixed order. */
+  /** The IDs that were reserved for a next pepper and are not in the catalog, in a fixed order. */
   reserved(): Promise<string[]>;
   reserve(keyId: string): Promise<void>;
 }
@@ -73,7 +73,7 @@ export type Copies = Record<Role, KeyFolder>;
 /** What a running gate last said of itself. */
 export interface GateReport {
   name: string;
-  /** The keys whose files it has, as the catalog recorded them. */
+  /** The peppers whose files it has, as the catalog recorded them. */
   keyIds: string[];
 }
 
@@ -96,13 +96,28 @@ export async function requireKey(tx: KeyTx, keyId: string): Promise<Key> {
   if (key) return key;
   throw new PeppermillError(
     "not_found",
-    `There is no key ${shorten(keyId)}.`,
+    `There is no pepper ${shorten(keyId)}.`,
     "See `peppermill key list`.",
   );
 }
 
 export async function requireActiveKey(tx: KeyTx): Promise<Key> {
-  const key = await findKey(tx, "active");
-  if (key) return key;
-  throw new PeppermillError("not_initialized", "No key is active.", "Run `peppermill init`.");
+  return activeOf(await tx.keys.list());
+}
+
+/** Records a pepper as active in the place of `previous`, and gives its generation. */
+export async function activateAfter(
+  tx: KeyTx,
+  previous: Key | undefined,
+  next: Omit<Activation, "generation" | "previousKeyId">,
+): Promise<number> {
+  const generation = (previous?.generation ?? 0) + 1;
+  await tx.keys.activate({ ...next, generation, previousKeyId: previous?.keyId ?? null });
+  return generation;
+}
+
+export function activeOf<K extends Pick<Key, "state">>(keys: K[]): K {
+  const active = keys.find(({ state }) => state === "active");
+  if (active) return active;
+  throw new PeppermillError("not_initialized", "No pepper is active.", "Run `peppermill init`.");
 }

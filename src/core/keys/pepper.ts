@@ -1,4 +1,4 @@
-/** Using key material: it is read, checked against the catalog, used and wiped. @module */
+/** Using a pepper: it is read, checked against the catalog, used and wiped. @module */
 import { hmac } from "@noble/hashes/hmac.js";
 import { sha256 } from "@noble/hashes/sha2.js";
 import { PeppermillError } from "../../platform/errors.ts";
@@ -24,7 +24,7 @@ export function materialDigest(material: Uint8Array): string {
   return output.toHex();
 }
 
-/** The material of exactly this key, if it is what the catalog recorded. The caller wipes it. */
+/** The material of exactly this pepper, if it is what the catalog recorded. The caller wipes it. */
 export function readMaterial(folder: KeyReader, { keyId, digest }: Named): Uint8Array {
   const material = folder.read(keyId);
   if (material && materialDigest(material) === digest) return material;
@@ -33,13 +33,13 @@ export function readMaterial(folder: KeyReader, { keyId, digest }: Named): Uint8
   throw new PeppermillError(
     "key_unavailable",
     material
-      ? `The file of key ${keyId} in ${folder.path} is not what the catalog recorded.`
-      : `Key ${keyId} is missing from ${folder.path}.`,
+      ? `The file of pepper ${keyId} in ${folder.path} is not what the catalog recorded.`
+      : `Pepper ${keyId} is missing from ${folder.path}.`,
     material ? `Move the file away, then ${restore}.` : `To copy it back, ${restore}.`,
   );
 }
 
-/** HMAC-SHA-256 under one key. Disposing of it wipes the key. */
+/** HMAC-SHA-256 under one pepper. Disposing of it wipes the pepper. */
 export class Pepper implements Disposable {
   readonly #keyed: typeof mac;
 

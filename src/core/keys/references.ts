@@ -4,12 +4,12 @@ import { type Key, type KeyTx, requireKey } from "./key.ts";
 /** Counts stop here, so that the summary costs the same for any number of credentials. */
 export const MOST_COUNTED = 10_000;
 
-/** What still points at a key. */
+/** What still points at a pepper. */
 export interface References {
   /** Credentials that are valid now or will be later. */
   credentials: number;
   openRollovers: number;
-  /** Credential versions ever bound to the key. */
+  /** Credential versions ever bound to the pepper. */
   history: number;
   lastExpiry: number | null;
   lastVersionAt: number | null;

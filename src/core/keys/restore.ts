@@ -7,40 +7,36 @@ import { readMaterial } from "./pepper.ts";
 
 export interface Restored {
   keyId: string;
-  /** The folder that lacked the key, if one did. */
+  /** The folder that lacked the pepper, if one did. */
   restoredTo: Role | null;
 }
 
-/** Copies a key into the folder that lacks it, from the folder that has it as recorded. */
+/** Copies a pepper into the folder that lacks it, from the folder that has it as recorded. */
 export function restoreKey(home: KeyHome, caller: Caller, keyId: string): Promise<Done<Restored>> {
-  return mutate(
-    home.store,
-    { caller, operation: "key.restore", request: { keyId } },
-    async (tx) => {
-      const key = await requireKey(tx, keyId);
-      if (!hasMaterial(key)) {
-        throw new PeppermillError(
-          "wrong_state",
-          `Key ${keyId} is ${key.state}, and cannot be restored.`,
-          key.state === "recovery_required" ? `Run \`peppermill key bind ${keyId}\`.` : null,
-        );
-      }
-      const from = goodCopy(home, key);
-      if (!from) {
-        throw new PeppermillError(
-          "key_unavailable",
-          `Neither ${home.keyring.path} nor ${home.backup.path} holds key ${keyId} as recorded.`,
-          adviceForLost(key),
-        );
-      }
-      const to = ROLES.find((role) => inspect(home[role], key).condition === "missing") ?? null;
-      // Also when both files are there: a crash may have left one of them unsynced.
-      putCopies(home, keyId, readMaterial(home[from], key));
-      const events = to ? [{ action: "key.restore", keyId, detail: { to } }] : [];
-      return { result: { keyId, restoredTo: to }, events };
-    },
-    bestTime,
-  );
+  const mutation = { caller, operation: "key.restore", request: { keyId } };
+  return mutate(home.store, mutation, async (tx) => {
+    const key = await requireKey(tx, keyId);
+    if (!hasMaterial(key)) {
+      throw new PeppermillError(
+        "wrong_state",
+        `Pepper ${keyId} is ${key.state}, and cannot be restored.`,
+        key.state === "recovery_required" ? `Run \`peppermill key bind ${keyId}\`.` : null,
+      );
+    }
+    const from = goodCopy(home, key);
+    if (!from) {
+      throw new PeppermillError(
+        "key_unavailable",
+        `Neither ${home.keyring.path} nor ${home.backup.path} holds pepper ${keyId} as recorded.`,
+        adviceForLost(key),
+      );
+    }
+    const to = ROLES.find((role) => inspect(home[role], key).condition === "missing") ?? null;
+    // This runs even if both files are there, because a crash may have left one of them unsynced.
+    putCopies(home, keyId, readMaterial(home[from], key));
+    const events = to ? [{ action: "key.restore", keyId, detail: { to } }] : [];
+    return { result: { keyId, restoredTo: to }, events };
+  }, bestTime);
 }
 
 export async function restoreAllKeys(home: KeyHome, caller: Caller): Promise<Page<Done<Restored>>> {
@@ -49,13 +45,13 @@ export async function restoreAllKeys(home: KeyHome, caller: Caller): Promise<Pag
   return forEachItem(ids, (keyId) => restoreKey(home, step(caller, keyId), keyId));
 }
 
-/** Whether the catalog expects this key to have its two files. */
+/** Whether the catalog expects this pepper to have its two files. */
 export function hasMaterial({ state }: Key): boolean {
   return state === "staged" || state === "active" || state === "retired";
 }
 
-/** A folder that holds the key as recorded. A file that cannot be read is an error, not a loss. */
-export function goodCopy(copies: Copies, key: Key): Role | undefined {
+/** A folder that holds the pepper as recorded. A file that cannot be read is an error, not a loss. */
+export function goodCopy(copies: Copies, key: Pick<Key, "keyId" | "digest">): Role | undefined {
   const seen = ROLES.map((role) => ({ role, ...inspect(copies[role], key) }));
   const good = seen.find(({ condition }) => condition === "ok");
   const fault = seen.find(({ fault }) => fault)?.fault;
@@ -63,7 +59,7 @@ export function goodCopy(copies: Copies, key: Key): Role | undefined {
   return good?.role;
 }
 
-/** What to do about a key that has no good copy left. */
+/** What to do about a pepper that has no good copy left. */
 function adviceForLost({ keyId, state }: Key): string {
   const found = `If there is another copy, put it in the backup folder and run ` +
     `\`peppermill key restore ${keyId}\`. Otherwise`;
@@ -71,10 +67,10 @@ function adviceForLost({ keyId, state }: Key): string {
   return `${found}${state === "active" ? " run `peppermill key rotate`; then" : ""} ` +
     `\`peppermill credential list --key ${keyId}\` shows the credentials that died, ` +
     `${drainAdvice(keyId)} replaces them, and ` +
-    `\`peppermill-gc discard ${keyId} --lost\` writes the key off.`;
+    `\`peppermill-gc discard ${keyId} --lost\` writes the pepper off.`;
 }
 
-/** For a hint: the commands that replace the credentials on a key. */
+/** For a hint: the commands that replace the credentials on a pepper. */
 export function drainAdvice(keyId: string): string {
   return `\`peppermill rollover start --key ${keyId}\` ` +
     `(for a cluster's Workers, \`peppermill-deliver rotate --key ${keyId}\`)`;

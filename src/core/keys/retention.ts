@@ -1,11 +1,11 @@
-/** When a retired key may be destroyed. @module */
+/** When a retired pepper may be destroyed. @module */
 import { digest } from "../../platform/digest.ts";
 import { DAY, formatInstant, formatOptional } from "../../platform/time.ts";
 import { provenTime, timeOf } from "../ledger/clock.ts";
 import type { Key } from "./key.ts";
 import { MOST_COUNTED, type References, type ReferenceTx } from "./references.ts";
 
-/** How long each kind of record must have lain before the key goes. */
+/** How old each kind of record must be before its pepper may be destroyed. */
 export interface Retention {
   acknowledgements: number;
   audit: number;
@@ -30,18 +30,24 @@ export interface Blocker {
   fix: string | null;
 }
 
+export function describeBlockers(blockers: Blocker[]): string {
+  return blockers.map(({ reason, until }) => until ? `${reason}, until ${until}` : reason).join(
+    "; ",
+  );
+}
+
 export const CONFIRM_CLOCK = "peppermill clock confirm";
 
-/** It leaves Workers' credentials alone, and names the command that replaces those. */
+/** This command leaves Workers' credentials alone, and names the one that replaces those. */
 export function drainCommand(keyId: string): string {
   return `peppermill rollover start --key ${keyId}`;
 }
 
 /**
- * What keeps the key: its users, and the periods of `retention` if that is given. Only time that
- * was witnessed or confirmed ends any of them.
+ * What stops the pepper's destruction: its users, and the periods of `retention` if that is given.
+ * Only time that was witnessed or confirmed ends any of them.
  */
-export async function holdsOn(
+export async function blockersOf(
   tx: ReferenceTx,
   key: Key,
   retention?: Retention,
@@ -52,7 +58,8 @@ export async function holdsOn(
     return [...usersOf(key, references), ...periods];
   }
   const clock = await tx.clock();
-  const [proven, shown] = [provenTime(clock), timeOf(clock)];
+  const proven = provenTime(clock);
+  const shown = timeOf(clock);
   const blockers = await blockersAt(proven);
   if (blockers.length === 0 || (await blockersAt(shown)).length > 0) return blockers;
   const reason = `time that was not witnessed: the clock has shown ${formatInstant(shown)}, ` +
@@ -60,7 +67,7 @@ export async function holdsOn(
   return [{ reason, until: null, fix: CONFIRM_CLOCK }];
 }
 
-/** Credentials and handovers that still need the key. */
+/** Credentials and rollovers that still need the pepper. */
 function usersOf({ keyId }: Key, references: References): Blocker[] {
   const blockers: Blocker[] = [];
   const many = (count: number) => count < MOST_COUNTED ? count : `${count} or more`;
@@ -73,7 +80,7 @@ function usersOf({ keyId }: Key, references: References): Blocker[] {
   }
   if (references.openRollovers > 0) {
     blockers.push({
-      reason: `open handovers: ${many(references.openRollovers)}`,
+      reason: `open rollovers: ${many(references.openRollovers)}`,
       until: null,
       fix: "peppermill rollover list",
     });

@@ -1,4 +1,4 @@
-/** Where a new pepper may be written: under a reserved ID, in a free slot, and on the real backup. @module */
+/** Where a new pepper may be written: under a reserved ID, with room, and on the real backup. @module */
 import { PeppermillError } from "../../platform/errors.ts";
 import { inspect, keysOnDisk } from "./copies.ts";
 import { type Copies, type Key, type KeyTx, MOST_KEYS, ROLES } from "./key.ts";
@@ -19,17 +19,17 @@ export function usableReservation(copies: Copies, reserved: string[]): string | 
   });
 }
 
-/** Refuses a new pepper unless the backup is in place and a slot is free. `keyId` may have its own. */
+/** Refuses a new pepper unless the backup is in place and there is room. `keyId` is not counted. */
 export async function requireRoom(copies: Copies, tx: KeyTx, keyId?: string): Promise<void> {
   requireMounted(copies, await tx.keys.list());
-  // What an interrupted rotation left takes no slot, or it could keep that rotation from finishing.
+  // An interrupted rotation's files are not counted, or they could keep that rotation from finishing.
   const exempt = [keyId, ...await tx.keys.reserved()];
   if (keysOnDisk(copies).filter((id) => !exempt.includes(id)).length < MOST_KEYS) return;
   throw new PeppermillError(
     "keyring_full",
-    `The keyring already holds ${MOST_KEYS} keys.`,
-    `Drain a retired key with ${drainAdvice("KEY")}, then destroy it with ` +
-      "`peppermill-gc key KEY`. `peppermill-gc discard KEY` removes a staged or orphaned key.",
+    `The keyring already holds ${MOST_KEYS} peppers.`,
+    `Drain a retired pepper with ${drainAdvice("KEY")}, then destroy it with ` +
+      "`peppermill-gc key KEY`. `peppermill-gc discard KEY` removes a staged or orphaned pepper.",
   );
 }
 
@@ -47,7 +47,7 @@ export function requireMounted(copies: Copies, keys: Key[]): void {
 export function missingBackup({ backup }: Copies, { keyId }: Key): PeppermillError {
   return new PeppermillError(
     "key_unavailable",
-    `Key ${keyId} is missing from ${backup.path}.`,
+    `Pepper ${keyId} is missing from ${backup.path}.`,
     "Mount the backup device there first. If the device is new or has lost the file, then run " +
       `\`peppermill key restore ${keyId}\`.`,
   );

@@ -11,12 +11,20 @@ import {
 } from "../ledger/mutation.ts";
 import { findStaged, proveBackup, putCopies } from "./copies.ts";
 import { awaitReports, requireDistributed } from "./distribution.ts";
-import { type Copies, findKey, type Key, type KeyHome, type KeyTx, requireKey } from "./key.ts";
+import {
+  activateAfter,
+  type Copies,
+  findKey,
+  type Key,
+  type KeyHome,
+  type KeyTx,
+  requireKey,
+} from "./key.ts";
 import { KEY_BYTES } from "./pepper.ts";
 import { requireRoom, usableReservation } from "./room.ts";
 import { isWeak } from "./strength.ts";
 
-/** The active key. */
+/** The active pepper. */
 export interface Activated {
   keyId: string;
   generation: number;
@@ -28,7 +36,7 @@ export interface Expected {
   expectKey?: string;
 }
 
-/** Makes the first key, unless one is active. */
+/** Makes the first pepper, unless one is active. */
 export async function initialize(home: KeyHome, caller: Caller): Promise<Done<Activated>> {
   await reserve(home, caller, async (tx) => !await findKey(tx, "active"));
   return mutate(home.store, { caller, operation: "init", request: {} }, async (tx, now) => {
@@ -39,14 +47,14 @@ export async function initialize(home: KeyHome, caller: Caller): Promise<Done<Ac
   });
 }
 
-/** Makes a key that is ready to be activated, unless there is one. */
+/** Makes a pepper that is ready to be activated, unless there is one. */
 export async function stageKey(home: KeyHome, caller: Caller): Promise<Done<{ keyId: string }>> {
   await reserve(home, caller);
   const mutation = { caller, operation: "key.stage", request: {} };
   return mutate(home.store, mutation, (tx, now) => stage(home, tx, now));
 }
 
-/** Activates the named key, or else the staged one. */
+/** Activates the named pepper, or else the staged one. */
 export async function activateKey(
   home: KeyHome,
   caller: Caller,
@@ -58,11 +66,11 @@ export async function activateKey(
     if (key?.state === "active") {
       return { result: { keyId: key.keyId, generation: key.generation! }, events: [] };
     }
-    await compare(tx, request);
+    await requireExpected(tx, request);
     if (key?.state === "staged") return activate(home, tx, key, now);
     throw new PeppermillError(
       "wrong_state",
-      key ? `Key ${key.keyId} is ${key.state}, not staged.` : "No key is staged.",
+      key ? `Pepper ${key.keyId} is ${key.state}, not staged.` : "No pepper is staged.",
       "Run `peppermill key stage`.",
     );
   });
@@ -76,41 +84,42 @@ export async function rotateKey(
 ): Promise<Done<Activated>> {
   const seen = await home.store.read((tx) => findKey(tx, "active"));
   const expected = { ...request, expectGeneration: request.expectGeneration ?? generationOf(seen) };
-  const fresh = await reserve(home, caller, (tx) => compare(tx, expected).then(() => true));
-  if (fresh && await home.store.read(async (tx) => (await tx.gates?.())?.length)) {
-    // Gates can vouch only for a key that is in the catalog, so staging commits on its own.
+  const isWanted = (tx: KeyTx) => requireExpected(tx, expected).then(() => true);
+  const hasGates = async (tx: KeyTx) => !!(await tx.gates?.())?.length;
+  const attempt = await reserve(home, caller, isWanted);
+  if (attempt === "first" && await home.store.read(hasGates)) {
+    // Gates can report only a pepper that is in the catalog, so staging commits on its own.
     const staging = { caller: { ...caller, mutation: undefined }, operation: "key.stage", request };
     await mutate(home.store, staging, async (tx, now) => {
-      await compare(tx, expected);
+      await requireExpected(tx, expected);
       return stage(home, tx, now);
     });
     await awaitReports(home);
   }
   return mutate(home.store, { caller, operation: "key.rotate", request }, async (tx, now) => {
-    await compare(tx, expected);
+    await requireExpected(tx, expected);
     return stageAndActivate(home, tx, now);
   });
 }
 
 /**
- * Commits the next key's ID before any file has it. After a crash, that tells a file which this
+ * Commits the next pepper's ID before any file has it. After a crash, that tells a file which this
  * catalog asked for from one that merely lies in the folder. An ID whose files a crash has spoilt
- * is passed over, because no file is ever replaced. False for a replay.
+ * is passed over, because no file is ever replaced.
  */
 function reserve(
   home: KeyHome,
   caller: Caller,
-  wanted: (tx: KeyTx) => Promise<boolean> = () => Promise.resolve(true),
-): Promise<boolean> {
+  isWanted: (tx: KeyTx) => Promise<boolean> = () => Promise.resolve(true),
+): Promise<"first" | "replay"> {
   return home.store.write(async (tx) => {
-    if (await isReplay(tx, caller)) return false;
-    if (!await wanted(tx) || await findStaged(home, tx)) return true;
-    if (!usableReservation(home, await tx.keys.reserved())) {
-      await trustedTime(tx);
-      await requireRoom(home, tx);
-      await tx.keys.reserve(`k${randomText(9).toLowerCase()}`);
-    }
-    return true;
+    if (await isReplay(tx, caller)) return "replay";
+    if (!await isWanted(tx) || await findStaged(home, tx)) return "first";
+    if (usableReservation(home, await tx.keys.reserved())) return "first";
+    await trustedTime(tx);
+    await requireRoom(home, tx);
+    await tx.keys.reserve(`k${randomText(9).toLowerCase()}`);
+    return "first";
   });
 }
 
@@ -118,7 +127,7 @@ async function stage(copies: Copies, tx: KeyTx, now: number): Promise<Outcome<{ 
   const staged = await findStaged(copies, tx);
   if (staged) return { result: { keyId: staged.keyId }, events: [] };
   const keyId = usableReservation(copies, await tx.keys.reserved());
-  if (!keyId) throw new PeppermillError("conflict", "Another process used the new key first.");
+  if (!keyId) throw new PeppermillError("conflict", "Another process used the new pepper first.");
   await requireRoom(copies, tx);
 
   // A crash from here to the commit leaves files that no token depends on. The next run uses them.
@@ -129,7 +138,7 @@ async function stage(copies: Copies, tx: KeyTx, now: number): Promise<Outcome<{ 
   return { result: { keyId }, events: [{ action: "key.stage", keyId, detail: proofs }] };
 }
 
-/** Makes a staged key active, and retires the one that was. */
+/** Makes a staged pepper active, and retires the one that was. */
 export async function activate(
   copies: Copies,
   tx: KeyTx,
@@ -139,21 +148,14 @@ export async function activate(
   if (isWeak({ digest })) {
     throw new PeppermillError(
       "wrong_state",
-      `Key ${keyId} is empty or all zero, so it cannot become active.`,
+      `Pepper ${keyId} is empty or all zero, so it cannot become active.`,
       "Run `peppermill key rotate` for a sound one.",
     );
   }
   const previous = await findKey(tx, "active");
   if (previous) await requireDistributed(tx, keyId);
-  const generation = generationOf(previous) + 1;
-  await tx.keys.activate({
-    generation,
-    keyId,
-    previousKeyId: previous?.keyId ?? null,
-    digest: digest!,
-    backupProof: proveBackup(copies, { keyId, digest }),
-    at: now,
-  });
+  const proofs = { digest: digest!, backupProof: proveBackup(copies, { keyId, digest }) };
+  const generation = await activateAfter(tx, previous, { keyId, ...proofs, at: now });
   const retirement = previous ? [{ action: "key.retire", keyId: previous.keyId }] : [];
   return {
     result: { keyId, generation },
@@ -171,16 +173,19 @@ async function stageAndActivate(
   return { result: activated.result, events: [...staged.events, ...activated.events] };
 }
 
-async function compare(tx: KeyTx, { expectGeneration, expectKey }: Expected): Promise<void> {
+async function requireExpected(
+  tx: KeyTx,
+  { expectGeneration, expectKey }: Expected,
+): Promise<void> {
   const active = await findKey(tx, "active");
   const generation = generationOf(active);
-  if (
-    generation === (expectGeneration ?? generation) &&
-    active?.keyId === (expectKey ?? active?.keyId)
-  ) return;
+  const sameGeneration = generation === (expectGeneration ?? generation);
+  if (sameGeneration && active?.keyId === (expectKey ?? active?.keyId)) return;
   throw new PeppermillError(
     "conflict",
-    `The active key is ${active?.keyId ?? "none"}, generation ${generation}, not the expected one.`,
+    `The active pepper is ${
+      active?.keyId ?? "none"
+    }, generation ${generation}, not the expected one.`,
     "Another rotation came first. See `peppermill key list`.",
   );
 }

@@ -1,8 +1,11 @@
 import { PeppermillError } from "../../platform/errors.ts";
+import { newId } from "../../platform/ids.ts";
 import { formatInstant, formatOptional } from "../../platform/time.ts";
 import { EARLIEST, type Witness } from "./clock.ts";
 import {
+  auditAs,
   type AuditEvent,
+  bestTime,
   type Caller,
   type Done,
   type Ledger,
@@ -38,12 +41,17 @@ export async function lastEvent(
   return (await events.list({ action, reverse: true, limit: 1 }))[0];
 }
 
+/** Audits something that Peppermill noticed by itself, outside any caller's mutation. */
+export async function auditOwnEvent(tx: Ledger, event: AuditEvent): Promise<void> {
+  await auditAs(tx, { actor: "peppermill" }, await bestTime(tx), newId())([event]);
+}
+
 export interface ClockTx extends Ledger {
   /** Replaces the record of witnessed time. */
   confirm(witness: Witness): Promise<void>;
 }
 
-/** Takes the operator's word that the clock is right, which moves the mark and witnessed time to it. */
+/** The operator says that the clock is right, so the recorded and the witnessed time move to it. */
 export function confirmClock(
   store: Store<ClockTx>,
   caller: Caller,

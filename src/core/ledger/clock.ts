@@ -1,21 +1,21 @@
 /**
  * What is known of the time. A clock can say anything, so it is judged against two records: the
- * *mark*, which is the time of the last audit event, and the time that was *witnessed*.
+ * time of the last audit event, and the time that was *witnessed*.
  * @module
  */
 import { PeppermillError } from "../../platform/errors.ts";
 import { DAY, formatInstant, HOUR, MINUTE } from "../../platform/time.ts";
 
-/** No home is older than this. It stands in for the mark until the first event. */
+/** No home is older than this. Before the first audit event, the clock is judged against it. */
 export const EARLIEST = Date.UTC(2026, 0, 1);
 
 /** Two readings of the clock that are at most this far apart witness the time between them. */
-const REGULAR = 2 * DAY;
+const LONGEST_STEP = 2 * DAY;
 
 /** Witnessed time is written down at most this often. */
-const GRAIN = MINUTE;
+const SAVE_EVERY = MINUTE;
 
-/** The longest silence that is believed. It is under a year, so that a wrong year is caught. */
+/** The longest time between two changes that is believed. It is under a year, so that a wrong year is caught. */
 const LONGEST_GAP = 300 * DAY;
 const LONGEST_FIRST_GAP = 10 * 365 * DAY;
 
@@ -46,19 +46,19 @@ export interface Clock {
 /** The record, carried forward to `now`. `elapsed` is what a monotonic clock counted meanwhile. */
 export function advance(record: Witness, now: number, elapsed?: number): Witness {
   const step = now - record.seen;
-  // Before a jump, time may have gone on for one grain without being written down.
-  const passed = elapsed ?? (step > REGULAR ? GRAIN : Math.max(step, 0));
+  // Before a jump, time may have gone on for `SAVE_EVERY` without being written down.
+  const passed = elapsed ?? (step > LONGEST_STEP ? SAVE_EVERY : Math.max(step, 0));
   const reached = record.witnessed + passed;
   return {
-    witnessed: Math.max(record.witnessed, now - reached > REGULAR ? reached : now),
+    witnessed: Math.max(record.witnessed, now - reached > LONGEST_STEP ? reached : now),
     seen: now,
-    since: Math.abs(step - passed) > REGULAR ? now : record.since,
+    since: Math.abs(step - passed) > LONGEST_STEP ? now : record.since,
     assumed: record.assumed,
     confirmations: record.confirmations,
   };
 }
 
-/** The one that knows more. What was assumed stays so until the next confirmation. */
+/** The record with more confirmations, or else more time. Only a confirmation resets `assumed`. */
 export function better(one: Witness, other: Witness): Witness {
   if (one.confirmations !== other.confirmations) {
     return one.confirmations > other.confirmations ? one : other;
@@ -75,12 +75,17 @@ export function clockOf(
 ): Clock {
   const own = stored ? advance(stored, now) : firstWitness(now, lastEventAt ?? now);
   const witness = heartbeat ? better(own, advance(heartbeat, now)) : own;
-  return { now, lastEventAt, witness, outdated: !stored || Math.abs(now - stored.seen) > GRAIN };
+  return {
+    now,
+    lastEventAt,
+    witness,
+    outdated: !stored || Math.abs(now - stored.seen) > SAVE_EVERY,
+  };
 }
 
 /** A home with no record yet may have served for months, so its clock is believed for verdicts. */
 function firstWitness(now: number, lastEventAt: number): Witness {
-  const assumed = now - lastEventAt > REGULAR ? now - lastEventAt : 0;
+  const assumed = now - lastEventAt > LONGEST_STEP ? now - lastEventAt : 0;
   const witnessed = Math.max(now, lastEventAt);
   return { witnessed, seen: now, since: assumed ? now : 0, assumed, confirmations: 0 };
 }
@@ -109,21 +114,18 @@ export function hasPassed(clock: Clock, start: number, duration: number): boolea
 /** Why the clock cannot date a change, if it cannot. */
 export function clockFault(clock: Clock): PeppermillError | undefined {
   const { now, lastEventAt } = clock;
-  const behind = now < (lastEventAt ?? EARLIEST) - HOUR;
-  const reference = lastEventAt === null
-    ? EARLIEST
-    : behind
-    ? lastEventAt
-    : Math.max(lastEventAt, provenTime(clock));
-  if (!behind && now <= reference + (lastEventAt ? LONGEST_GAP : LONGEST_FIRST_GAP)) {
-    return undefined;
-  }
-  return new PeppermillError(
-    "clock_suspect",
-    `The clock reads ${formatInstant(now)}, ${behind ? "before" : "long after"} ` +
-      `${lastEventAt ? "the last recorded time" : "this release"} (${formatInstant(reference)}).`,
-    SET_OR_CONFIRM,
-  );
+  const suspect = (relation: string, reference: number) =>
+    new PeppermillError(
+      "clock_suspect",
+      `The clock reads ${formatInstant(now)}, ${relation} ` +
+        `${lastEventAt ? "the last recorded time" : "this release"} (${formatInstant(reference)}).`,
+      SET_OR_CONFIRM,
+    );
+  const recorded = lastEventAt ?? EARLIEST;
+  if (now < recorded - HOUR) return suspect("before", recorded);
+  const reached = lastEventAt === null ? EARLIEST : Math.max(lastEventAt, provenTime(clock));
+  const longestGap = lastEventAt ? LONGEST_GAP : LONGEST_FIRST_GAP;
+  return now <= reached + longestGap ? undefined : suspect("long after", reached);
 }
 
 /** For an answer that depends on whether a jump of the clock was real. */
@@ -137,8 +139,8 @@ export function unwitnessed(clock: Clock): PeppermillError {
 }
 
 /**
- * Whether `now` is too far back to tell what has expired. The mark itself can be wrong by one
- * believed gap, so a smaller difference must not stop verification.
+ * Whether `now` is too far back to tell what has expired. The last event's time can itself be ahead
+ * by `LONGEST_GAP`, so a smaller difference must not stop verification.
  */
 export function clockLost(now: number, lastEventAt: number | null): boolean {
   return now < EARLIEST || now < (lastEventAt ?? 0) - LONGEST_GAP;

@@ -11,7 +11,7 @@ import {
   type Store,
 } from "./mutation.ts";
 
-/** The committed decision to destroy a key. Only this gives the right to delete. */
+/** The committed decision to destroy a pepper or an output key. Only this gives the right to delete. */
 export interface Destruction {
   keyId: string;
   /** Names the rule, and the policy under which it was decided. */
@@ -56,7 +56,7 @@ export async function destroy<Tx extends DestructionTx>(
     if (open) {
       throw new PeppermillError(
         "conflict",
-        `The destruction of key ${open.keyId} is prepared and not finished.`,
+        `The destruction of ${open.keyId} is prepared and not finished.`,
         "Run the command that began it again, with the same options.",
       );
     }

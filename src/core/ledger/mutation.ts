@@ -1,5 +1,5 @@
 /**
- * The mutation: every change of authority is decided, recorded and audited in one transaction,
+ * The mutation: every change is decided, recorded and audited in one transaction,
  * and can be replayed by its ID.
  * @module
  */
@@ -18,7 +18,7 @@ export interface Store<Tx> {
   write<T>(work: (tx: Tx) => Promise<T>, pure?: boolean): Promise<T>;
   /** The same database, for endings. No check of modes, roles or history stands in their way. */
   lenient?: Store<Tx>;
-  /** Where writers run side by side: an event before which none is still to be committed. */
+  /** Where writers run side by side: the number of an event up to which all have been committed. */
   lastFinalEvent?(): Promise<number>;
 }
 
@@ -177,10 +177,11 @@ export async function applyAll<Tx extends Ledger, Request extends object, Result
   }).values();
   await tx.mutations.append(records);
   await tx.audit.append(audit);
+  // The results go back into the order of `mutations`.
   return replays.map((replayed) => replayed ?? decided.next().value!);
 }
 
-/** Field by field, because a spread of such varied objects costs more than the insert. */
+/** The fields are copied one by one, because spreading such varied objects costs more than the insert. */
 function stamped(
   { action, subject, credentialId, keyId, detail }: AuditEvent,
   { actor, authenticationId, requestId }: Caller,
@@ -207,7 +208,8 @@ function describe({ caller, operation, request }: Mutation<object>): string {
 }
 
 function replay<Result>(mutation: Mutation<object>, recorded: Recorded): Done<Result> {
-  const [was, is] = [JSON.parse(recorded.request), JSON.parse(describe(mutation))];
+  const was = JSON.parse(recorded.request);
+  const is = JSON.parse(describe(mutation));
   const changed = Object.keys({ ...was, ...is })
     .find((field) => JSON.stringify(was[field]) !== JSON.stringify(is[field]));
   if (changed) {

@@ -1,4 +1,10 @@
-import type { Credential, Credentials, Identities, Version } from "../credentials/credential.ts";
+import type {
+  Credential,
+  Credentials,
+  Identities,
+  Standing,
+  Version,
+} from "../credentials/credential.ts";
 import { listScopes } from "../credentials/verify.ts";
 import { visible, visibleRanges } from "./hidden.ts";
 import { and, column, type Connection, first, type Query, sql } from "./query.ts";
@@ -28,27 +34,19 @@ export function credentials(db: Connection): Credentials {
     const rows = await db.all<Stored<Credential>>(sql`
       SELECT *, (SELECT 1 FROM disabled_identities d WHERE d.subject = c.subject) AS disabled
       FROM credentials c WHERE ${rest}`);
-    return rows.map((row) => ({
-      ...row,
-      scopes: listScopes(row.scopes),
-      disabled: !!row.disabled,
-    }));
+    return rows.map((c) => ({ ...c, scopes: listScopes(c.scopes), disabled: !!c.disabled }));
   }
   return {
     get: (ids) => latest(sql`credential_id IN ${ids} AND ${visible(db)}`),
     async list({ subject, key, liveAt, only, expiresBefore, after, limit }) {
       // Where few expire, their index finds them. Where many do, a scan soon fills a page.
       const few = liveAt !== undefined && expiresBefore !== undefined &&
-        await countExpiring(db, liveAt, expiresBefore, FEW) < FEW;
+        await areFew(db, expiring(db, liveAt, expiresBefore));
       const filter = sql`true
         ${few ? sql`AND credential_id IN (${expiring(db, liveAt, expiresBefore)})` : sql``}
         ${and`subject = ${subject}`} ${and`key_id = ${key}`}
         ${and`state = 'active' AND expires_at > ${liveAt}`} ${and`expires_at < ${expiresBefore}`}
-        ${only === "revoked" ? sql`AND state = 'revoked'` : sql``}
-        ${only === "pending" ? sql`AND not_before > ${liveAt!}` : sql``}
-        ${
-        only === "disabled" ? sql`AND subject IN (SELECT subject FROM disabled_identities)` : sql``
-      }`;
+        ${only ? narrowTo(only, liveAt) : sql``}`;
       const page: Credential[] = [];
       for (const { above, below } of await visibleRanges(db, after)) {
         if (page.length === limit) break;
@@ -82,23 +80,20 @@ export function credentials(db: Connection): Credentials {
   };
 }
 
+function narrowTo(standing: Standing, liveAt: number | undefined): Query {
+  if (standing === "revoked") return sql`AND state = 'revoked'`;
+  if (standing === "disabled") return sql`AND subject IN (SELECT subject FROM disabled_identities)`;
+  return standing === "pending" ? sql`AND not_before > ${liveAt!}` : sql``;
+}
+
 function expiring(db: Connection, from: number, to: number): Query {
   return sql`SELECT credential_id FROM credentials c WHERE key_id IN (SELECT key_id FROM keys)
     AND state = 'active' AND expires_at > ${from} AND expires_at < ${to} AND ${visible(db)}`;
 }
 
-/** How many credentials that are valid at `from` expire before `to`, counting up to `limit`. */
-export async function countExpiring(
-  db: Connection,
-  from: number,
-  to: number,
-  limit: number,
-): Promise<number> {
-  const [count] = await column<number>(
-    db,
-    sql`SELECT count(*) FROM (${expiring(db, from, to)} LIMIT ${limit}) n`,
-  );
-  return count;
+async function areFew(db: Connection, rows: Query): Promise<boolean> {
+  const [count] = await column<number>(db, sql`SELECT count(*) FROM (${rows} LIMIT ${FEW}) n`);
+  return count < FEW;
 }
 
 export function identities(db: Connection): Identities {
@@ -116,27 +111,20 @@ export function identities(db: Connection): Identities {
     isListed: async (subject) =>
       !!await first(db, sql`${rows} WHERE i.subject = ${subject} AND ${listed()}`),
     list({ status, after, limit }) {
-      const filter = status === "active"
-        ? sql`d.subject IS NULL`
-        : status
-        ? sql`d.subject IS NOT NULL`
-        : sql`true`;
+      const hasStatus = status === "active" ? sql`d.subject IS NULL` : sql`d.subject IS NOT NULL`;
+      const filter = status ? hasStatus : sql`true`;
       return db.all(
         sql`${rows} WHERE ${filter} ${and`i.subject > ${after}`} AND ${listed()}
           ORDER BY i.subject LIMIT ${limit}`,
       );
     },
-    add: (subjects, createdAt) =>
-      db.insert(
-        "identities",
-        ["subject", "createdAt"],
-        subjects.map((subject) => ({ subject, createdAt })),
-      ),
-    change: (subjects, status, at) =>
-      db.insert(
-        "identity_changes",
-        ["subject", "status", "at"],
-        subjects.map((subject) => ({ subject, status, at })),
-      ),
+    add(subjects, createdAt) {
+      const added = subjects.map((subject) => ({ subject, createdAt }));
+      return db.insert("identities", ["subject", "createdAt"], added);
+    },
+    change(subjects, status, at) {
+      const changes = subjects.map((subject) => ({ subject, status, at }));
+      return db.insert("identity_changes", ["subject", "status", "at"], changes);
+    },
   };
 }

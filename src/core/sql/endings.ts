@@ -12,7 +12,7 @@ import { column, type Connection, first, type Query, raw, sql } from "./query.ts
 /** Each restore begins a new block of audit numbers, far past any that the lost history used. */
 const BLOCK = 1e9;
 
-const KEPT_DETAILS: (keyof Detail)[] = [
+const JOURNALED_DETAILS: (keyof Detail)[] = [
   "rolloverId",
   "predecessorId",
   "projectId",
@@ -29,7 +29,7 @@ type Row = Omit<Entry, "detail"> & Pick<Detail, "digest" | "scheme"> & {
 
 const REVOKED = raw("credential_id = a.credential_id AND a.action = 'credential.revoke'");
 
-/** The `||` keeps the index on actions out, from which every page would have to be sorted anew. */
+/** The `||` stops the planner from using the index on actions, which would need a sort per page. */
 function entriesAfter(seq: number, limit: number): Query {
   return sql`SELECT seq, at, mutation_id, action, subject, credential_id, key_id, detail,
       (SELECT digest FROM keys WHERE key_id = a.key_id AND a.action = 'key.activate') AS digest,
@@ -40,7 +40,7 @@ function entriesAfter(seq: number, limit: number): Query {
   }`;
 }
 
-/** One step into the index for each action, however many other events there are. */
+/** This takes one look into the index for each action, however many other events there are. */
 const LAST_ENTRY = raw(`SELECT seq, at, mutation_id, action FROM audit WHERE seq = (
   SELECT max((SELECT CASE WHEN action = wanted.column1 THEN seq END FROM audit
     WHERE action <= wanted.column1 ORDER BY action DESC, seq DESC LIMIT 1))
@@ -76,7 +76,8 @@ export function endingsPorts(db: Connection): EndingsTx {
         ),
       async setState(state, beyond) {
         const last = Math.max(await head(), beyond ?? 0);
-        await db.setState(state, beyond === undefined ? last + 1 : last - last % BLOCK + BLOCK + 1);
+        const nextBlock = last - last % BLOCK + BLOCK;
+        await db.setState(state, (beyond === undefined ? last : nextBlock) + 1);
       },
     },
   };
@@ -84,15 +85,15 @@ export function endingsPorts(db: Connection): EndingsTx {
 
 function entryOf({ digest, scheme, lookupId, detail: text, ...row }: Row): Entry {
   const audited = text ? JSON.parse(text) : {};
-  const detail = present({
-    ...Object.fromEntries(KEPT_DETAILS.map((name) => [name, audited[name]])),
+  const detail = withoutNulls({
+    ...Object.fromEntries(JOURNALED_DETAILS.map((name) => [name, audited[name]])),
     digest,
     scheme,
     locator: lookupId,
   });
-  return present({ ...row, detail: Object.keys(detail).length > 0 ? detail : null }) as Entry;
+  return withoutNulls({ ...row, detail: Object.keys(detail).length > 0 ? detail : null }) as Entry;
 }
 
-function present(fields: object): object {
+function withoutNulls(fields: object): object {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => (value ?? null) !== null));
 }

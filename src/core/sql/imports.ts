@@ -11,9 +11,8 @@ export function imports(db: Connection): Imports {
       db.all(sql`SELECT * FROM ${raw(table())} c WHERE locator IN ${lookupIds} AND ${visible(db)}`),
     async known(lookupIds) {
       const rows = await db.all<Omit<Known, "scopes"> & { scopes: string }>(sql`
-        SELECT locator, state, digest, subject, scopes, rate, expires_at, ${
-        hiddenBy(db)
-      } AS hidden_by
+        SELECT locator, state, digest, subject, scopes, rate, expires_at,
+          ${hiddenBy(db)} AS hidden_by
         FROM ${raw(table())} l JOIN credentials c ON c.credential_id = l.credential_id
         WHERE locator IN ${lookupIds}`);
       return rows.map((row) => ({ ...row, scopes: listScopes(row.scopes) }));
@@ -40,7 +39,7 @@ export function imports(db: Connection): Imports {
         db,
         sql`UPDATE imports SET state = ${state} WHERE prefix = ${prefix} AND state = 'staging'`,
       ),
-    settle: (prefix, at, limit) => settle(db, prefix, at, limit),
+    finishSome: (prefix, at, limit) => finishSome(db, prefix, at, limit),
     bind: (keyId, { digest, backupProof }) =>
       run(
         db,
@@ -52,7 +51,13 @@ export function imports(db: Connection): Imports {
   };
 }
 
-async function settle(db: Connection, prefix: string, at: number, limit: number): Promise<boolean> {
+/** `settled_through` is the last credential ID that has been audited or deleted. */
+async function finishSome(
+  db: Connection,
+  prefix: string,
+  at: number,
+  limit: number,
+): Promise<boolean> {
   const [from] = await column(
     db,
     sql`SELECT settled_through FROM imports WHERE prefix = ${prefix} AND state <> 'staging'`,

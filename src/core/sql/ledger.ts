@@ -17,6 +17,10 @@ const EVENT_COLUMNS = [
   "detail",
 ] as const;
 
+function rowOf(event: AuditEvent & Stamp) {
+  return event.detail ? { ...event, detail: JSON.stringify(event.detail) } : event;
+}
+
 export function ledger(db: Connection): Ledger & AuditLog {
   return {
     clock: () => db.clock(),
@@ -29,14 +33,7 @@ export function ledger(db: Connection): Ledger & AuditLog {
       append: (mutations) => db.insert("mutations", ["mutationId", "request", "result"], mutations),
     },
     audit: {
-      append: (events) =>
-        db.insert(
-          "audit",
-          EVENT_COLUMNS,
-          events.map((event) =>
-            event.detail ? { ...event, detail: JSON.stringify(event.detail) } : event
-          ),
-        ),
+      append: (events) => db.insert("audit", EVENT_COLUMNS, events.map(rowOf)),
     },
     events: {
       async list(filter) {

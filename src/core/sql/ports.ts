@@ -13,7 +13,7 @@ import { saveWitness } from "./witness.ts";
 
 export type CoreTx = ImportTx & StatusTx & HomeTx & ClockTx;
 
-/** Every port of the issuing authority, over one transaction. */
+/** Every port of `peppermill` and `peppermill-admin`, over one transaction. */
 export function corePorts(db: Connection): CoreTx {
   return {
     ...endingsPorts(db),

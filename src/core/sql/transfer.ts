@@ -1,13 +1,11 @@
 /**
  * The form in which a home moves from SQLite to PostgreSQL: JSON Lines. The first line is the
  * header. Then each table has a line `{"table", "columns"}` and an array for each row. The last line
- * is `{"rows"}`, which shows that nothing was cut off.
+ * is the trailer, which shows that nothing was cut off. `export_format.ts` has both.
  * @module
  */
 
-export const TRANSFER_HEADER = '{"peppermill":"export","format":1}';
-
-/** Each after those that it refers to. */
+/** Each table comes after those that it refers to. */
 export const TRANSFERRED = [
   "mutations",
   "audit",
@@ -26,5 +24,5 @@ export const TRANSFERRED = [
   "discarded_stages",
 ] as const;
 
-/** On the edge this one is a file. */
+/** The edge keeps this table in a file. */
 export const LAST_USED = { table: "last_used", columns: ["slot", "at"] } as const;

@@ -1,12 +1,13 @@
 import type { Witness } from "../ledger/clock.ts";
 import { type Query, sql } from "./query.ts";
 
-/** A record of witnessed time as one text, which both databases and the heartbeat's file share. */
-export const PACKED_WITNESS =
-  "(SELECT concat_ws(' ', witnessed, seen, since, assumed, confirmations) FROM witness)";
+/** A record of witnessed time is packed as these numbers with spaces between them, wherever it is. */
+const FIELDS = ["witnessed", "seen", "since", "assumed", "confirmations"] as const;
+
+export const PACKED_WITNESS = `(SELECT concat_ws(' ', ${FIELDS.join(", ")}) FROM witness)`;
 
 export function witnessFields(record: Witness): number[] {
-  return [record.witnessed, record.seen, record.since, record.assumed, record.confirmations];
+  return FIELDS.map((name) => record[name]);
 }
 
 export function unpackWitness(packed: string | null | undefined): Witness | undefined {

@@ -2,7 +2,7 @@
 import { backup, DatabaseSync } from "node:sqlite";
 import { PeppermillError } from "../../platform/errors.ts";
 import {
-  lockFolder,
+  lockPrivateFolder,
   lookAt,
   readPieces,
   removeIfPresent,
@@ -17,6 +17,7 @@ import type { Connection } from "../sql/query.ts";
 import { notABackup, readBackup, writeBackup } from "./backup_file.ts";
 import { WRITE_TIMEOUT } from "./connection.ts";
 import {
+  closeOnError,
   damaged,
   databasePath,
   explainSqlite,
@@ -26,7 +27,8 @@ import {
 } from "./open.ts";
 import { configure, storeOver } from "./store.ts";
 
-const COMPANIONS = ["-wal", "-shm", "-journal"];
+/** The suffixes of the files that SQLite puts beside a database. */
+const SIDE_FILES = ["-wal", "-shm", "-journal"];
 
 /** Hands one consistent copy to `write`, once it is known to restore. Gates and writers carry on. */
 export async function backUpDatabase(
@@ -39,9 +41,9 @@ export async function backUpDatabase(
 
 async function takeCopy(site: EdgeSite): Promise<Deno.FsFile> {
   using db = openDatabase(site, { readOnly: false, timeout: WRITE_TIMEOUT });
-  using _ = holdIncoming(site.folders.state);
+  using _ = await lockAndTidy(site.folders.state);
   const path = writeIncoming(site.folders.state, []);
-  // All pages in one step: between steps, each write would start the copy again.
+  // All pages are copied in one step, because a write between two steps would restart the copy.
   await backup(db, path, { rate: 2 ** 31 - 1 });
   {
     using copy = new DatabaseSync(path);
@@ -67,7 +69,7 @@ function check(db: DatabaseSync, pragma: string): string | undefined {
   return finding === "ok" ? undefined : finding.replace(/^\*+.*\n/, "").split("\n")[0];
 }
 
-/** The one test of a copy, for `backup` and `restore` alike. */
+/** `backup` and `restore` share this test, so that a backup which succeeded also restores. */
 function findFlaw(db: DatabaseSync): string | undefined {
   return check(db, "integrity_check") ??
     (db.prepare(INCONSISTENT).get() && "a credential differs from its own history");
@@ -87,17 +89,17 @@ export function occupied(path: string, site: EdgeSite): PeppermillError {
   );
 }
 
-/** The digest of a backup. It also finishes a restore that was cut off just after it had installed. */
+/** The digest of a backup. It also tidies up after a restore that was cut off at its very end. */
 export async function digestOfBackup(site: EdgeSite, input: Iterable<Uint8Array>): Promise<string> {
-  using _ = holdIncoming(site.folders.state);
+  using _ = await lockAndTidy(site.folders.state);
   const { pieces, found } = await readBackup(input);
   for (const _ of pieces);
   return found.digest;
 }
 
 /**
- * Installs a copy, once it is whole and `accept` has not thrown. Where there is a database, it reads
- * nothing and gives nothing.
+ * Installs a backup as the home's database, once it is whole and `accept` has not thrown. If there is
+ * a database already, it reads no input and gives undefined.
  */
 export async function restoreDatabase<Tx, Result>(
   site: EdgeSite,
@@ -105,11 +107,11 @@ export async function restoreDatabase<Tx, Result>(
   ports: (db: Connection) => Tx,
   accept: (candidate: Candidate<Tx>) => Promise<Result>,
 ): Promise<Result | undefined> {
-  using _ = holdIncoming(site.folders.state);
+  using _ = await lockAndTidy(site.folders.state);
   const target = databasePath(site);
   if (lookAt(target)) return;
   // A log left by the lost database would be played into the restored one.
-  const obstacle = COMPANIONS.map((suffix) => target + suffix).find(lookAt);
+  const obstacle = SIDE_FILES.map((suffix) => target + suffix).find(lookAt);
   if (obstacle) throw occupied(obstacle, site);
   const { pieces, found } = await readBackup(input);
   const path = writeIncoming(site.folders.state, pieces);
@@ -120,21 +122,20 @@ export async function restoreDatabase<Tx, Result>(
     result = await accept({ store: store.inAnyState, digest: found.digest, format });
   }
   openCopy(path, site.sqlite.journal).close();
+  // A crash before this link leaves no database, and one after it leaves a whole one.
   Deno.linkSync(path, target);
   return result;
 }
 
-/** Gives the copy's format. */
+/** Refuses a copy that is no sound Peppermill database, and gives its format. */
 function inspectCopy(path: string, hasChecksum: boolean): number {
   try {
     using db = new DatabaseSync(path);
     const format = oldestGate(db) && formatOf(db);
     refuseNewer(format);
-    const flaw = format === 0
-      ? "it is empty"
-      : format > 1 && !hasChecksum
-      ? "its checksum is cut off"
-      : findFlaw(db);
+    if (format === 0) throw notABackup("it is empty");
+    if (format > 1 && !hasChecksum) throw notABackup("its checksum is cut off");
+    const flaw = findFlaw(db);
     if (flaw) throw notABackup(flaw);
     return format;
   } catch (thrown) {
@@ -145,21 +146,19 @@ function inspectCopy(path: string, hasChecksum: boolean): number {
 }
 
 function openCopy(path: string, journal: EdgeSite["sqlite"]["journal"]): DatabaseSync {
-  let db: DatabaseSync | undefined;
   try {
-    configure(db = new DatabaseSync(path), journal);
-    return db;
+    const db = new DatabaseSync(path);
+    return closeOnError(db, () => configure(db, journal));
   } catch (error) {
-    db?.close();
     throw explainSqlite(error);
   }
 }
 
 /** Locks the folder, and leaves no temporary file of SQLite's in it, before or after. */
-function holdIncoming(folder: string): Disposable {
-  const lock = lockFolder(folder);
+async function lockAndTidy(folder: string): Promise<Disposable> {
+  const lock = await lockPrivateFolder(folder);
   const clear = () =>
-    COMPANIONS.forEach((suffix) => removeIfPresent(`${folder}/.incoming${suffix}`));
+    SIDE_FILES.forEach((suffix) => removeIfPresent(`${folder}/.incoming${suffix}`));
   clear();
   return {
     [Symbol.dispose]() {

@@ -12,6 +12,7 @@ const HEADER = 100;
 const trailerOf = (digest: string, size: number) =>
   `\npeppermill backup sha256 ${digest}\n`.padEnd(size);
 
+/** From SQLite's header: the page size at 16, where 1 means 65536, and the page count at 28. */
 function sizesOf(header: Uint8Array): { page: number; database: number } {
   const view = new DataView(header.buffer, header.byteOffset);
   const page = view.getUint16(16) === 1 ? 65536 : view.getUint16(16);
@@ -45,7 +46,9 @@ export async function readBackup(input: Iterable<Uint8Array>): Promise<BackupRea
 
   function* pieces(): Generator<Uint8Array> {
     const header = new Uint8Array(HEADER);
-    let [size, rest, sizes] = [0, "", { page: 0, database: Infinity }];
+    let sizes = { page: 0, database: Infinity };
+    let size = 0;
+    let trailer = "";
     for (const piece of input) {
       if (size < HEADER) {
         header.set(piece.subarray(0, HEADER - size), size);
@@ -53,18 +56,18 @@ export async function readBackup(input: Iterable<Uint8Array>): Promise<BackupRea
         if (!MAGIC.startsWith(String.fromCharCode(...start))) throw notABackup("it is no database");
         if (size + piece.length >= HEADER) sizes = sizesOf(header);
       }
-      const own = piece.subarray(0, Math.max(sizes.database - size, 0));
-      hash.update(own);
-      yield own;
+      const ofDatabase = piece.subarray(0, Math.max(sizes.database - size, 0));
+      hash.update(ofDatabase);
+      yield ofDatabase;
       size += piece.length;
       if (size > sizes.database + sizes.page) {
         throw notABackup("more follows its end, as when `>>` has put two backups in one file");
       }
-      rest += new TextDecoder().decode(piece.subarray(own.length));
+      trailer += new TextDecoder().decode(piece.subarray(ofDatabase.length));
     }
     if (size < sizes.database) throw notABackup("it is empty or cut short");
     Object.assign(found, { digest: hash.digest("hex"), hasChecksum: size > sizes.database });
-    if (found.hasChecksum && rest !== trailerOf(found.digest, sizes.page)) {
+    if (found.hasChecksum && trailer !== trailerOf(found.digest, sizes.page)) {
       throw notABackup("it does not match its checksum, so it was altered or cut short");
     }
   }

@@ -1,5 +1,6 @@
 import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
 import { SECOND } from "../../platform/time.ts";
+import type { Reading } from "../credentials/resident_clock.ts";
 import { type Clock, clockOf, type Witness } from "../ledger/clock.ts";
 import { FORMAT, refuseNewer } from "../ledger/format.ts";
 import type { HomeState } from "../ledger/home_state.ts";
@@ -23,13 +24,15 @@ export class SqliteConnection implements Connection {
   readonly #path: string;
   readonly #heartbeat: () => Witness | undefined;
   readonly #statements = new Map<string, { statement: StatementSync; names: string[] }>();
-  #reading!: [now: number, lastEventAt: number | null, stored: Witness | undefined];
+  #reading!: Reading;
   #clock?: Clock;
   #nextEvent?: number;
 
   /** `db` has no busy time-out: every wait for a lock happens here, with the event loop running. */
   constructor(db: DatabaseSync, path: string, heartbeat: () => Witness | undefined) {
-    [this.#db, this.#path, this.#heartbeat] = [db, path, heartbeat];
+    this.#db = db;
+    this.#path = path;
+    this.#heartbeat = heartbeat;
   }
 
   get isOpen(): boolean {
@@ -40,22 +43,23 @@ export class SqliteConnection implements Connection {
   async read<T>(work: () => Promise<T>, since: number): Promise<T> {
     this.#run("BEGIN");
     try {
-      await this.#whenFree(() => this.#look(), since);
+      await this.#whenFree(() => this.#readHome(), since);
       return await work();
     } finally {
       this.#rollBack();
     }
   }
 
-  /** The first change migrates. A change that is refused still witnesses the time. */
+  /** The first write migrates the database. A write that is refused still records witnessed time. */
   async write<T>(work: () => Promise<T>, since: number): Promise<T> {
     if (this.format < FORMAT) await this.#migrate(since);
     await this.#whenFree(() => this.#run("BEGIN IMMEDIATE"), since);
     try {
-      this.#look();
+      this.#readHome();
       const { witness, outdated } = await this.clock();
       if (outdated) this.#run("SAVEPOINT change");
       const outcome = work();
+      // A refusal undoes only the change, and is thrown once the witnessed time has been committed.
       await outcome.catch((error) => {
         if (!outdated || !this.#db.isTransaction) throw error;
         this.#run("ROLLBACK TO change");
@@ -72,15 +76,10 @@ export class SqliteConnection implements Connection {
 
   all<Row>(query: Query): Promise<Row[]> {
     const values: Value[] = [];
-    const { statement, names } = this.#prepare(
-      query.render(
-        values,
-        (value) => Array.isArray(value) ? "(SELECT value FROM json_each(?))" : "?",
-      ),
-    );
-    const bound = values.map((value) =>
-      Array.isArray(value) ? JSON.stringify(value) : value as string
-    );
+    // A list is bound as one JSON text, so that its length does not change the statement.
+    const placeholder = (v: Value) => Array.isArray(v) ? "(SELECT value FROM json_each(?))" : "?";
+    const { statement, names } = this.#prepare(query.render(values, placeholder));
+    const bound = values.map((v) => Array.isArray(v) ? JSON.stringify(v) : v as string);
     return Promise.resolve((statement.all(...bound) as unknown as unknown[][]).map((cells) => {
       const row: Record<string, unknown> = {};
       names.forEach((name, i) => row[name] = cells[i]);
@@ -92,13 +91,10 @@ export class SqliteConnection implements Connection {
     if (table === "audit" && this.#nextEvent && rows.length > 0) {
       const seq = this.#nextEvent;
       this.#nextEvent = undefined;
-      return this.insert<Row & { seq: number }>(
-        table,
-        [...columns, "seq"],
-        rows.map((row, i) => ({ ...row, seq: seq + i })),
-      );
+      const numbered = rows.map((row, i) => ({ ...row, seq: seq + i }));
+      return this.insert(table, [...columns, "seq"], numbered);
     }
-    // Each statement copies the pages that it touches, so that it can be undone. Many rows share that.
+    // SQLite copies the pages that a statement touches, so many rows in one statement cost less.
     let done = 0;
     for (const size of [128, 16, 1]) {
       if (rows.length - done < size) continue;
@@ -118,10 +114,11 @@ export class SqliteConnection implements Connection {
   }
 
   clock(): Promise<Clock> {
-    return Promise.resolve(this.#clock ??= clockOf(...this.#reading, this.#heartbeat()));
+    const { now, lastEventAt, stored } = this.#reading;
+    return Promise.resolve(this.#clock ??= clockOf(now, lastEventAt, stored, this.#heartbeat()));
   }
 
-  /** A gate of format 1 does not read the state, so it is shut out for as long as that matters. */
+  /** A gate of format 1 does not read the state, so `user_version` shuts it out unless serving. */
   setState(state: HomeState, nextEvent: number): Promise<void> {
     this.#prepare("UPDATE home SET state = ?").statement.run(state);
     this.#db.exec(`PRAGMA user_version = ${state === "serving" ? 1 : 2}`);
@@ -142,16 +139,18 @@ export class SqliteConnection implements Connection {
   }
 
   /** Reads the format, the state and the clock, as they are when a transaction begins. */
-  #look(): void {
-    const known = this.format >= FORMAT || formatOf(this.#db) > 1;
+  #readHome(): void {
+    const hasHome = this.format >= FORMAT || formatOf(this.#db) > 1;
     const [lastEventAt, format, state, witness] = this.#prepare(
-      known
+      hasHome
         ? `SELECT (${LAST_EVENT_AT}), format, state, ${PACKED_WITNESS} FROM home`
         : `SELECT (${LAST_EVENT_AT}), 1, 'serving', NULL`,
     ).statement.get() as unknown as [number | null, number, HomeState, string | null];
     refuseNewer(format);
-    [this.format, this.state] = [format, state];
-    [this.#reading, this.#clock] = [[Date.now(), lastEventAt, unpackWitness(witness)], undefined];
+    this.format = format;
+    this.state = state;
+    this.#reading = { now: Date.now(), lastEventAt, stored: unpackWitness(witness) };
+    this.#clock = undefined;
   }
 
   async #migrate(since: number): Promise<void> {

@@ -1,6 +1,6 @@
 import { DatabaseSync } from "node:sqlite";
 import { PeppermillError } from "../../platform/errors.ts";
-import { lookAtPrivate, makePrivateFolder, waitForLock } from "../../platform/files.ts";
+import { lockPrivateFolder, lookAtPrivate } from "../../platform/files.ts";
 import type { EdgeSite } from "../../site/site.ts";
 import { refuseNewer } from "../ledger/format.ts";
 import { whenFree } from "./busy.ts";
@@ -18,12 +18,11 @@ export async function createDatabase(site: EdgeSite, keysOnDisk: string[]): Prom
   const path = databasePath(site);
   const lost = new PeppermillError(
     "not_initialized",
-    `There are keys (${keysOnDisk.join(", ")}) and no database at ${path}.`,
+    `There are peppers (${keysOnDisk.join(", ")}) and no database at ${path}.`,
     "Run `peppermill restore < BACKUP`. To start afresh, move the keyring and its backup away.",
   );
   if (keysOnDisk.length > 0 && !lookAtPrivate(path, "file")) throw lost;
-  makePrivateFolder(site.folders.state);
-  using folder = await waitForLock(site.folders.state, WRITE_TIMEOUT);
+  using folder = await lockPrivateFolder(site.folders.state, WRITE_TIMEOUT);
   // Closing a second descriptor would drop this process's locks on a database that it has open.
   if (!lookAtPrivate(path, "file")) Deno.writeFileSync(path, new Uint8Array(), { mode: 0o600 });
   try {

@@ -1,5 +1,7 @@
+import { inPages } from "../../platform/page.ts";
 import { streamHash } from "../../platform/stream_hash.ts";
 import type { EdgeSite } from "../../site/site.ts";
+import { FORMAT } from "../ledger/format.ts";
 import { exportHeader, type ExportTrailer } from "../sql/export_format.ts";
 import { LAST_USED, TRANSFERRED } from "../sql/transfer.ts";
 import { WRITE_TIMEOUT } from "./connection.ts";
@@ -14,7 +16,9 @@ export interface Exporter {
   finish(head: number): Promise<Pick<ExportTrailer, "move" | "witness">>;
 }
 
-/** Writes one snapshot of the whole database, a hundred lines at a time. */
+const PAGE = 100;
+
+/** Writes one snapshot of the whole database, a page of lines at a time. */
 export async function exportDatabase(site: EdgeSite, exporter: Exporter): Promise<void> {
   const hash = await streamHash();
   let [rows, head] = [0, 0];
@@ -27,17 +31,19 @@ export async function exportDatabase(site: EdgeSite, exporter: Exporter): Promis
     using db = openDatabase(site, { readOnly: false, timeout: WRITE_TIMEOUT });
     db.exec("BEGIN");
     head = db.prepare("SELECT coalesce(max(seq), 0) AS seq FROM audit").get()!.seq as number;
-    write([exportHeader(2)]);
+    write([exportHeader(FORMAT)]);
     for (const table of TRANSFERRED) {
       const columns = db.prepare(`SELECT * FROM ${table}`).columns().map(({ name }) => name);
       write([JSON.stringify({ table, columns })]);
-      for (const page of pages(prepareArrays(db, `SELECT json_array(${columns}) FROM ${table}`))) {
+      const select = prepareArrays(db, `SELECT json_array(${columns}) FROM ${table}`);
+      for (const page of inPages(select.iterate(), PAGE)) {
         rows += page.length;
         write(page.map((row) => row[0] as string));
       }
     }
     write([JSON.stringify(LAST_USED)]);
-    for (const page of pages(db.prepare("SELECT slot, created_at AS createdAt FROM credentials"))) {
+    const slots = db.prepare("SELECT slot, created_at AS createdAt FROM credentials");
+    for (const page of inPages(slots.iterate(), PAGE)) {
       const used = exporter.lastUsed(page as Used[])
         .flatMap((at, i) => at ? `[${page[i].slot},${at}]` : []);
       rows += used.length;
@@ -50,10 +56,4 @@ export async function exportDatabase(site: EdgeSite, exporter: Exporter): Promis
   hash.update(`${move} ${witness}`);
   const trailer: ExportTrailer = { rows, move, witness, sha256: hash.digest("hex") };
   exporter.write(`${JSON.stringify(trailer)}\n`);
-}
-
-function* pages<Row>(statement: { iterate(): Iterable<Row> }): Generator<Row[]> {
-  const page: Row[] = [];
-  for (const row of statement.iterate()) if (page.push(row) === 100) yield page.splice(0);
-  yield page;
 }

@@ -25,8 +25,8 @@ export function tryEmptyLog(db: DatabaseSync, path: string): "empty" | "busy" | 
 }
 
 /**
- * Follows each commit, and always changes the database file's time. That tells a gate to open the
- * files anew, which it must if the log that it has open was deleted.
+ * Call this after each commit. It always changes the database file's time, which tells a gate to open
+ * the files anew. A gate whose log was deleted would otherwise miss the commit.
  */
 export async function emptyLog(db: DatabaseSync, path: string): Promise<void> {
   const deadline = performance.now() + PATIENCE;
@@ -42,13 +42,14 @@ export async function emptyLog(db: DatabaseSync, path: string): Promise<void> {
 /** This process's lasting connections, with the files that each had when it was opened. */
 const watched = new Map<DatabaseSync, { file: string; log: string }>();
 
-function identify(path: string): string {
-  const info = lookAt(path);
+/** Tells a file from another that has taken its name. */
+export function inodeOf(info: Deno.FileInfo | undefined): string {
   return `${info?.dev} ${info?.ino}`;
 }
 
 function filesOf(path: string): { file: string; log: string } {
-  return { file: identify(path), log: `${identify(`${path}-wal`)} ${identify(`${path}-shm`)}` };
+  const inode = (suffix: string) => inodeOf(lookAt(path + suffix));
+  return { file: inode(""), log: `${inode("-wal")} ${inode("-shm")}` };
 }
 
 export function watchLog(db: DatabaseSync, path: string): void {

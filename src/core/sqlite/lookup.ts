@@ -16,16 +16,16 @@ import { closeOrphans, watchLog } from "./log_files.ts";
 import { copyIntoMemory } from "./memory_copy.ts";
 import { databasePath, explainSqlite, openDatabase, prepareArrays } from "./open.ts";
 
-/** One statement is one snapshot. An imported key's locator starts with #, before every ID. */
+/** One statement is one snapshot. An imported token's lookup ID starts with #, which sorts first. */
 const SNAPSHOT = `SELECT
-  (SELECT group_concat(${PACKED_KEY}, '\t') FROM keys WHERE state <> 'destroyed'),
-  (SELECT group_concat(concat_ws('\t', wanted.key, ${PACKED_CREDENTIAL}), '\t')
+  (SELECT group_concat(${PACKED_KEY.sql}, '\t') FROM keys k WHERE state <> 'destroyed'),
+  (SELECT group_concat(${PACKED_CREDENTIAL.sql}, '\t')
     FROM json_each(?) wanted CROSS JOIN credentials c ON c.credential_id = iif(wanted.value < '0',
       (SELECT credential_id FROM locators WHERE locator = wanted.value), wanted.value))`;
 
 type Packed = [keys: string | null, credentials: string | null];
 
-/** What changes only with a commit, and is read once after each. */
+/** These values change only with a commit, so they are read once after each. */
 const OVERVIEW = `SELECT user_version,
   EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'home'),
   (SELECT coalesce(max(seq), 0) FROM credential_versions),
@@ -33,7 +33,7 @@ const OVERVIEW = `SELECT user_version,
   (SELECT at FROM audit ORDER BY seq DESC LIMIT 1)
   FROM pragma_user_version`;
 
-/** Format 1 has neither. */
+/** A database of format 1 has neither of these tables. */
 const HOME = `SELECT state, ${PACKED_WITNESS} FROM home`;
 
 /**
@@ -44,7 +44,7 @@ const MOST_CACHED_VERSIONS = 20_000;
 const CACHE_SIZE = 3 << 20;
 
 /** The cache stays empty this long after a commit, because the next one would discard it. */
-const SETTLING = 5 * SECOND;
+const NO_CACHE_AFTER_COMMIT = 5 * SECOND;
 
 /** With a write-ahead log, readers wait only for recovery; otherwise also for a commit. */
 const PATIENCE = 2 * SECOND;
@@ -85,7 +85,9 @@ export function sqliteLookup(site: EdgeSite): Lookup & Disposable {
     if (file?.ino !== before?.ino || file?.mtime?.getTime() !== before?.mtime?.getTime()) close();
     const wasOpen = !!reader;
     try {
-      reader ??= new Reader(db ??= open(), readHeartbeat(site.folders.usage), !!before);
+      // Opening the file for a second time mostly follows a commit.
+      const cacheDelay = before ? NO_CACHE_AFTER_COMMIT : 0;
+      reader ??= new Reader(db ??= open(), readHeartbeat(site.folders.usage), cacheDelay);
       return reader.read(lookupIds);
     } catch (error) {
       if (isBusy(error)) throw error;
@@ -108,7 +110,7 @@ export function sqliteLookup(site: EdgeSite): Lookup & Disposable {
   return Object.assign(lookup, { [Symbol.dispose]: close });
 }
 
-/** Rows are kept only while SQLite says, for each group anew, that nobody has committed since. */
+/** Cached rows are used only while SQLite says, for each group anew, that nobody has committed. */
 class Reader {
   readonly #db: DatabaseSync;
   readonly #heartbeat?: Witness;
@@ -116,17 +118,18 @@ class Reader {
   readonly #overview: StatementSync;
   #home?: StatementSync;
   readonly #snapshot: StatementSync;
-  readonly #rows = new Map<string, Found>();
-  #room = 0;
-  #settledAt = 0;
+  readonly #cache = new Map<string, Found>();
+  #cacheRoom = 0;
+  #cacheFrom: number;
   #version: unknown;
-  #known!: Pick<Snapshot, "lastEventAt" | "restored" | "stored">;
+  #overall!: Pick<Snapshot, "lastEventAt" | "restored" | "stored">;
   #keys?: Snapshot["keys"];
 
   /** Each statement is prepared once, because only a full collection frees one. */
-  constructor(db: DatabaseSync, heartbeat: Witness | undefined, reopened: boolean) {
-    [this.#db, this.#heartbeat] = [db, heartbeat];
-    if (reopened) this.#settledAt = performance.now() + SETTLING;
+  constructor(db: DatabaseSync, heartbeat: Witness | undefined, cacheDelay: number) {
+    this.#db = db;
+    this.#heartbeat = heartbeat;
+    this.#cacheFrom = performance.now() + cacheDelay;
     this.#dataVersion = prepareArrays(db, "PRAGMA data_version");
     this.#overview = prepareArrays(db, OVERVIEW);
     this.#snapshot = prepareArrays(db, SNAPSHOT);
@@ -137,10 +140,10 @@ class Reader {
     if (version !== this.#version) this.#startOver(version);
     // V8 interns each string that a map is asked for, even an empty map, and keeps it for seconds.
     const found = lookupIds.map((lookupId) =>
-      this.#rows.size ? this.#rows.get(lookupId) : undefined
+      this.#cache.size ? this.#cache.get(lookupId) : undefined
     );
     if (!this.#keys || found.includes(undefined)) this.#fetch(lookupIds, found);
-    const { lastEventAt, restored, stored } = this.#known;
+    const { lastEventAt, restored, stored } = this.#overall;
     const [heartbeat, keys] = [this.#heartbeat, this.#keys!];
     return { now: Date.now(), lastEventAt, restored, stored, heartbeat, keys, found };
   }
@@ -152,22 +155,25 @@ class Reader {
     if (hasHome) this.#home ??= prepareArrays(this.#db, HOME);
     const [state, witness] = (this.#home?.get() ?? ["serving"]) as unknown as [HomeState, string?];
     if (state !== "serving") throw notServing(state);
-    this.#known = { lastEventAt, restored, stored: unpackWitness(witness) };
-    this.#rows.clear();
-    this.#room = versions <= MOST_CACHED_VERSIONS ? CACHE_SIZE : 0;
-    if (this.#version !== undefined) this.#settledAt = performance.now() + SETTLING;
-    [this.#version, this.#keys] = [version, undefined];
+    this.#overall = { lastEventAt, restored, stored: unpackWitness(witness) };
+    this.#cache.clear();
+    this.#cacheRoom = versions <= MOST_CACHED_VERSIONS ? CACHE_SIZE : 0;
+    if (this.#version !== undefined) this.#cacheFrom = performance.now() + NO_CACHE_AFTER_COMMIT;
+    this.#version = version;
+    this.#keys = undefined;
   }
 
-  /** Fills the gaps in `found`. What it reads is no older than the version that it is kept under. */
+  /** Fills the holes in `found`. What it reads is no older than the version that it is cached under. */
   #fetch(lookupIds: string[], found: Snapshot["found"]): void {
     const wanted = lookupIds.filter((_, i) => !found[i]);
     const [keys, packed] = this.#snapshot.get(JSON.stringify(wanted)) as unknown as Packed;
     const rows = unpackCredentials(packed);
     this.#keys = unpackKeys(keys);
     for (let i = 0, next = 0; i < found.length; i++) found[i] ??= rows[next++];
-    if (performance.now() < this.#settledAt || (this.#room -= packed?.length ?? 0) < 0) return;
-    // A locator is a slice of its token, and would keep all of it in memory. This copies it.
-    rows.forEach((row, i) => this.#rows.set(JSON.parse(JSON.stringify(wanted[i])), row!));
+    if (performance.now() < this.#cacheFrom) return;
+    this.#cacheRoom -= packed?.length ?? 0;
+    if (this.#cacheRoom < 0) return;
+    // The lookup ID is copied, because a slice of a token would keep the whole token in memory.
+    rows.forEach((row, i) => this.#cache.set(JSON.parse(JSON.stringify(wanted[i])), row!));
   }
 }

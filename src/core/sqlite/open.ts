@@ -23,10 +23,17 @@ export function openDatabase(
   const look = lenient ? lookAt : lookAtPrivate;
   if (!look(site.folders.state, "folder") || !look(path, "file")) throw notInitialized(site);
   const db = new DatabaseSync(path, { readOnly });
-  try {
+  return closeOnError(db, () => {
     // Deno ignores the option `timeout` for a read-only connection, and would wait 5 seconds.
     db.exec(`PRAGMA busy_timeout = ${timeout}`);
     if (oldestGate(db) === 0) throw notInitialized(site);
+  });
+}
+
+/** Gives back a database that was just opened, unless `prepare` throws. */
+export function closeOnError(db: DatabaseSync, prepare: () => void): DatabaseSync {
+  try {
+    prepare();
     return db;
   } catch (error) {
     db.close();

@@ -1,8 +1,9 @@
 /** Reading a QingLong 3 database, and never writing to it. @module */
-import { DatabaseSync } from "node:sqlite";
 import * as v from "valibot";
+import { DatabaseSync } from "node:sqlite";
 import { PeppermillError } from "../../platform/errors.ts";
 import { Digest, Id, oneOf, parse } from "../../platform/fields.ts";
+import { inPages } from "../../platform/page.ts";
 import { NEVER } from "../../platform/time.ts";
 import { Subject } from "../credentials/fields.ts";
 import type { Source, SourceCredential } from "../import/qinglong.ts";
@@ -43,14 +44,7 @@ export function openQingLong(path: string): Source & Disposable {
       fingerprint: summary.text as string,
       keyDigests: new Map(keys.map(({ id, digest }) => [id as string, digest as string])),
       *credentials() {
-        let page: SourceCredential[] = [];
-        for (const row of latest.iterate()) {
-          page.push(parse(Row, row, `QingLong credential ${`${row.credentialId}`.slice(0, 64)}`));
-          if (page.length < 1000) continue;
-          yield page;
-          page = [];
-        }
-        yield page;
+        for (const page of inPages(latest.iterate(), 1000)) yield page.map(parseRow);
       },
       [Symbol.dispose]: () => db.close(),
     };
@@ -62,6 +56,10 @@ export function openQingLong(path: string): Source & Disposable {
       "Copy the database together with its -wal file, if it has one.",
     );
   }
+}
+
+function parseRow(row: Record<string, unknown>): SourceCredential {
+  return parse(Row, row, `QingLong credential ${`${row.credentialId}`.slice(0, 64)}`);
 }
 
 /** With `max`, SQLite takes a group's other columns from the row that has the maximum. */

@@ -3,22 +3,22 @@ import { PeppermillError } from "../../platform/errors.ts";
 import { lookAt, makePrivate } from "../../platform/files.ts";
 import type { EdgeSite } from "../../site/site.ts";
 import { readHeartbeat } from "../files/heartbeat.ts";
-import { notServing } from "../ledger/home_state.ts";
+import { type HomeState, notServing } from "../ledger/home_state.ts";
 import type { Store } from "../ledger/mutation.ts";
 import type { Connection } from "../sql/query.ts";
 import { whenFree } from "./busy.ts";
 import { SqliteConnection, WRITE_TIMEOUT } from "./connection.ts";
-import { closeOrphans, watchLog } from "./log_files.ts";
-import { databasePath, explainSqlite, openDatabase } from "./open.ts";
+import { closeOrphans, inodeOf, watchLog } from "./log_files.ts";
+import { closeOnError, databasePath, explainSqlite, openDatabase } from "./open.ts";
 
-/** Transactions take turns across the whole process, because each holds its connection. */
-let turn: Promise<unknown> = Promise.resolve();
+/** The process runs one transaction at a time, because each holds its connection. */
+let queue: Promise<unknown> = Promise.resolve();
 
 /** When the last write got through. Calls that queue behind a held lock share one wait for it. */
 let lastWrite = 0;
 
 export interface SqliteStore<Tx> extends Store<Tx>, Disposable {
-  /** As `lenient`, and also for a home that was moved. */
+  /** The same database, which also writes while the home is rewound or moved. */
   inAnyState: Store<Tx>;
 }
 
@@ -26,16 +26,10 @@ export interface SqliteStore<Tx> extends Store<Tx>, Disposable {
 export function sqliteStore<Tx>(site: EdgeSite, ports: (db: Connection) => Tx): SqliteStore<Tx> {
   const path = databasePath(site);
   return storeOver(site, path, ports, (lenient) => {
-    // Once something was written, a gate would refuse these files and lock everybody out.
+    // A gate reopens these files after a write, and would lock everybody out if they were not private.
     if (lenient) [site.folders.state, path, `${path}-wal`, `${path}-shm`].forEach(makePrivate);
     const db = openDatabase(site, { readOnly: false, timeout: 0, lenient });
-    try {
-      configure(db, site.sqlite.journal);
-      return db;
-    } catch (error) {
-      db.close();
-      throw error;
-    }
+    return closeOnError(db, () => configure(db, site.sqlite.journal));
   });
 }
 
@@ -49,7 +43,7 @@ export function configure(db: DatabaseSync, journal: EdgeSite["sqlite"]["journal
   db.prepare("PRAGMA user_version").get();
 }
 
-/** It follows `path`: a transaction always runs on the file that has that name. */
+/** Each transaction runs on the file that has the name `path` then, even if it was replaced. */
 export function storeOver<Tx>(
   site: EdgeSite,
   path: string,
@@ -59,9 +53,10 @@ export function storeOver<Tx>(
   type Opened = { db: SqliteConnection; tx: Tx; file: string };
   let opened: Opened | undefined;
 
+  /** It includes the mode, so that a file which was opened to others is checked again. */
   function currentFile(): string {
     const info = lookAt(path);
-    return `${info?.dev} ${info?.ino} ${info?.mode}`;
+    return `${inodeOf(info)} ${info?.mode}`;
   }
 
   function close(): void {
@@ -79,27 +74,26 @@ export function storeOver<Tx>(
     return opened = { db, tx: ports(db), file: currentFile() };
   }
 
-  function inTurn<T>(
+  function enqueue<T>(
     lenient: boolean,
     run: (now: Opened, since: number) => Promise<T>,
   ): Promise<T> {
     const asked = performance.now();
-    const result = turn.then(async () => {
+    const result = queue.then(async () => {
       const since = Math.max(asked, lastWrite);
       return run(await whenFree(path, WRITE_TIMEOUT, () => connect(lenient), since), since);
     }).catch((error) => Promise.reject(explainSqlite(error)));
-    turn = result.catch(() => {});
+    queue = result.catch(() => {});
     return result;
   }
 
-  /** `barred` names the states in which it refuses to write. */
-  function view(lenient: boolean, barred: string[]): Store<Tx> {
+  function view({ lenient, readOnlyIn }: { lenient: boolean; readOnlyIn: HomeState[] }): Store<Tx> {
     return {
-      read: (work) => inTurn(lenient, ({ db, tx }, since) => db.read(() => work(tx), since)),
+      read: (work) => enqueue(lenient, ({ db, tx }, since) => db.read(() => work(tx), since)),
       write: (work) =>
-        inTurn(lenient, async ({ db, tx, file }, since) => {
+        enqueue(lenient, async ({ db, tx, file }, since) => {
           const result = await db.write(async () => {
-            if (db.state !== "serving" && barred.includes(db.state)) throw notServing(db.state);
+            if (db.state !== "serving" && readOnlyIn.includes(db.state)) throw notServing(db.state);
             return await work(tx);
           }, since);
           lastWrite = performance.now();
@@ -114,9 +108,9 @@ export function storeOver<Tx>(
   }
 
   return {
-    ...view(false, ["rewound", "moved"]),
-    lenient: view(true, ["moved"]),
-    inAnyState: view(false, []),
+    ...view({ lenient: false, readOnlyIn: ["rewound", "moved"] }),
+    lenient: view({ lenient: true, readOnlyIn: ["moved"] }),
+    inAnyState: view({ lenient: false, readOnlyIn: [] }),
     [Symbol.dispose]: close,
   };
 }

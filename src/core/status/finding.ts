@@ -4,6 +4,7 @@ import type { ImportTx } from "../import/ports.ts";
 import type { Copies } from "../keys/key.ts";
 import type { ReferenceTx } from "../keys/references.ts";
 import type { RolloverHome, RolloverTx } from "../rollover/rollover.ts";
+import { run } from "./wording.ts";
 
 /** `critical`: tokens fail now. `warning`: they will, or one more fault would do it. */
 export const LEVELS = ["critical", "warning", "note"] as const;
@@ -29,7 +30,7 @@ export function finding(
   message: string,
   command: string,
 ): Finding {
-  return { level, code, message, fix: `Run \`${command}\`.` };
+  return { level, code, message, fix: run(command) };
 }
 
 export function fromError(level: Finding["level"], error: unknown): Finding {

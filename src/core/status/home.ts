@@ -23,14 +23,18 @@ export interface HomeTx extends EndingsTx, RolloverTx {
 type Reader = JournaledStore<HomeTx>;
 
 export async function* checkClock(store: Reader, clock: Clock): AsyncGenerator<Finding> {
-  const [earliest, latest, fault] = [earliestTime(clock), timeOf(clock), clockFault(clock)];
-  const decides = earliest < latest &&
+  const [earliest, latest] = [earliestTime(clock), timeOf(clock)];
+  const fault = clockFault(clock);
+  const affectsTokens = earliest < latest &&
     await store.read((tx) => tx.changesBetween(earliest, latest));
   if (fault) {
-    yield fromError(decides || clock.now < clock.lastEventAt! ? "critical" : "warning", fault);
+    yield fromError(
+      affectsTokens || clock.now < clock.lastEventAt! ? "critical" : "warning",
+      fault,
+    );
   } else if (provenTime(clock) < clock.now) {
     // Time that was only assumed decides no verdict, and holds up nothing but the GC.
-    const level = decides ? "critical" : earliest < clock.now ? "warning" : "note";
+    const level = affectsTokens ? "critical" : earliest < clock.now ? "warning" : "note";
     yield fromError(level, unwitnessed(clock));
   }
 }
@@ -50,13 +54,12 @@ export async function* checkTokenless(store: Reader, now: number): AsyncGenerato
   const found = await store.read((tx) => tx.withoutToken(now, MOST_COUNTED));
   if (found.length === 0) return;
   const [{ credentialId, subject }] = found;
+  const command = await store.read((tx) => newTokenLine(tx, found[0]));
   yield {
     level: "warning",
     code: "token_lost",
     message: `Credentials that a restore left with no token: ${many(found.length)}. ` +
       `The first is ${credentialId}, of ${subject}.`,
-    fix: `Run \`${await store.read((tx) =>
-      newTokenLine(tx, found[0])
-    )}\`, or revoke that credential.`,
+    fix: `Run \`${command}\`, or revoke that credential.`,
   };
 }

@@ -10,8 +10,8 @@ export async function checkImports(imports: Pick<Imports, "unfinished">): Promis
       "import_unfinished",
       `The import that began at ${formatInstant(at)} is still running, or was cut off. ` +
         (state === "committed"
-          ? "Its keys work, and some lack their audit event."
-          : "None of its keys work."),
+          ? "Its tokens work, and some lack their audit event."
+          : "None of its tokens work."),
       "peppermill import cleanup",
     )
   );

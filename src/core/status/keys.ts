@@ -4,7 +4,7 @@ import { inspect, isLost, keysOnDisk, proveBackup, recopyAdvice } from "../keys/
 import { gatesLacking } from "../keys/distribution.ts";
 import { type Copies, type Key, MOST_KEYS, ROLES } from "../keys/key.ts";
 import { hasMaterial } from "../keys/restore.ts";
-import { holdsOn, LEAST_RETENTION } from "../keys/retention.ts";
+import { blockersOf, describeBlockers, LEAST_RETENTION } from "../keys/retention.ts";
 import { missingBackup, requireMounted, usableReservation } from "../keys/room.ts";
 import { isWeak } from "../keys/strength.ts";
 import { drainFix, isInUse, writeOffFix } from "./drain.ts";
@@ -20,9 +20,9 @@ import { run } from "./wording.ts";
 
 /** Most fixes need a sound active pepper, so its findings come first. */
 export async function keyChecks(home: StatusHome, now: number): Promise<Check[]> {
-  const [keys, reserved] = await home.store.read(async (tx) =>
-    [await tx.keys.list(true), await tx.keys.reserved()] as const
-  );
+  const { keys, reserved } = await home.store.read(async (tx) => (
+    { keys: await tx.keys.list(true), reserved: await tx.keys.reserved() }
+  ));
   const activeFirst = keys.toSorted((a, b) => +(b.state === "active") - +(a.state === "active"));
   return [
     ...activeFirst.map((key) => () => checkFiles(home, key, keys)),
@@ -41,22 +41,23 @@ async function* checkFiles(home: StatusHome, key: Key, keys: Key[]): AsyncGenera
   const fault = seen.find(({ fault }) => fault)?.fault;
   if (fault) return yield fromError(level, fault);
   if (isLost(home, key)) {
-    const next = await whenReady(home, key, keys, (tx) => writeOffFix(tx, key));
+    const next = await fixUnlessBlocked(home, key, keys, (tx) => writeOffFix(tx, key));
     const fix = `Mount the backup device, or put another copy in ${home.backup.path}, and look ` +
       `again. Go on only if there is none. ${next}`;
-    return yield { level, code: "key_lost", message: `Key ${keyId} has no good copy.`, fix };
+    return yield { level, code: "key_lost", message: `Pepper ${keyId} has no good copy.`, fix };
   }
 
   const bad = seen.find(({ condition }) => condition !== "ok");
   if (bad) {
-    const [folder, code] = [home[bad.role], "key_unavailable"];
+    const folder = home[bad.role];
+    const code = "key_unavailable";
     if (bad.condition === "altered") {
       const message =
-        `The file of key ${keyId} in ${folder.path} is not what the catalog recorded.`;
+        `The file of pepper ${keyId} in ${folder.path} is not what the catalog recorded.`;
       return yield { level, code, message, fix: recopyAdvice(folder, keyId) };
     }
     if (bad.role === "backup") return yield fromError(level, missingBackup(home, key));
-    const message = `Key ${keyId} is missing from ${folder.path}.`;
+    const message = `Pepper ${keyId} is missing from ${folder.path}.`;
     return yield finding(level, code, message, `peppermill key restore ${keyId}`);
   }
   proveBackup(home, key);
@@ -77,34 +78,34 @@ async function* checkState(home: StatusHome, key: Key, keys: Key[]): AsyncGenera
     yield {
       level: "critical",
       code: "key_unbound",
-      message: `Imported key ${keyId} has no material, so its credentials are unavailable.`,
+      message: `Imported pepper ${keyId} has no material, so its credentials are unavailable.`,
       fix:
         `Bind its file with one of its tokens, as \`peppermill key bind ${keyId} --help\` shows.`,
     };
   }
   if (state === "destroying") {
-    const message = `The destruction of key ${keyId} is not finished.`;
+    const message = `The destruction of pepper ${keyId} is not finished.`;
     yield finding("warning", "destruction_open", message, discard);
   }
   if (!hasMaterial(key) || !isBackedUp(home, key)) return;
 
   if (isWeak(key)) {
     if (state === "retired" && !await home.store.read((tx) => isInUse(tx, key))) return;
-    const message = `Key ${keyId} is empty or all zero, so it is no secret.`;
+    const message = `Pepper ${keyId} is empty or all zero, so it is no secret.`;
     const fix = state === "staged"
       ? run(discard)
-      : await whenReady(home, key, keys, (tx) => drainFix(tx, key));
+      : await fixUnlessBlocked(home, key, keys, (tx) => drainFix(tx, key));
     yield { level: "warning", code: "key_weak", message, fix };
   } else if (state === "staged") {
     // Until every gate has it, the finding about those gates says what to do.
     if ((await home.store.read((tx) => gatesLacking(tx, keyId))).length > 0) return;
-    const message = `Key ${keyId} is staged and not active.`;
+    const message = `Pepper ${keyId} is staged and not active.`;
     yield finding("warning", "key_staged", message, `peppermill key activate ${keyId}`);
   }
 }
 
 /** Gives `fix`, unless its commands would be refused for the state of another pepper's files. */
-async function whenReady(
+async function fixUnlessBlocked(
   home: StatusHome,
   { state }: Key,
   keys: Key[],
@@ -114,7 +115,7 @@ async function whenReady(
     if (state === "active") requireMounted(home, keys);
     else keys.filter((key) => key.state === "active").forEach((key) => proveBackup(home, key));
   } catch {
-    return "First mend the files of the other keys.";
+    return "First mend the files of the other peppers.";
   }
   return await home.store.read(fix);
 }
@@ -129,12 +130,13 @@ async function* checkKeyring(
   reserved: string[],
 ): AsyncGenerator<Finding> {
   if (!keys.some(({ state }) => state === "active")) {
-    yield finding("critical", "no_active_key", "No key is active.", "peppermill init");
+    yield finding("critical", "no_active_key", "No pepper is active.", "peppermill init");
   }
-  const [onDisk, resumable] = [keysOnDisk(home), usableReservation(home, reserved)];
+  const onDisk = keysOnDisk(home);
+  const resumable = usableReservation(home, reserved);
   const orphans = onDisk.filter((id) => !keys.some(({ keyId }) => keyId === id));
   for (const orphan of orphans) {
-    const message = `There is a file for key ${orphan}, which the catalog does not hold.`;
+    const message = `There is a file for pepper ${orphan}, which the catalog does not hold.`;
     const discard = `peppermill-gc discard ${quote(orphan)}`;
     yield orphan === resumable
       ? finding("warning", "rotation_interrupted", message, "peppermill key rotate")
@@ -151,50 +153,49 @@ async function* checkKeyring(
     level: "warning",
     code: "keyring_full",
     message: "The keyring is full, so the next rotation will be refused.",
-    fix: await home.store.read((tx) => freeSlot(tx, retired)),
+    fix: await home.store.read((tx) => makeRoomFix(tx, retired)),
   };
 }
 
 /** Destroys a retired pepper if one may go, and otherwise brings the oldest nearer to that. */
-async function freeSlot(tx: StatusTx, retired: Key[]): Promise<string> {
+async function makeRoomFix(tx: StatusTx, retired: Key[]): Promise<string> {
   for (const key of retired) {
-    if ((await holdsOn(tx, key, LEAST_RETENTION)).length > 0) continue;
+    if ((await blockersOf(tx, key, LEAST_RETENTION)).length > 0) continue;
     return `Unless a database backup still needs it, run \`peppermill-gc key ${key.keyId}\`.`;
   }
   const [oldest] = retired;
   if (await isInUse(tx, oldest)) return drainFix(tx, oldest);
-  const reasons = (await holdsOn(tx, oldest, LEAST_RETENTION))
-    .map(({ reason, until }) => until ? `${reason}, until ${until}` : reason);
-  return `Key ${oldest.keyId} can be destroyed after ${reasons.join("; ")}.`;
+  const blockers = await blockersOf(tx, oldest, LEAST_RETENTION);
+  return `Pepper ${oldest.keyId} can be destroyed after ${describeBlockers(blockers)}.`;
 }
 
 async function* checkGates(home: StatusHome, keys: Key[]): AsyncGenerator<Finding> {
   const gates = await home.store.read(async (tx) => await tx.gates?.() ?? []);
-  for (const key of keys.filter((key) => hasMaterial(key) || key.state === "destroyed")) {
-    const [{ keyId, state }, needed] = [key, hasMaterial(key)];
-    const names = gates.filter(({ keyIds }) => keyIds.includes(keyId) !== needed)
-      .map(({ name }) => name).join(", ");
-    if (!names) continue;
-    yield {
-      level: needed && state !== "staged" ? "critical" : "warning",
-      code: needed ? "key_not_distributed" : "key_lingers",
-      message: `Key ${keyId} is ${state}, and these gates ${
-        needed ? "lack" : "have"
-      } it: ${names}.`,
-      fix: `${needed ? "Copy" : "Delete"} ${keyId}.pepper ${
-        needed ? "into" : "from"
-      } their keyrings.`,
-    };
+  for (const key of keys) {
+    const { keyId, state } = key;
+    const names = (hasIt: boolean) =>
+      gates.filter(({ keyIds }) => keyIds.includes(keyId) === hasIt).map(({ name }) => name);
+    const [having, lacking] = [names(true).join(", "), names(false).join(", ")];
+    if (hasMaterial(key) && lacking) {
+      const level = state === "staged" ? "warning" : "critical";
+      const message = `Pepper ${keyId} is ${state}, and these gates lack it: ${lacking}.`;
+      const fix = `Copy ${keyId}.pepper into their keyrings.`;
+      yield { level, code: "key_not_distributed", message, fix };
+    } else if (state === "destroyed" && having) {
+      const message = `Pepper ${keyId} is destroyed, and these gates have it: ${having}.`;
+      const fix = `Delete ${keyId}.pepper from their keyrings.`;
+      yield { level: "warning", code: "key_lingers", message, fix };
+    }
   }
 }
 
-/** Only a clock that was wrongly confirmed, or an old backup, leaves a live credential on a destroyed key. */
+/** Only a clock that was wrongly confirmed, or an old backup, leaves a live credential on a destroyed pepper. */
 async function* checkOutlived(home: StatusHome, keys: Key[], now: number): AsyncGenerator<Finding> {
   for (const key of keys.filter(({ state }) => state === "destroyed")) {
     const filter = { key: key.keyId, liveAt: now, limit: 1 };
     if ((await home.store.read((tx) => tx.credentials.list(filter))).length === 0) continue;
-    const message = `Key ${key.keyId} is destroyed, and has credentials that have not ended.`;
-    const fix = await whenReady(home, key, keys, (tx) => drainFix(tx, key));
+    const message = `Pepper ${key.keyId} is destroyed, and has credentials that have not ended.`;
+    const fix = await fixUnlessBlocked(home, key, keys, (tx) => drainFix(tx, key));
     yield { level: "critical", code: "key_outlived", message, fix };
   }
 }

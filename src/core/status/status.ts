@@ -29,12 +29,12 @@ export async function examine(
   own: Check[],
 ): Promise<Finding[]> {
   const { store } = home;
-  const [clock, state, format] = await store.read(async (tx) =>
-    [await tx.clock(), tx.state(), tx.endings.format] as const
-  );
+  const { clock, state, format } = await store.read(async (tx) => (
+    { clock: await tx.clock(), state: tx.state(), format: tx.endings.format }
+  ));
   // Nothing else that such a database says can be acted on.
   if (state !== "serving") return [fromError("critical", notServing(state))];
-  // Regular runs witness time. A home that was never changed by this release is left as it is.
+  // An empty write records witnessed time. It would also migrate format 1, which is left alone.
   if (format > 1 && clock.outdated) {
     await store.write(() => Promise.resolve(), true).catch(() => {});
   }
@@ -54,9 +54,8 @@ export async function examine(
     try {
       for await (const finding of await check()) findings.push(finding);
     } catch (error) {
-      findings.push(
-        fromError(explain(error).code === "store_damaged" ? "critical" : "warning", error),
-      );
+      const level = explain(error).code === "store_damaged" ? "critical" : "warning";
+      findings.push(fromError(level, error));
     }
   }
   return LEVELS.flatMap((level) => findings.filter((finding) => finding.level === level))

@@ -21,7 +21,7 @@ export async function factsOf(tx: ImportTx, rows: Row[]): Promise<Facts> {
 }
 
 /** Gives the new rows, and adds them to `seen`. A row that cannot be taken becomes a problem. */
-export function sift(
+export function selectNew(
   rows: Numbered[],
   { known, subjects }: Facts,
   now: number,
@@ -31,7 +31,7 @@ export function sift(
   return rows.filter((row) => {
     const { line, claim: { lookupId }, subject } = row;
     const stored = known.get(lookupId);
-    // A restore brought back only the fact that this key was revoked, and none of its terms.
+    // A restore brought back only the fact that this token was revoked, and none of its terms.
     if (stored?.state === "revoked" && stored.digest === NO_TOKEN) return false;
     const terms = termsOf(row, expiryOf(row, now));
     const earlier = stored ? termsOf(stored, stored.expiresAt) : seen.get(lookupId);
@@ -41,7 +41,10 @@ export function sift(
         terms[i] !== earlier[i] && (name !== "expiry" || "at" in row.expires)
       );
       if (field) {
-        problems.set(line, `Line ${line}: this key was given before, and its ${field} differs.`);
+        problems.set(
+          line,
+          `Line ${line}: this API key was given before, and its ${field} differs.`,
+        );
       }
       return false;
     }
