@@ -1,5 +1,6 @@
 // Running programs, and declaring what a test needs.
 import { keepOutput } from "../../scripts/lib/process.ts";
+import { digest } from "../../src/platform/digest.ts";
 import { findTool, installLine } from "../../scripts/lib/tools.ts";
 
 export { freePort, spawn, until } from "../../scripts/lib/process.ts";
@@ -58,9 +59,11 @@ export async function exec([program, ...args], { stdin, ...options } = {}) {
   const decoder = new TextDecoder();
   // A shell's output is the test's own doing.
   if (program !== "bash") {
-    keepOutput("stdout", decoder.decode(stdout));
+    const kept = mayPrintToken([program, ...args]) ? "with_tokens.stdout" : "all.stdout";
+    Deno.writeFileSync(`${SCRATCH}/${kept}`, stdout, { append: true });
     keepOutput("stderr", decoder.decode(stderr));
   }
+  if (options.cwd?.startsWith(`${SCRATCH}/`)) copySecrets(options.cwd);
   return {
     code,
     signal,
@@ -68,6 +71,32 @@ export async function exec([program, ...args], { stdin, ...options } = {}) {
     stdout: decoder.decode(stdout),
     stderr: decoder.decode(stderr),
   };
+}
+
+/** Of Peppermill's commands only two may. What another program prints is the test's own doing. */
+function mayPrintToken(argv) {
+  const isOurs = argv.some((word) => /\/peppermill[\w-]*$/.test(word));
+  return !isOurs || / credential (issue|rotate)\b/.test(argv.join(" "));
+}
+
+const copied = new Set();
+
+/** Copies a home's secret files for tests/leaks.ts, because a later command may delete or replace them. */
+function copySecrets(folder, depth = 1) {
+  try {
+    for (const { name, isFile, isDirectory } of Deno.readDirSync(folder)) {
+      const path = `${folder}/${name}`;
+      if (isDirectory && depth > 0 && name !== "outbox") copySecrets(path, depth - 1);
+      if (!isFile || !/^o.*\.key$|\.(pepper|url|assertion)$/.test(name)) continue;
+      if (Deno.statSync(path).size > 16_384) continue;
+      const content = Deno.readFileSync(path);
+      const copy = `${digest("copy", content.toHex())}${name.slice(name.lastIndexOf("."))}`;
+      if (!copied.has(copy)) Deno.writeFileSync(`${SCRATCH}/old-${copy}`, content);
+      copied.add(copy);
+    }
+  } catch {
+    // Tests delete and break folders while commands run.
+  }
 }
 
 /** Runs a shell script that must succeed, and returns its stdout. */
