@@ -79,7 +79,8 @@ Deno.test("a damaged page fails status, backup and readiness, until a restore", 
   assert.deepEqual(new Set(statuses), new Set([200, 503]));
   assert.equal((await gate.get("/readyz")).status, 503);
   const { exit, findings } = await home.report("status");
-  assert.deepEqual([exit, findings[0].code], [4, "store_damaged"]);
+  assert.equal(exit, 4);
+  assert.equal(findings[0].code, "store_damaged");
   await home.fails("backup", 4, "store_damaged");
 
   await home.goBack(copy);

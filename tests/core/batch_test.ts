@@ -47,7 +47,8 @@ Deno.test("a batch into a closed pipe revokes what it issued, and nothing that i
   const afterClose = `until [ -e closed ]; do sleep 0.01; done; ${batch} --mutation m`;
   const { message } = await failure(home, afterClose, "| { exec <&-; touch closed; }");
   assert.match(message, /input lines 1 to 3 .*Broken pipe.* revoked: 2/);
-  assert.deepEqual([await liveSubjects(home), await home.verdict(token)], [["user:1"], 0]);
+  assert.deepEqual(await liveSubjects(home), ["user:1"]);
+  assert.equal(await home.verdict(token), 0);
 });
 
 onEdge("a batch whose file cannot be synced does not succeed", async () => {

@@ -5,7 +5,7 @@ import { clockAt, testWith, until } from "../kit/process.ts";
 const test = (name, fn) => testWith(["faketime"], name, fn);
 const [IN_1970, IN_2040] = ["@1970-01-02 00:00:00", "@2040-01-01 00:00:00"];
 
-test("1970, then 2040, then the right time: nothing revives, no key goes, nobody is locked out", async () => {
+test("1970, then 2040, then the right time: nothing revives, no pepper goes, nobody is locked out", async () => {
   const past = await Home.init({ env: clockAt("-100d") });
   const [expired, valid, eternal, ...leaked] = await past.issueMany(
     ["1d", "1y", "never", "never", "never"].map((expires) => ({ subject: "user:a", expires })),
@@ -17,10 +17,9 @@ test("1970, then 2040, then the right time: nothing revives, no key goes, nobody
   // One gate lives through all of it.
   await using gate = await home.gateWithClock(IN_1970);
   const { setClock } = gate;
-  const statuses = () =>
-    Promise.all([expired, valid, eternal].map(({ token }) => gate.status(token)));
+  const statuses = () => gate.statusesOf({ expired, valid, eternal });
 
-  for (const [time, expected] of [[IN_1970, [401, 503, 200]], [IN_2040, [401, 503, 200]]]) {
+  for (const time of [IN_1970, IN_2040]) {
     setClock(time);
     const wrong = home.at(time);
     for (
@@ -39,21 +38,22 @@ test("1970, then 2040, then the right time: nothing revives, no key goes, nobody
     await wrong.ok(`credential revoke ${credentialId}`);
     assert.equal(await gate.status(token), 401);
     assert.equal((await wrong.report("status")).findings[0].code, "clock_suspect");
-    assert.deepEqual(await statuses(), expected);
+    assert.deepEqual(await statuses(), { expired: 401, valid: 503, eternal: 200 }, time);
     await wrong.fails(`gc key ${home.firstKey}`, 1, "clock_suspect");
   }
   await home.at(IN_1970).fails("clock confirm", 1, "clock_suspect");
 
   setClock("+0");
-  assert.deepEqual(await statuses(), [401, 200, 200]);
+  assert.deepEqual(await statuses(), { expired: 401, valid: 200, eternal: 200 });
   assert.equal(await gate.status((await home.issue()).token), 200);
-  assert.deepEqual([await home.states(), (await home.report("status")).exit], [[
+  assert.deepEqual(await home.states(), [
     "retired",
     "active",
-  ], 0]);
+  ]);
+  assert.equal((await home.report("status")).exit, 0);
 });
 
-test("a first boot with a wrong clock makes no key, and init works once it is right", async () => {
+test("a first boot with a wrong clock makes no pepper, and init works once it is right", async () => {
   const home = new Home();
   for (const time of [IN_1970, IN_2040]) await home.at(time).fails("init", 1, "clock_suspect");
   assert.equal((await home.ok("init")).status, "created");
@@ -76,14 +76,15 @@ test("a clock that is set back revives nothing known to have expired, and stops 
   const home = await Home.init();
   const [brief, lasting] = [await home.issue("--expires 2h"), await home.issue()];
   await home.at("+8h").issue();
-  assert.deepEqual([await home.verdict(brief.token), await home.verdict(lasting.token)], [1, 0]);
+  assert.equal(await home.verdict(brief.token), 1);
+  assert.equal(await home.verdict(lasting.token), 0);
   await home.fails("credential issue --subject user:a", 1, "clock_suspect");
   await home.ok("clock confirm");
   assert.equal(await home.verdict(brief.token), 0);
   await home.issue();
 });
 
-test("status names a credential that outlived its key, and it can be replaced", async () => {
+test("status names a credential that outlived its pepper, and it can be replaced", async () => {
   const home = await Home.init();
   await home.issue("--expires 50d");
   await home.ok("key rotate");
@@ -98,32 +99,36 @@ test("status names a credential that outlived its key, and it can be replaced", 
 const inDays = (days) => new Date(Date.now() + days * 86_400_000).toISOString();
 
 /** Tokens that end, and that begin, in 100 days, and one that is valid throughout. */
-const aroundDay100 = (home) =>
-  home.issueMany([{ expires: "100d" }, { notBefore: inDays(100), expires: "5y" }, { expires: "5y" }]
-    .map((terms) => ({ subject: "user:a", ...terms })));
+async function aroundDay100(home) {
+  const [ending, beginning, lasting] = await home.issueMany(
+    [{ expires: "100d" }, { notBefore: inDays(100), expires: "5y" }, { expires: "5y" }]
+      .map((terms) => ({ subject: "user:a", ...terms })),
+  );
+  return { ending, beginning, lasting };
+}
 
 test("where a jump that nobody witnessed decides a verdict it is 503, and status names the remedy", async () => {
   const home = await Home.init();
   const held = await aroundDay100(home);
   await using gate = await home.gateWithClock("+0");
-  assert.deepEqual(await gate.statuses(...held), [200, 401, 200]);
+  assert.deepEqual(await gate.statusesOf(held), { ending: 200, beginning: 401, lasting: 200 });
   gate.setClock("+200d");
-  assert.deepEqual(await gate.statuses(...held), [503, 503, 200]);
+  assert.deepEqual(await gate.statusesOf(held), { ending: 503, beginning: 503, lasting: 200 });
   await home.at("+200d").issue();
 
   gate.setClock("+0");
-  assert.deepEqual(await gate.statuses(...held), [503, 503, 200]);
-  assert.equal(await home.verdict(held[1].token), 4);
+  assert.deepEqual(await gate.statusesOf(held), { ending: 503, beginning: 503, lasting: 200 });
+  assert.equal(await home.verdict(held.beginning.token), 4);
   const { exit, findings: [{ code, fix }] } = await home.report("status");
-  assert.deepEqual([exit, code], [4, "clock_suspect"]);
+  assert.deepEqual({ exit, code }, { exit: 4, code: "clock_suspect" });
   await home.sh(/`([^`]+)`/.exec(fix)[1]);
-  assert.deepEqual(await gate.statuses(...held), [200, 401, 200]);
+  assert.deepEqual(await gate.statusesOf(held), { ending: 200, beginning: 401, lasting: 200 });
 
   // This time the jump is real: the device was off.
   gate.setClock("+200d");
   assert.equal((await home.at("+200d").report("status")).exit, 4);
   await home.at("+200d").ok("clock confirm");
-  assert.deepEqual(await gate.statuses(...held), [401, 200, 200]);
+  assert.deepEqual(await gate.statusesOf(held), { ending: 401, beginning: 200, lasting: 200 });
 });
 
 test("a device that boots with an old clock goes on serving, and revives nothing", async () => {
@@ -131,7 +136,7 @@ test("a device that boots with an old clock goes on serving, and revives nothing
   const held = await aroundDay100(home);
   await home.at("+200d").ok("clock confirm");
   await using gate = await home.gateWithClock("+50d");
-  assert.deepEqual(await gate.statuses(...held), [401, 200, 200]);
+  assert.deepEqual(await gate.statusesOf(held), { ending: 401, beginning: 200, lasting: 200 });
   assert.equal((await gate.get("/readyz")).status, 200);
 });
 
@@ -139,24 +144,23 @@ test("regular runs of status witness time", async () => {
   const home = await Home.init();
   const { token } = await home.issue("--expires 4d");
   for (const days of ["+1.5d", "+3d", "+4.5d"]) await home.at(days).report("status");
-  assert.deepEqual([
-    await home.at("+5d").verdict(token),
-    (await home.at("+5d").report("status")).exit,
-  ], [1, 0]);
+  assert.equal(await home.at("+5d").verdict(token), 1);
+  assert.equal((await home.at("+5d").report("status")).exit, 0);
 });
 
 test("a gate that has served for 301 days with no change has witnessed them", async () => {
   const home = await Home.init();
-  const held = await aroundDay100(home);
+  const { ending, beginning, lasting } = await aroundDay100(home);
   const gate = await home.gateWithClock("+0", { elapsing: true });
-  assert.equal(await gate.status(held[0].token), 200);
+  assert.equal(await gate.status(ending.token), 200);
   gate.setClock("+301d");
-  await until(async () => `${await gate.statuses(...held).catch(() => {})}` === "401,200,200");
+  const statuses = () => gate.statuses(ending, beginning, lasting).catch(() => {});
+  await until(async () => `${await statuses()}` === "401,200,200");
   const later = home.at("+301d");
-  await until(async () => await later.verdict(held[0].token) === 1);
+  await until(async () => await later.verdict(ending.token) === 1);
   await gate.stop("SIGKILL");
 
-  await later.ok(`credential revoke ${held[2].credentialId}`);
+  await later.ok(`credential revoke ${lasting.credentialId}`);
   const [{ at }] = (await later.ok("audit list --reverse --limit 1")).events;
   assert.ok(at > inDays(300.9), at);
   await later.issue();

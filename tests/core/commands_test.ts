@@ -5,19 +5,20 @@ import { ROOT } from "../../scripts/lib/task.ts";
 import { Home, onEdge } from "../kit/home.ts";
 import { exec, range } from "../kit/process.ts";
 
-Deno.test("credentials are revoked in bulk, by subject or by key", async () => {
+Deno.test("credentials are revoked in bulk, by subject or by pepper", async () => {
   const home = await Home.init();
   const old = await home.issueMany(range(2300).map((i) => ({ subject: `user:${i % 2}` })));
   await home.ok("key rotate");
   const fresh = await home.issueMany([{ subject: "user:0" }, { subject: "user:1" }]);
   const verdicts = () =>
-    Promise.all([old[0], old[2299], ...fresh].map(({ token }) => home.verdict(token)));
+    home.verdictsOf({ old0: old[0], old1: old[2299], fresh0: fresh[0], fresh1: fresh[1] });
   assert.equal((await home.ok("credential revoke --subject user:0 --mutation m")).revoked, 1151);
-  assert.deepEqual(await verdicts(), [1, 0, 1, 0]);
+  assert.deepEqual(await verdicts(), { old0: 1, old1: 0, fresh0: 1, fresh1: 0 });
   const later = await home.issue("--subject user:0");
   await home.ok("credential revoke --subject user:0 --mutation m");
   assert.equal((await home.ok(`credential revoke --key ${home.firstKey}`)).revoked, 1150);
-  assert.deepEqual([await verdicts(), await home.verdict(later.token)], [[1, 1, 1, 0], 0]);
+  assert.deepEqual(await verdicts(), { old0: 1, old1: 1, fresh0: 1, fresh1: 0 });
+  assert.equal(await home.verdict(later.token), 0);
   assert.equal((await home.actions("--action credential.revoke")).length, 2301);
 
   await home.fails("credential revoke --subject user:typo", 1, "not_found");

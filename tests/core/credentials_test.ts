@@ -17,11 +17,11 @@ Deno.test("a token verifies with its subject and scopes, whatever white space su
       "credential verify --scope read",
       before + issued.token + after,
     );
-    assert.deepEqual([subject, scopes, credentialId], [
-      "user:alice",
-      ["read", "write"],
-      issued.credentialId,
-    ]);
+    assert.deepEqual({ subject, scopes, credentialId }, {
+      subject: "user:alice",
+      scopes: ["read", "write"],
+      credentialId: issued.credentialId,
+    });
   }
   await home.fails(
     "credential verify --scope read --scope rea",
@@ -43,12 +43,10 @@ Deno.test("a credential works from its not-before until its expiry", async () =>
     { subject: "user:a", notBefore: new Date(start).toISOString() },
     { subject: "user:a", expires: new Date(start).toISOString() },
   ]);
-  assert.deepEqual(await Promise.all([home.verdict(later.token), home.verdict(brief.token)]), [
-    1,
-    0,
-  ]);
+  assert.deepEqual(await home.verdictsOf({ later, brief }), { later: 1, brief: 0 });
   await sleep(start - Date.now() + 10);
-  assert.deepEqual([await home.verdict(later.token), await home.verdict(brief.token)], [0, 1]);
+  assert.equal(await home.verdict(later.token), 0);
+  assert.equal(await home.verdict(brief.token), 1);
 
   assert.equal((await home.issue("--expires never")).expiresAt, null);
   assert.equal(daysAway((await home.issue("--expires 90d")).expiresAt), 90);
@@ -100,12 +98,15 @@ Deno.test("rotating appends a version under the active key, and revoking is for 
   const { keyId } = await home.ok("key rotate");
   await home.fails(`credential rotate ${id} --expect-version 2`, 3, "conflict");
   const second = await home.ok(`credential rotate ${id} --expect-version 1 --mutation r`);
-  assert.deepEqual([second.version, second.keyId, second.expiresAt], [2, keyId, first.expiresAt]);
+  assert.equal(second.version, 2);
+  assert.equal(second.keyId, keyId);
+  assert.equal(second.expiresAt, first.expiresAt);
   assert.equal(
     (await home.ok(`credential rotate ${id} --expect-version 1 --mutation r`)).token,
     null,
   );
-  assert.deepEqual([await home.verdict(first.token), await home.verdict(second.token)], [1, 0]);
+  assert.equal(await home.verdict(first.token), 1);
+  assert.equal(await home.verdict(second.token), 0);
 
   assert.equal((await home.ok(`credential revoke ${id}`)).status, "created");
   assert.equal((await home.ok(`credential revoke ${id}`)).status, "existing");
@@ -113,11 +114,11 @@ Deno.test("rotating appends a version under the active key, and revoking is for 
   await home.fails(`credential rotate ${id}`, 1, "wrong_state");
   await home.fails("credential revoke nobody", 1, "not_found");
   const { versions } = await home.ok(`credential show ${id}`);
-  assert.deepEqual(versions.map((v) => [v.version, v.state, v.keyId]), [[3, "revoked", keyId], [
-    2,
-    "active",
-    keyId,
-  ], [1, "active", home.firstKey]]);
+  assert.deepEqual(versions.map(({ version, state, keyId }) => ({ version, state, keyId })), [
+    { version: 3, state: "revoked", keyId },
+    { version: 2, state: "active", keyId },
+    { version: 1, state: "active", keyId: home.firstKey },
+  ]);
   assert.deepEqual(await home.actions(`--credential ${id}`), [
     "credential.issue",
     "credential.rotate",
@@ -131,7 +132,8 @@ Deno.test("disabling a subject stops its credentials until it is enabled", async
   assert.equal((await home.ok("identity register agent:idle")).status, "created");
   assert.equal((await home.ok("identity register user:bob")).status, "existing");
   await home.ok("identity disable user:alice");
-  assert.deepEqual([await home.verdict(alice.token), await home.verdict(bob.token)], [1, 0]);
+  assert.equal(await home.verdict(alice.token), 1);
+  assert.equal(await home.verdict(bob.token), 0);
   assert.match(
     await home.fails("credential issue --subject user:alice", 1, "wrong_state"),
     /identity enable/,
@@ -241,7 +243,8 @@ Deno.test("a batch stops at a bad line, with all before it issued, and a replay 
       "credential issue --batch --mutation b",
       input(third),
     );
-    assert.deepEqual([code, jsonLines(stdout).map(({ subject }) => subject)], [status, ["user:a"]]);
+    assert.equal(code, status);
+    assert.deepEqual(jsonLines(stdout).map(({ subject }) => subject), ["user:a"]);
     assert.match(stderr, message);
   }
   const results = await home.lines(

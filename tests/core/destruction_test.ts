@@ -5,7 +5,7 @@ import { mend } from "../kit/rollover.ts";
 
 const test = (name, fn) => testWith(["faketime"], name, fn);
 
-/** A home whose first key retired 40 days ago. `before` runs while it was still active, `after` just after. */
+/** A home whose first pepper retired 40 days ago. `before` runs while it was still active, `after` just after. */
 async function retired(before = () => {}, after = () => {}) {
   const past = await Home.init({ env: clockAt("-40d") });
   const made = await before(past);
@@ -33,20 +33,19 @@ test("a drained key is destroyed in both folders, which frees its slot for a new
   assert.equal(await home.fingerprint(), before);
 
   const done = await home.ok(`gc key ${key} --mutation g`);
-  assert.deepEqual([done.status, home.list("keyring").length, home.list("backup").length], [
-    "created",
-    7,
-    7,
-  ]);
+  assert.equal(done.status, "created");
+  assert.equal(home.list("keyring").length, 7);
+  assert.equal(home.list("backup").length, 7);
   assert.deepEqual(await home.ok(`gc key ${key} --mutation g`), { ...done, status: "existing" });
   await home.fails(`gc key ${key} --mutation g --keep-audit 31d`, 3, "mutation_conflict");
   await home.fails(`key restore ${key}`, 1, "wrong_state");
   assert.notEqual((await home.ok("key rotate")).keyId, key);
   assert.equal((await home.ok("key list --all")).keys[0].state, "destroyed");
-  assert.deepEqual([await home.verdict(made.token), await home.verdict(token)], [1, 0]);
+  assert.equal(await home.verdict(made.token), 1);
+  assert.equal(await home.verdict(token), 0);
 });
 
-test("a credential that is valid now, later, or once its subject is enabled, keeps its key", async () => {
+test("a credential that is valid now, later, or once its subject is enabled, keeps its pepper", async () => {
   const holders = [
     (home) => home.issue(),
     (home) => home.issue("--not-before 2099-01-01"),
@@ -68,20 +67,20 @@ test("an open handover, an unretired key and each retention period block, and th
     (home, made) => home.ok(`rollover start ${made.credentialId} --expires 1y`),
   );
   const gc = `gc key ${key}`;
-  assert.deepEqual(await reasons(home, gc), ["open handovers"]);
+  assert.deepEqual(await reasons(home, gc), ["open rollovers"]);
   assert.deepEqual(await reasons(home, `gc key ${active}`), ["it is active, not retired"]);
   await home.fails(`gc key ${active}`, 1, "key_in_use");
 
   await home.ok(`rollover ack ${rolloverId} --digest ${digest}`);
   await home.ok(`rollover complete ${rolloverId}`);
   const { exit, blockers } = await home.report(`${gc} --keep-backup 50d --dry-run`);
-  const days = blockers.map((
-    { reason, until },
-  ) => [reason, Math.round((Date.parse(until) - Date.now()) / 86_400_000)]);
-  assert.deepEqual([exit, days], [1, [["retention of acknowledgements", 7], [
-    "retention of audit",
-    30,
-  ], ["retention of backup", 10]]]);
+  const daysUntil = (until) => Math.round((Date.parse(until) - Date.now()) / 86_400_000);
+  assert.equal(exit, 1);
+  assert.deepEqual(blockers.map(({ reason, until }) => ({ reason, days: daysUntil(until) })), [
+    { reason: "retention of acknowledgements", days: 7 },
+    { reason: "retention of audit", days: 30 },
+    { reason: "retention of backup", days: 10 },
+  ]);
   await home.at("+29d").fails(gc, 1, "key_in_use");
   for (
     const option of [
@@ -98,7 +97,7 @@ test("an open handover, an unretired key and each retention period block, and th
   await home.at("+31d").ok(gc);
 });
 
-test("a file that is missing without a prepare is never success, nor is an unsound active key", async () => {
+test("a file that is missing without a prepare is never success, nor is an unsound active pepper", async () => {
   const { home, key, active } = await retired();
   await home.sh("cp -a keyring spare");
   const damages = [
@@ -121,7 +120,7 @@ test("a file that is missing without a prepare is never success, nor is an unsou
 
 testWith(
   ["faketime", "strace"],
-  "a half-done destruction blocks others, rechecks the active key, and finishes",
+  "a half-done destruction blocks others, rechecks the active pepper, and finishes",
   async () => {
     const { home, key, active: second, later: { keyId: active } } = await retired(
       undefined,
@@ -137,7 +136,8 @@ testWith(
       "inject=/^unlink:signal=KILL",
     ];
     await home.run(`gc key ${key}`, undefined, kill);
-    assert.deepEqual([home.list("keyring").length, home.list("backup").length], [2, 3]);
+    assert.equal(home.list("keyring").length, 2);
+    assert.equal(home.list("backup").length, 3);
     assert.equal((await home.report("status")).findings[0].code, "destruction_open");
     await home.fails(`gc key ${second}`, 3, "conflict");
     await home.fails(`gc key ${key} --keep-backup 31d`, 3, "conflict");

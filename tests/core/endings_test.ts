@@ -28,18 +28,21 @@ Deno.test("a restore keeps what was revoked, rotated and disabled, and names who
   await using gate = await home.gate();
 
   const restored = await home.goBack(copy);
-  const tokens = [kept, revoked, rotated, second, off, back, on, later];
-  assert.deepEqual(await gate.statuses(...tokens), [200, 401, 401, 401, 401, 200, 200, 401]);
+  const tokens = { kept, revoked, rotated, second, off, back, on, later };
+  const refused = { revoked: 401, rotated: 401, second: 401, off: 401, later: 401 };
+  const expected = { kept: 200, back: 200, on: 200, ...refused };
+  assert.deepEqual(await gate.statusesOf(tokens), expected);
   const [{ fix, ...holder }, ...others] = restored.needNewToken;
-  assert.deepEqual([holder, others], [
-    { subject: "user:c", credentialId: rotated.credentialId },
-    [],
-  ]);
+  assert.deepEqual({ holder, others }, {
+    holder: { subject: "user:c", credentialId: rotated.credentialId },
+    others: [],
+  });
   const events = await home.lines("audit list --all --action credential.revoke");
   assert.ok(events[0].seq > used, "an audit number must never be used twice");
 
   const { findings: [finding] } = await home.report("status");
-  assert.deepEqual([finding.code, finding.fix.includes(fix)], ["token_lost", true]);
+  assert.equal(finding.code, "token_lost");
+  assert.equal(finding.fix.includes(fix), true);
   const fresh = home.read((await follow(home, fix)).path);
   assert.equal((await home.report("status")).exit, 0);
 
@@ -47,17 +50,7 @@ Deno.test("a restore keeps what was revoked, rotated and disabled, and names who
   await home.sh("rm -r backup");
   await home.ok("key restore");
   await home.goBack(copy);
-  assert.deepEqual(await gate.statuses(...tokens, fresh), [
-    200,
-    401,
-    401,
-    401,
-    401,
-    200,
-    200,
-    401,
-    401,
-  ]);
+  assert.deepEqual(await gate.statusesOf({ ...tokens, fresh }), { ...expected, fresh: 401 });
 });
 
 Deno.test("restoring an older backup first, and then a newer one, loses no ending and no token", async () => {
@@ -74,13 +67,13 @@ Deno.test("restoring an older backup first, and then a newer one, loses no endin
   await home.ok("credential revoke --subject user:c");
   assert.deepEqual((await home.goBack(newer)).needNewToken, []);
   await using gate = await home.gate();
-  assert.deepEqual(await gate.statuses(rotated, second, revoked, sweptUp, kept), [
-    401,
-    200,
-    401,
-    401,
-    200,
-  ]);
+  assert.deepEqual(await gate.statusesOf({ rotated, second, revoked, sweptUp, kept }), {
+    rotated: 401,
+    second: 200,
+    revoked: 401,
+    sweptUp: 401,
+    kept: 200,
+  });
 });
 
 Deno.test("rollovers that went on after the backup are neither undone nor taken for broken", async () => {
@@ -103,13 +96,13 @@ Deno.test("rollovers that went on after the backup are neither undone nor taken 
   assert.equal((await home.ok(`rollover show ${open.rolloverId}`)).state, "completed");
   const replacement = await finish(await follow(home, needNewToken[0].fix));
   await using gate = await home.gate();
-  assert.deepEqual(await gate.statuses(early, known, late, lost, replacement), [
-    401,
-    200,
-    401,
-    401,
-    200,
-  ]);
+  assert.deepEqual(await gate.statusesOf({ early, known, late, lost, replacement }), {
+    early: 401,
+    known: 200,
+    late: 401,
+    lost: 401,
+    replacement: 200,
+  });
 });
 
 Deno.test("a key that was imported and revoked after the backup is not revived by importing it again", async () => {
@@ -121,7 +114,8 @@ Deno.test("a key that was imported and revoked after the backup is not revived b
   await home.ok("credential revoke --subject user:a");
   await home.goBack(copy);
   assert.equal((await home.ok("import keys", table)).imported, 1);
-  assert.deepEqual([await home.verdict(keys[0]), await home.verdict(keys[1])], [1, 0]);
+  assert.equal(await home.verdict(keys[0]), 1);
+  assert.equal(await home.verdict(keys[1]), 0);
 });
 
 Deno.test("a pepper that was rotated out does not become active again", async () => {
@@ -130,7 +124,8 @@ Deno.test("a pepper that was rotated out does not become active again", async ()
   const copy = await home.backUp();
   const { keyId } = await home.ok("key rotate");
   assert.deepEqual((await home.goBack(copy)).unknownKeys, []);
-  assert.deepEqual([(await home.issue()).keyId, await home.verdict(token)], [keyId, 0]);
+  assert.equal((await home.issue()).keyId, keyId);
+  assert.equal(await home.verdict(token), 0);
 });
 
 Deno.test("with the backup device away an ending commits, its caller is told, and the next command catches up", async () => {
@@ -147,12 +142,14 @@ Deno.test("with the backup device away an ending commits, its caller is told, an
     /journal.*Mount/,
   );
   const { code, stderr } = await home.run("identity disable user:b");
-  assert.deepEqual([code, /^warning: .*journal/.test(stderr)], [0, true]);
+  assert.equal(code, 0);
+  assert.equal(/^warning: .*journal/.test(stderr), true);
   assert.ok((await home.report("status")).findings.some(({ code }) => code === "journal_behind"));
   await mount();
   await home.ok("key list");
   await home.goBack(copy);
-  assert.deepEqual([await home.verdict(first.token), await home.verdict(second.token)], [1, 1]);
+  assert.equal(await home.verdict(first.token), 1);
+  assert.equal(await home.verdict(second.token), 1);
 
   // This time the database is lost before any command could catch up.
   await unmount();
@@ -189,7 +186,10 @@ Deno.test("a journal that is missing, cut short, or lacks or has changed a line 
   }
   await home.sh(`sed -i 4d ${journal}`);
   await home.ok("restore --accept-gap", input);
-  assert.deepEqual(await Array.fromAsync(held, ({ token }) => home.verdict(token)), [1, 0, 1]);
+  assert.deepEqual(
+    await home.verdictsOf({ beforeGap: held[0], inGap: held[1], afterGap: held[2] }),
+    { beforeGap: 1, inGap: 0, afterGap: 1 },
+  );
 });
 
 Deno.test("with the keyring lost as well, a restore goes on, and says where the journal ends", async () => {
@@ -201,7 +201,8 @@ Deno.test("with the keyring lost as well, a restore goes on, and says where the 
   await home.sh("rm -r keyring");
   assert.equal((await home.goBack(copy)).unconfirmedAfter, at);
   await home.ok("key restore");
-  assert.deepEqual([await home.verdict(kept.token), await home.verdict(revoked.token)], [0, 1]);
+  assert.equal(await home.verdict(kept.token), 0);
+  assert.equal(await home.verdict(revoked.token), 1);
 });
 
 Deno.test("status mends a damaged journal from the database", async () => {
@@ -220,7 +221,8 @@ Deno.test("after a restore, a new credential inherits no rate count and no last 
   const copy = await home.backUp();
   const lost = await home.issue("--rate 1/h");
   const gate = await home.gate();
-  assert.deepEqual([await gate.status(lost.token), await gate.status(lost.token)], [200, 429]);
+  assert.equal(await gate.status(lost.token), 200);
+  assert.equal(await gate.status(lost.token), 429);
   await home.goBack(copy);
   const heir = await home.issue("--rate 1/h");
   await gate.stop();
@@ -230,10 +232,8 @@ Deno.test("after a restore, a new credential inherits no rate count and no last 
   assert.equal(await running.status(heir.token), 200);
   await home.goBack(copy);
   const next = await home.issue("--rate 1/h");
-  assert.deepEqual([await running.status(next.token), await running.status(next.token)], [
-    200,
-    429,
-  ]);
+  assert.equal(await running.status(next.token), 200);
+  assert.equal(await running.status(next.token), 429);
 });
 
 onEdge("the journal stays small however often the same things are ended", async () => {
@@ -283,7 +283,8 @@ onEdge(
     await home.sh("rm -r state; mv older state");
 
     const { exit, findings } = await home.report("status");
-    assert.deepEqual([exit, findings.map(({ code }) => code)], [4, ["restore_needed"]]);
+    assert.equal(exit, 4);
+    assert.deepEqual(findings.map(({ code }) => code), ["restore_needed"]);
     await using gate = await home.gate();
     assert.equal(await gate.status(revoked.token), 503);
     for (const line of ["credential issue --subject user:e", "backup"]) {
@@ -292,7 +293,12 @@ onEdge(
     await home.ok(`credential revoke ${meanwhile.credentialId}`);
     await home.ok("identity disable user:d");
     await home.sh(/`([^`]+)`/.exec(findings[0].fix)[1]);
-    assert.deepEqual(await gate.statuses(kept, revoked, meanwhile, off), [200, 401, 401, 401]);
+    assert.deepEqual(await gate.statusesOf({ kept, revoked, meanwhile, off }), {
+      kept: 200,
+      revoked: 401,
+      meanwhile: 401,
+      off: 401,
+    });
   },
 );
 
@@ -311,7 +317,8 @@ onEdge(
     const twin = new Home({ dir: `${old.dir}.twin` });
     await twin.ok(`credential revoke ${after.credentialId}`);
     await twin.goBack(copy);
-    assert.deepEqual([await twin.verdict(before.token), await twin.verdict(after.token)], [1, 1]);
+    assert.equal(await twin.verdict(before.token), 1);
+    assert.equal(await twin.verdict(after.token), 1);
     await twin.sh("rm -r backup/endings");
     await twin.fails("restore", 1, "period_unknown", await twin.loseFor(copy));
   },
@@ -336,7 +343,11 @@ onEdge(
         await home.sh(loosen);
         assert.equal((await home.ok(line)).warning, undefined, loosen);
       }
-      assert.deepEqual(await gate.statuses(kept, revoked, off), [200, 401, 401], loosen);
+      assert.deepEqual(await gate.statusesOf({ kept, revoked, off }), {
+        kept: 200,
+        revoked: 401,
+        off: 401,
+      }, loosen);
     }
   },
 );
@@ -362,12 +373,14 @@ Deno.test("a QingLong token that a later import replaced does not come back", as
   const second = source.add("owner", { version: 2 });
   await home.ok(source.line);
   await home.goBack(copy);
-  assert.deepEqual([await home.verdict(first), await home.verdict(second)], [1, 1]);
+  assert.equal(await home.verdict(first), 1);
+  assert.equal(await home.verdict(second), 1);
   await home.ok(source.line);
-  assert.deepEqual([await home.verdict(first), await home.verdict(second)], [1, 0]);
+  assert.equal(await home.verdict(first), 1);
+  assert.equal(await home.verdict(second), 0);
 });
 
-Deno.test("a backup from the middle of an import restores, and a key that was revoked since stays so", async () => {
+Deno.test("a backup from the middle of an import restores, and a token that was revoked since stays so", async () => {
   const home = await Home.init();
   const keyOf = (i) => `sk_example_${i}_q7Rw2mZk9Lp4Vt8c`;
   const table = `subject,key\n${range(12_000).map((i) => `user:${i},${keyOf(i)}\n`).join("")}`;
@@ -387,12 +400,14 @@ Deno.test("a backup from the middle of an import restores, and a key that was re
   await home.ok("credential revoke --subject user:0");
 
   await home.goBack(copy);
-  assert.deepEqual([await home.verdict(keyOf(0)), await home.verdict(keyOf(1))], [1, 1]);
+  assert.equal(await home.verdict(keyOf(0)), 1);
+  assert.equal(await home.verdict(keyOf(1)), 1);
   assert.equal((await home.ok("import keys", table.split("\n", 3).join("\n"))).imported, 1);
-  assert.deepEqual([await home.verdict(keyOf(0)), await home.verdict(keyOf(1))], [1, 0]);
+  assert.equal(await home.verdict(keyOf(0)), 1);
+  assert.equal(await home.verdict(keyOf(1)), 0);
 });
 
-Deno.test("a key that two histories imported under different IDs stays revoked in both", async () => {
+Deno.test("a token that two histories imported under different IDs stays revoked in both", async () => {
   const home = await Home.init();
   const key = "sk_example_0123456789abcdef";
   const [table, empty] = [`subject,key\nuser:a,${key}\n`, await home.backUp()];

@@ -26,11 +26,9 @@ Deno.test("/introspect answers a caller with the scope, as RFC 7662 lays out", a
       authorization,
     );
     const exp = Math.floor(Date.parse(expiresAt) / 1000);
-    assert.deepEqual([status, headers["content-type"], headers["cache-control"]], [
-      200,
-      "application/json",
-      "no-store",
-    ]);
+    assert.equal(status, 200);
+    assert.equal(headers["content-type"], "application/json");
+    assert.equal(headers["cache-control"], "no-store");
     assert.deepEqual(JSON.parse(body), {
       active: true,
       token_type: "Bearer",
@@ -73,7 +71,8 @@ Deno.test("a rate admits exactly its count, for that credential alone", async ()
   }
   const answers = await Promise.all(range(150).map(() => gate.auth(limited.token)));
   const count = (status) => answers.filter((answer) => answer.status === status).length;
-  assert.deepEqual([count(200), count(429)], [100, 50]);
+  assert.equal(count(200), 100);
+  assert.equal(count(429), 50);
   const wait = +answers.find(({ status }) => status === 429).headers["retry-after"];
   assert.ok(wait > 40 && wait <= 60);
   assert.equal(await gate.status(other.token), 200);
@@ -110,7 +109,8 @@ Deno.test("last use is written once, after a delay, and losing it loses nothing 
   const seen = (await home.lines("credential list --all")).filter(({ lastUsedAt }) => lastUsedAt);
   assert.deepEqual(seen.map(({ subject }) => subject).sort(), ["user:1400", "user:3"]);
   await (home.sql?.("TRUNCATE last_used") ?? home.sh("rm -r usage"));
-  assert.deepEqual([await lastUsed(used), await home.verdict(used.token)], [null, 0]);
+  assert.equal(await lastUsed(used), null);
+  assert.equal(await home.verdict(used.token), 0);
 });
 
 testWith(
@@ -131,9 +131,10 @@ testWith(
     const unused = async (time) =>
       (await home.lines(`credential list --all --unused-for ${time}`)).map(({ subject }) => subject)
         .sort();
-    assert.deepEqual([await unused("90d"), await unused("150d")], [["user:long", "user:never"], [
+    assert.deepEqual(await unused("90d"), ["user:long", "user:never"]);
+    assert.deepEqual(await unused("150d"), [
       "user:never",
-    ]]);
+    ]);
   },
 );
 

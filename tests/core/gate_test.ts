@@ -19,13 +19,11 @@ Deno.test("/auth lets a valid token in, by any method and either header", async 
   const { token, credentialId } = await home.issue("--scope read --scope a:b/c");
   await using gate = await home.gate();
   const { status, headers, body } = await gate.auth(token);
-  assert.deepEqual([
-    status,
-    body,
-    headers["x-auth-subject"],
-    headers["x-auth-credential"],
-    headers["x-auth-scopes"],
-  ], [200, "", "user:alice", credentialId, "a:b/c read"]);
+  assert.equal(status, 200);
+  assert.equal(body, "");
+  assert.equal(headers["x-auth-subject"], "user:alice");
+  assert.equal(headers["x-auth-credential"], credentialId);
+  assert.equal(headers["x-auth-scopes"], "a:b/c read");
   const inits = [
     { method: "POST", body: "ignored", headers: { authorization: `bearer  ${token}` } },
     { method: "HEAD", headers: { "x-api-key": token } },
@@ -76,11 +74,9 @@ Deno.test("every cause of a 401 looks the same", async () => {
     ...await Promise.all(tokens.map((token) => gate.auth(token, "?scope=x"))),
   ];
   for (const answer of answers) delete answer.headers.date;
-  assert.deepEqual([answers[0].status, answers[0].body, answers[0].headers["www-authenticate"]], [
-    401,
-    "",
-    'Bearer error="invalid_token"',
-  ]);
+  assert.equal(answers[0].status, 401);
+  assert.equal(answers[0].body, "");
+  assert.equal(answers[0].headers["www-authenticate"], 'Bearer error="invalid_token"');
   for (const answer of answers) assert.deepEqual(answer, answers[0]);
 });
 
@@ -165,7 +161,9 @@ onEdge("unreadable storage is 503 with no detail, never 401, and the gate recove
   await using gate = await home.gate();
   await home.sh("mv state aside");
   const { status, body } = await gate.auth(token);
-  assert.deepEqual([status, body, (await gate.get("/readyz")).status], [503, "", 503]);
+  assert.equal(status, 503);
+  assert.equal(body, "");
+  assert.equal((await gate.get("/readyz")).status, 503);
   await home.sh("umask 077; mkdir state; head -c 8192 /dev/urandom > state/peppermill.db");
   assert.equal(await gate.status(token), 503);
   await home.sh("rm -r state; mv aside state");
@@ -246,7 +244,8 @@ Deno.test("the gate ends cleanly on either signal, and says why it cannot listen
   for (const signal of ["SIGTERM", "SIGINT"]) {
     const gate = await home.gate();
     await gate.get("/healthz");
-    assert.deepEqual([(await gate.stop(signal)).code, gate.stderr], [0, ""]);
+    assert.equal((await gate.stop(signal)).code, 0);
+    assert.equal(gate.stderr, "");
   }
   using taken = Deno.listen({ hostname: "127.0.0.1", port: 0 });
   const bin = build({ gate: { listen: `127.0.0.1:${taken.addr.port}` } });

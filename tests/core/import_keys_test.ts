@@ -3,10 +3,10 @@ import { createHash, randomBytes } from "node:crypto";
 import { Home } from "../kit/home.ts";
 import { range } from "../kit/process.ts";
 
-const newKey = () => `sk_${randomBytes(18).toString("base64url")}`;
+const newKey = () => `sk_example_${randomBytes(18).toString("base64url")}`;
 const sha256 = (key, encoding) => createHash("sha256").update(key).digest(encoding);
 
-Deno.test("keys and their hashes verify after an import, are stored peppered, and roll over", async () => {
+Deno.test("tokens and their hashes verify after an import, are stored peppered, and roll over", async () => {
   const home = await Home.init();
   const keys = range(5).map(newKey);
   const rows = [
@@ -27,22 +27,23 @@ Deno.test("keys and their hashes verify after an import, are stored peppered, an
   );
   await home.ok("key rotate");
   await using gate = await home.gate();
+  assert.deepEqual(await gate.statuses(...keys.slice(0, 4)), [200, 200, 200, 200]);
   assert.deepEqual(
-    await Promise.all([...keys, newKey(), sha256(keys[1], "hex")].map((key) => gate.status(key))),
-    [200, 200, 200, 200, 401, 401, 401],
+    await gate.statusesOf({ expired: keys[4], unknown: newKey(), hash: sha256(keys[1], "hex") }),
+    { expired: 401, unknown: 401, hash: 401 },
   );
   const verified = await Promise.all(
     keys.slice(0, 4).map((key) => home.ok("credential verify", key)),
   );
   assert.deepEqual(
-    verified.map((
-      { subject, scopes, expiresAt },
-    ) => [subject, scopes.length, expiresAt?.slice(0, 10)]),
+    verified.map(({ subject, scopes, expiresAt }) => (
+      { subject, scopes: scopes.length, expires: expiresAt?.slice(0, 10) }
+    )),
     [
-      ["user:0", 2, undefined],
-      ["user:1", 2, undefined],
-      ["user:2", 0, "2100-01-01"],
-      ["user:3", 0, "2100-01-01"],
+      { subject: "user:0", scopes: 2, expires: undefined },
+      { subject: "user:1", scopes: 2, expires: undefined },
+      { subject: "user:2", scopes: 0, expires: "2100-01-01" },
+      { subject: "user:3", scopes: 0, expires: "2100-01-01" },
     ],
   );
   const stored = await (home.dump?.() ?? home.sh("cat state/*"));
@@ -57,10 +58,8 @@ Deno.test("keys and their hashes verify after an import, are stored peppered, an
   const token = home.read(path);
   await home.ok(`rollover ack ${rolloverId}`, token);
   await home.ok(`rollover complete ${rolloverId}`);
-  assert.deepEqual([await gate.status(keys[0]), await gate.status(token, "?scope=write")], [
-    401,
-    200,
-  ]);
+  assert.equal(await gate.status(keys[0]), 401);
+  assert.equal(await gate.status(token, "?scope=write"), 200);
 });
 
 Deno.test("an import is safe to repeat, revives nothing, and a dry run changes nothing", async () => {
@@ -87,12 +86,10 @@ Deno.test("an import is safe to repeat, revives nothing, and a dry run changes n
   await home.fails("import keys --mutation m", 3, "mutation_conflict", csv([...keys, extra]));
   assert.equal(await home.verdict(extra), 1);
   const { imported, skipped } = await home.ok("import keys", csv([...keys, extra]));
-  assert.deepEqual([imported, skipped, await home.verdict(keys[0]), await home.verdict(extra)], [
-    1,
-    3000,
-    1,
-    0,
-  ]);
+  assert.equal(imported, 1);
+  assert.equal(skipped, 3000);
+  assert.equal(await home.verdict(keys[0]), 1);
+  assert.equal(await home.verdict(extra), 0);
 });
 
 Deno.test("each error names its line and never its secret, and nothing is imported", async () => {
@@ -178,7 +175,8 @@ Deno.test("files as spreadsheets and Windows save them read like clean ones", as
     });
   }
   const { credentials } = await home.ok("credential list --subject user:é");
-  assert.deepEqual([credentials[0].name, credentials[0].scopes], ["Doe, J", ["read", "write"]]);
+  assert.equal(credentials[0].name, "Doe, J");
+  assert.deepEqual(credentials[0].scopes, ["read", "write"]);
 });
 
 const column = (values) => `subject,key\n${values.map((value) => `user:a,"${value}"\n`).join("")}`;
@@ -218,7 +216,8 @@ Deno.test("hashes under key are refused until the operator says which they are",
       assert.match(await home.fails(line, 2, "invalid_input", column(hashes)), /--keys-are sha256/);
     }
     await home.ok("import keys --keys-are sha256", column(hashes));
-    assert.deepEqual([await home.verdict(keys[0]), await home.verdict(hashes[0])], [0, 1]);
+    assert.equal(await home.verdict(keys[0]), 0);
+    assert.equal(await home.verdict(hashes[0]), 1);
   }
 
   const [lone, hashed, ...plain] = range(4).map(() => randomBytes(32).toString("hex"));
@@ -245,7 +244,7 @@ Deno.test("masked keys are refused, and a random key with xxxx in it is not", as
   await home.ok("import keys", column([doubtful, ...range(300).map(newKey)]));
 });
 
-Deno.test("a key of which a restore kept only the revocation is skipped, and stays revoked", async () => {
+Deno.test("a token of which a restore kept only the revocation is skipped, and stays revoked", async () => {
   const home = await Home.init();
   const key = newKey();
   const csv = `subject,key,scopes,rate\nuser:a,${key},read,5/m\n`;
@@ -253,5 +252,6 @@ Deno.test("a key of which a restore kept only the revocation is skipped, and sta
   await home.value(`INSERT INTO credential_versions (credential_id, version, state, scheme, subject,
       key_id, digest, scopes, not_before, expires_at, created_at)
     SELECT credential_id, 2, 'revoked', scheme, subject, key_id, '', '', 0, 0, 0 FROM credentials`);
-  assert.deepEqual([(await home.ok("import keys", csv)).skipped, await home.verdict(key)], [1, 1]);
+  assert.equal((await home.ok("import keys", csv)).skipped, 1);
+  assert.equal(await home.verdict(key), 1);
 });

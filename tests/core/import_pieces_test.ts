@@ -7,11 +7,11 @@ import { range, until } from "../kit/process.ts";
 /** More than an import reads ahead, so that it stores some before its input ends. */
 const MANY = 10_500;
 
-const newKeys = (count) => range(count).map(() => `sk_${randomBytes(16).toString("hex")}`);
+const newKeys = (count) => range(count).map(() => `sk_example_${randomBytes(16).toString("hex")}`);
 const HEADER = "subject,key,expires\n";
-const rowsOf = (keys) => keys.map((key) => `user:${key.slice(3, 5)},${key},3d\n`).join("");
+const rowsOf = (keys) => keys.map((key) => `user:${key.slice(-2)},${key},3d\n`).join("");
 const count = async (home, rows) => +await home.value(`SELECT count(*) FROM ${rows}`);
-const verdicts = (home, keys) => Promise.all(keys.map((key) => home.verdict(key)));
+
 const findings = async (home) => (await home.report("status")).findings;
 const warning = async (home) =>
   (await findings(home)).find(({ code }) => code === "import_unfinished");
@@ -55,7 +55,7 @@ async function killed(home, keys) {
 Deno.test("revocations pass an import that waits for its pipe, and nothing of it shows until it commits", async () => {
   const home = await Home.init();
   const keys = newKeys(MANY);
-  const subject = `user:${keys[0].slice(3, 5)}`;
+  const subject = `user:${keys[0].slice(-2)}`;
   const [victim, other] = [await home.issue(), await home.issue(`--subject ${subject}`)];
   await using gate = await home.gate();
   await using dry = await feeding(home, keys, ["--dry-run"]);
@@ -66,7 +66,8 @@ Deno.test("revocations pass an import that waits for its pipe, and nothing of it
   );
 
   await home.ok(`credential revoke ${victim.credentialId}`);
-  assert.deepEqual([await gate.status(victim.token), await gate.status(keys[0])], [401, 401]);
+  assert.equal(await gate.status(victim.token), 401);
+  assert.equal(await gate.status(keys[0]), 401);
   // This is what a gate of format 1 reads on the edge.
   if (!Home.cluster) assert.equal(await count(home, "locators"), 0);
   assert.deepEqual(
@@ -91,13 +92,12 @@ Deno.test("revocations pass an import that waits for its pipe, and nothing of it
 
   assert.equal((await dry.finish(rowsOf([keys[0]]))).imported, MANY);
   const { exit, imported, skipped, mutationId } = await running.finish(rowsOf([keys[0]]));
-  assert.deepEqual([exit, imported, skipped], [0, MANY, 1]);
-  assert.deepEqual([await gate.status(keys[0]), await gate.status(keys.at(-1))], [200, 200]);
+  assert.deepEqual({ exit, imported, skipped }, { exit: 0, imported: MANY, skipped: 1 });
+  assert.equal(await gate.status(keys[0]), 200);
+  assert.equal(await gate.status(keys.at(-1)), 200);
   const events = await home.lines("audit list --all --action credential.import");
-  assert.deepEqual([events.length, new Set(events.map((one) => one.credentialId)).size], [
-    MANY,
-    MANY,
-  ]);
+  assert.equal(events.length, MANY);
+  assert.equal(new Set(events.map((one) => one.credentialId)).size, MANY);
   assert.ok(events.every((event) => event.mutationId === mutationId));
   assert.equal(await warning(home), undefined);
   assert.ok((await findings(home)).some(({ code }) => /expir/.test(code)));
@@ -111,11 +111,11 @@ Deno.test("an import that fails at its last row leaves no credential, and lists 
   const { exit, error } = await running.finish(`user:other,${keys[0]},3d\n`);
   assert.equal(exit, 2);
   assert.match(error.message, /^Line 10502: .* subject differs\.$/);
-  const tables = ["credentials", "credential_versions", "all_locators", "imports"];
-  assert.deepEqual(await Promise.all(tables.map((table) => count(home, table))), [1, 1, 0, 0]);
-  assert.deepEqual(await verdicts(home, [keys[0], kept.token]), [1, 0]);
+  const left = { credentials: 1, credential_versions: 1, all_locators: 0, imports: 0 };
+  for (const table in left) assert.equal(await count(home, table), left[table], table);
+  assert.deepEqual(await home.verdictsOf({ failed: keys[0], kept }), { failed: 1, kept: 0 });
 
-  const subject = `user:${keys[0].slice(3, 5)}`;
+  const subject = `user:${keys[0].slice(-2)}`;
   assert.equal((await home.ok(`identity register ${subject}`)).status, "created");
   assert.equal((await home.lines("identity list --all")).length, 2);
   const far = `${HEADER}${rowsOf([...keys, ...newKeys(2000)])}user:other,${keys[0]},3d\n`;
@@ -130,8 +130,10 @@ Deno.test("a pepper that changes during an import fails it, and no drain takes i
   await home.ok(`rollover start --key ${home.firstKey}`);
   assert.equal(await count(home, "handovers"), 0);
   const { exit, error } = await other.finish();
-  assert.deepEqual([exit, error.message], [3, "The active pepper changed during the import."]);
-  assert.deepEqual([await count(home, "credentials"), await count(home, "imports")], [MANY, 1]);
+  assert.equal(exit, 3);
+  assert.equal(error.message, "The active pepper changed during the import.");
+  assert.equal(await count(home, "credentials"), MANY);
+  assert.equal(await count(home, "imports"), 1);
 });
 
 Deno.test("after a kill, the same import works again, and so does what status advises", async () => {
@@ -141,12 +143,16 @@ Deno.test("after a kill, the same import works again, and so does what status ad
   await killed(home, forgotten);
   assert.equal((await home.ok("import keys --dry-run", HEADER + rowsOf(keys))).imported, MANY);
   assert.equal((await home.ok("import keys", HEADER + rowsOf(keys))).imported, MANY);
-  assert.deepEqual(await verdicts(home, [keys[0], keys.at(-1), forgotten[0]]), [0, 0, 1]);
+  assert.deepEqual(
+    await home.verdictsOf({ first: keys[0], last: keys.at(-1), forgotten: forgotten[0] }),
+    { first: 0, last: 0, forgotten: 1 },
+  );
 
   const { level, fix } = await warning(home);
   assert.equal(level, "warning");
   await home.sh(/`(.*)`/.exec(fix)[1]);
-  assert.deepEqual([await warning(home), await count(home, "credentials")], [undefined, MANY]);
+  assert.equal(await warning(home), undefined);
+  assert.equal(await count(home, "credentials"), MANY);
 });
 
 Deno.test("the events that a kill after the commit left unwritten are written once", async () => {
@@ -154,23 +160,24 @@ Deno.test("the events that a kill after the commit left unwritten are written on
   const keys = newKeys(MANY);
   await killed(home, keys);
   await home.value("UPDATE imports SET state = 'committed'");
-  assert.match((await warning(home)).message, /Its keys work/);
+  assert.match((await warning(home)).message, /Its tokens work/);
   assert.ok((await home.lines("identity list --all")).length > 200);
   await Promise.all(range(2).map(() => home.ok("import cleanup")));
-  assert.deepEqual(
-    [await count(home, "audit WHERE action = 'credential.import'"), await home.verdict(keys[0])],
-    [MANY, 0],
-  );
+  assert.equal(await count(home, "audit WHERE action = 'credential.import'"), MANY);
+  assert.equal(await home.verdict(keys[0]), 0);
 });
 
-Deno.test("of two imports at once, a later one with the same keys gives way, and neither is harmed", async () => {
+Deno.test("of two imports at once, a later one with the same tokens gives way, and neither is harmed", async () => {
   const home = await Home.init();
   const [first, second, small] = [newKeys(MANY), newKeys(MANY), newKeys(2)];
   await using earlier = await staged(home, first);
   const overlapping = HEADER + rowsOf([small[0], first[0]]);
   assert.match(await home.fails("import keys", 3, "conflict", overlapping), /still running/);
   await home.ok("import keys", HEADER + rowsOf([small[1]]));
-  assert.deepEqual(await verdicts(home, [...small, first[0]]), [1, 0, 1]);
+  assert.deepEqual(
+    await home.verdictsOf({ refused: small[0], imported: small[1], hidden: first[0] }),
+    { refused: 1, imported: 0, hidden: 1 },
+  );
 
   await using later = await staged(home, second);
   const beats = () => home.value("SELECT beats FROM imports ORDER BY prefix LIMIT 1");
@@ -178,8 +185,11 @@ Deno.test("of two imports at once, a later one with the same keys gives way, and
   await until(async () => +await beats() > before + 8);
   assert.equal((await later.finish()).imported, MANY);
   const { imported, skipped } = await waiting;
-  assert.deepEqual([imported, skipped], [MANY, 1]);
-  assert.deepEqual(await verdicts(home, [first[0], second[0]]), [0, 0]);
+  assert.deepEqual({ imported, skipped }, { imported: MANY, skipped: 1 });
+  assert.deepEqual(await home.verdictsOf({ first: first[0], second: second[0] }), {
+    first: 0,
+    second: 0,
+  });
 });
 
 Deno.test("an import whose database has lost one of its pieces imports nothing", async () => {
@@ -188,7 +198,8 @@ Deno.test("an import whose database has lost one of its pieces imports nothing",
   await using running = await staged(home, keys);
   await until(async () => +await home.value("SELECT beats FROM imports") > 0);
   await home.value("UPDATE imports SET beats = 0");
-  assert.deepEqual([(await running.finish()).exit, await home.verdict(keys[0])], [3, 1]);
+  assert.equal((await running.finish()).exit, 3);
+  assert.equal(await home.verdict(keys[0]), 1);
 });
 
 Deno.test("the table of imports can neither hide nor delete a credential that was ever visible", async () => {

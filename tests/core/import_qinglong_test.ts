@@ -33,22 +33,24 @@ Deno.test("every token that was valid there verifies here, and no other", async 
     "k:2",
     "legacy-v1",
   ]);
-  assert.deepEqual([await verdicts(home, valid), await home.states()], [[4, 4, 4], [
+  assert.deepEqual(await verdicts(home, valid), [4, 4, 4]);
+  assert.deepEqual(await home.states(), [
     "recovery_required",
     "recovery_required",
-  ]]);
-  assert.deepEqual((await home.ok(`${source.line} --keyring import/ql`)).unboundKeys, []);
-  assert.deepEqual([await verdicts(home, valid), await verdicts(home, invalid)], [
-    [0, 0, 0],
-    invalid.map(() => 1),
   ]);
+  assert.deepEqual((await home.ok(`${source.line} --keyring import/ql`)).unboundKeys, []);
+  assert.deepEqual(await verdicts(home, valid), [0, 0, 0]);
+  assert.deepEqual(await verdicts(home, invalid), invalid.map(() => 1));
   assert.equal(await home.fingerprint(files), before);
 
   const { keys } = await home.ok("key list");
-  assert.deepEqual(Object.fromEntries(keys.map((key) => [key.keyId, [key.state, key.backup]])), {
-    "k:2": ["active", "ok"],
-    "legacy-v1": ["retired", "ok"],
-  });
+  assert.deepEqual(
+    Object.fromEntries(keys.map(({ keyId, state, backup }) => [keyId, { state, backup }])),
+    {
+      "k:2": { state: "active", backup: "ok" },
+      "legacy-v1": { state: "retired", backup: "ok" },
+    },
+  );
   await using gate = await home.gate();
   assert.equal((await gate.auth(valid[0], "?scope=api")).headers["x-auth-credential"], "own_er.1");
   assert.equal(
@@ -84,20 +86,21 @@ Deno.test("with no recorded digest, only a token binds the key; the published ve
     "proof_mismatch",
     (await home.issue()).token,
   );
-  assert.deepEqual([await home.verdict(token), home.list("keyring").length], [4, 1]);
+  assert.equal(await home.verdict(token), 4);
+  assert.equal(home.list("keyring").length, 1);
   assert.equal((await home.ok(`key bind legacy-v1 --file ${file}`, token)).state, "retired");
   assert.equal((await home.ok(`key bind legacy-v1 --file ${file}`, token)).status, "existing");
-  assert.deepEqual([await home.verdict(token), (await home.issue()).keyId], [0, home.firstKey]);
+  assert.equal(await home.verdict(token), 0);
+  assert.equal((await home.issue()).keyId, home.firstKey);
 });
 
 Deno.test("a second import brings over later changes, and undoes none made here", async () => {
   const home = await Home.init();
   using source = new QingLong(home);
   source.key("legacy-v1", "active");
-  const tokens = [
-    ...["kept", "rotated", "revokedThere", "revokedHere"].map((id) => source.add(id)),
-    source.add("off", { subject: "other" }),
-  ];
+  const ids = ["kept", "rotated", "revokedThere", "revokedHere"];
+  const tokens = Object.fromEntries(ids.map((id) => [id, source.add(id)]));
+  tokens.off = source.add("off", { subject: "other" });
   await home.ok(`${source.line} --keyring import/ql --scope read`);
   assert.equal((await home.ok(source.line)).status, "existing");
   assert.match(await home.fails(`${source.line} --scope write`, 3, "conflict"), /other scopes/);
@@ -106,17 +109,16 @@ Deno.test("a second import brings over later changes, and undoes none made here"
   source.db.exec(
     "UPDATE QingLong3IdentitySubjects SET status = 'disabled' WHERE subject_id = 'other'",
   );
-  tokens.push(
-    source.add("rotated", { version: 3 }),
-    source.add("new"),
-    source.add("revokedHere", { version: 5 }),
-  );
+  tokens.replacement = source.add("rotated", { version: 3 });
+  tokens.added = source.add("new");
+  tokens.revived = source.add("revokedHere", { version: 5 });
   await home.ok(source.line);
-  assert.deepEqual(await verdicts(home, tokens), [0, 1, 1, 1, 1, 0, 0, 1]);
-  await home.ok("credential verify --scope read", tokens[5]);
+  const denied = { rotated: 1, revokedThere: 1, revokedHere: 1, off: 1, revived: 1 };
+  assert.deepEqual(await home.verdictsOf(tokens), { kept: 0, replacement: 0, added: 0, ...denied });
+  await home.ok("credential verify --scope read", tokens.replacement);
 });
 
-Deno.test("a wrong keyring, another installation's key ID, a link and a foreign file are refused", async () => {
+Deno.test("a wrong keyring, another installation's pepper ID, a link and a foreign file are refused", async () => {
   const home = await Home.init();
   using source = new QingLong(home);
   using other = new QingLong(home, { name: "other" });
@@ -124,7 +126,8 @@ Deno.test("a wrong keyring, another installation's key ID, a link and a foreign 
   const token = source.add("a");
   other.add("b");
   await home.fails(`${source.line} --keyring import/other`, 1, "proof_mismatch");
-  assert.deepEqual([await home.verdict(token), home.list("keyring").length], [4, 1]);
+  assert.equal(await home.verdict(token), 4);
+  assert.equal(home.list("keyring").length, 1);
   assert.match(await home.fails(other.line, 3, "conflict"), /legacy-v1 is taken/);
 
   await home.sh(
@@ -166,7 +169,10 @@ Deno.test("a WAL database without its log is refused until it is said to be clos
   }
   await home.sh("cp import/ql.db-wal import/copy.db-wal");
   await home.ok(line);
-  assert.deepEqual(await verdicts(home, tokens), [0, 1]);
+  assert.deepEqual(await home.verdictsOf({ kept: tokens[0], revoked: tokens[1] }), {
+    kept: 0,
+    revoked: 1,
+  });
 
   source.db.close();
   await home.ok(`${source.line} --closed-cleanly`);
@@ -194,10 +200,11 @@ Deno.test("a large database is checked whole, and then applied in several transa
   );
   const line = `${source.line} --keyring import/ql --mutation m`;
   const first = await home.ok(line);
-  assert.deepEqual([first.imported, await verdicts(home, [tokens[0], tokens.at(-1)])], [2500, [
+  assert.equal(first.imported, 2500);
+  assert.deepEqual(await verdicts(home, [tokens[0], tokens.at(-1)]), [
     0,
     0,
-  ]]);
+  ]);
   assert.deepEqual(await home.ok(line), { ...first, status: "existing" });
   const moments = "SELECT count(DISTINCT at) FROM audit WHERE action = 'credential.import'";
   assert.equal(await home.value(moments), "3");
@@ -219,16 +226,21 @@ Deno.test("after a restore, an import gives back a lost digest, and revives and 
   const ids = ["rotatedLater", "revokedLater", "stub"];
   for (const id of ids) source.add(id);
   await home.ok(`${source.line} --keyring import/ql`);
-  const tokens = ids.map((id) => source.add(id, { version: 2 }));
+  const tokens = Object.fromEntries(ids.map((id) => [id, source.add(id, { version: 2 })]));
   for (const id of ids) await loseToken(home, id, id === "stub" ? "revoked" : "active");
   assert.equal((await home.ok(source.line)).imported, 2);
   assert.equal((await home.ok(source.line)).status, "existing");
-  assert.deepEqual(await verdicts(home, tokens), [0, 0, 1]);
+  assert.deepEqual(await home.verdictsOf(tokens), { rotatedLater: 0, revokedLater: 0, stub: 1 });
 
-  tokens.push(source.add("rotatedLater", { version: 3 }));
+  tokens.replacement = source.add("rotatedLater", { version: 3 });
   source.add("revokedLater", { version: 3, state: "revoked" });
   await home.ok(source.line);
-  assert.deepEqual(await verdicts(home, tokens), [1, 1, 1, 0]);
+  assert.deepEqual(await home.verdictsOf(tokens), {
+    rotatedLater: 1,
+    revokedLater: 1,
+    stub: 1,
+    replacement: 0,
+  });
 
   using other = new QingLong(home, { name: "other" });
   other.key("legacy-v1", "active");

@@ -24,9 +24,11 @@ Deno.test("key restore replaces no file, and copies none that differs from the c
   const file = `${home.firstKey}.pepper`;
   await home.sh(`head -c 32 /dev/zero > keyring/${file}; rm keyring/${keyId}.pepper`);
   const { exit, keys, failed } = await home.report("key restore");
-  assert.deepEqual([exit, keys.map((key) => key.keyId), failed.map(({ id }) => id)], [4, [keyId], [
+  assert.equal(exit, 4);
+  assert.deepEqual(keys.map((key) => key.keyId), [keyId]);
+  assert.deepEqual(failed.map(({ id }) => id), [
     home.firstKey,
-  ]]);
+  ]);
   assert.match(failed[0].hint, /Move the file away/);
 
   await home.sh(`cmp keyring/${file} <(head -c 32 /dev/zero); mv keyring/${file} backup/`);
@@ -57,7 +59,8 @@ Deno.test("with both copies of the active key gone, its credentials can still be
   await home.ok("credential verify --scope admin", token);
   await home.fails(`gc discard ${lost}`, 1, "key_in_use");
   await home.ok(`gc discard ${lost} --lost`);
-  assert.deepEqual([await home.verdict(dead.token), (await home.report("status")).exit], [1, 0]);
+  assert.equal(await home.verdict(dead.token), 1);
+  assert.equal((await home.report("status")).exit, 0);
 });
 
 Deno.test("discard removes staged and orphaned material, with an audit event, and nothing else", async () => {
@@ -76,7 +79,8 @@ Deno.test("discard removes staged and orphaned material, with an audit event, an
       "key.discard.complete",
     ]);
   }
-  assert.deepEqual([home.list("keyring").length, home.list("backup").length], [2, 2]);
+  assert.equal(home.list("keyring").length, 2);
+  assert.equal(home.list("backup").length, 2);
   await home.fails(`key activate ${staged}`, 1, "wrong_state");
   assert.notEqual((await home.ok("key rotate")).keyId, staged);
 });
@@ -111,14 +115,14 @@ onEdge("a backup taken under load restores, and says which moment it goes back t
   );
   assert.deepEqual(restored.unknownKeys, []);
   const { events } = await home.ok("audit list --reverse --limit 4");
-  assert.deepEqual([events[0].action, events[2].keyId, events[3].at], [
-    "database.restore",
-    keyId,
-    restored.asOf,
-  ]);
-  const statuses = () =>
-    Promise.all([kept, revokedLater, later].map(({ token }) => gate.status(token)));
-  assert.deepEqual(await statuses(), [200, 401, 401]);
+  assert.equal(events[0].action, "database.restore");
+  assert.equal(events[2].keyId, keyId);
+  assert.equal(events[3].at, restored.asOf);
+  assert.deepEqual(await gate.statusesOf({ kept, revokedLater, later }), {
+    kept: 200,
+    revokedLater: 401,
+    later: 401,
+  });
 });
 
 onEdge(
@@ -135,7 +139,7 @@ onEdge(
 );
 
 onEdge(
-  "restore refuses what is cut short, or belongs to other keys, and leaves no database",
+  "restore refuses what is cut short, or belongs to other peppers, and leaves no database",
   async () => {
     const source = await Home.init();
     const { token } = await source.issue();
@@ -196,12 +200,14 @@ Deno.test("status names each trouble with a command that mends it, and exits acc
     const home = await Home.init();
     await home.sh(trouble.replaceAll("peppermill", home.programs.admin));
     const status = await home.report("status");
-    assert.deepEqual([status.exit, status.findings[0].code], [exit, code], trouble);
+    assert.equal(status.exit, exit, trouble);
+    assert.equal(status.findings[0].code, code, trouble);
     await home.sh(/`([^`]+)`/.exec(status.findings[0].fix)[1]);
     const mended = await home.report("status");
-    assert.deepEqual([mended.exit, mended.findings.map(({ code }) => code)], [0, [
+    assert.equal(mended.exit, 0, trouble);
+    assert.deepEqual(mended.findings.map(({ code }) => code), [
       "backup_on_same_device",
-    ]], trouble);
+    ], trouble);
   }
 
   const home = await Home.init();

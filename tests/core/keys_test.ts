@@ -8,18 +8,23 @@ import { findingsOf, follow, mend, tamper } from "../kit/rollover.ts";
 Deno.test("init makes one active key and an independent, private backup of it", async () => {
   const home = await Home.init();
   const file = `${home.firstKey}.pepper`;
-  assert.deepEqual([home.list("keyring"), home.list("backup")], [[file], [file]]);
+  assert.deepEqual(home.list("keyring"), [file]);
+  assert.deepEqual(home.list("backup"), [file]);
   const [original, copy] = ["keyring", "backup"].map((folder) =>
     Deno.statSync(home.path(`${folder}/${file}`))
   );
   assert.notEqual(original.ino, copy.ino);
-  assert.deepEqual([original.mode & 0o777, copy.mode & 0o777, original.size], [0o600, 0o600, 32]);
+  assert.equal(original.mode & 0o777, 0o600);
+  assert.equal(copy.mode & 0o777, 0o600);
+  assert.equal(original.size, 32);
   assert.equal(await home.sh("stat -c %a */ | uniq"), "700\n");
 
   const material = Deno.readFileSync(home.path(`keyring/${file}`));
   assert.deepEqual(Deno.readFileSync(home.path(`backup/${file}`)), material);
   const { keys: [key] } = await home.ok("key list");
-  assert.deepEqual([key.state, key.generation, key.length], ["active", 1, 32]);
+  assert.equal(key.state, "active");
+  assert.equal(key.generation, 1);
+  assert.equal(key.length, 32);
   assert.equal(
     key.digest,
     createHash("sha256").update("peppermill.key.v1\0").update(material).digest("hex"),
@@ -44,7 +49,8 @@ Deno.test("init again changes nothing", async () => {
   const home = await Home.init();
   const before = await home.fingerprint();
   const again = await home.ok("init");
-  assert.deepEqual([again.status, again.keyId], ["existing", home.firstKey]);
+  assert.equal(again.status, "existing");
+  assert.equal(again.keyId, home.firstKey);
   assert.equal(await home.fingerprint(), before);
 });
 
@@ -71,7 +77,8 @@ Deno.test("after a rotation new tokens use the new key, and old ones keep theirs
   const home = await Home.init();
   const old = await home.issue();
   const rotated = await home.ok("key rotate --mutation r1");
-  assert.deepEqual([rotated.status, rotated.generation], ["created", 2]);
+  assert.equal(rotated.status, "created");
+  assert.equal(rotated.generation, 2);
   const fresh = await home.issue();
   assert.equal((await home.ok("credential verify", old.token)).keyId, home.firstKey);
   assert.equal((await home.ok("credential verify", fresh.token)).keyId, rotated.keyId);
@@ -110,12 +117,13 @@ Deno.test("key rotate finishes a rotation that stopped after staging", async () 
   assert.equal(home.list("keyring").length, 2);
 });
 
-Deno.test("a temporary file left by a crash blocks nothing, and harms no key", async () => {
+Deno.test("a temporary file left by a crash blocks nothing, and harms no pepper", async () => {
   const home = await Home.init();
   const { token } = await home.issue();
   await home.sh("ln keyring/*.pepper keyring/.incoming; echo half > backup/.incoming");
   await home.ok("key rotate");
-  assert.deepEqual([home.list("keyring").length, home.list("backup").length], [2, 2]);
+  assert.equal(home.list("keyring").length, 2);
+  assert.equal(home.list("backup").length, 2);
   assert.equal(await home.verdict(token), 0);
 });
 
@@ -158,7 +166,7 @@ Deno.test("a key file is refused for its mode, its type, its size or its content
   }
 });
 
-testWith(["root"], "a key file of another owner is refused", async () => {
+testWith(["root"], "a pepper file of another owner is refused", async () => {
   const home = await Home.init();
   await home.sh("chown 1001 keyring/*");
   assert.match(
@@ -187,10 +195,8 @@ Deno.test("a rotation that was cut off adopts only a sound file, and succeeds ei
   for (const [i, files] of spoilt.entries()) {
     await reserve(home, `bad${i}`, files);
     const { keyId } = await home.ok("key rotate");
-    assert.deepEqual([keyId[0], Deno.statSync(home.path(`keyring/${keyId}.pepper`)).size], [
-      "k",
-      32,
-    ]);
+    assert.equal(keyId[0], "k");
+    assert.equal(Deno.statSync(home.path(`keyring/${keyId}.pepper`)).size, 32);
   }
   const advised = await Array.fromAsync(spoilt, () => follow(home, "key_orphaned"));
   assert.deepEqual(advised.flat().sort(), spoilt.map((_, i) => `discard bad${i}`));

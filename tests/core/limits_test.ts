@@ -78,7 +78,8 @@ Deno.test("the gate takes a URL and an introspection at their limits, and no lon
   const { token } = await home.issue("--scope peppermill:introspect");
   await using gate = await home.gate();
   const url = (n) => gate.status(token, "?scope=".padEnd(n - `${gate.url}/auth`.length, "a"));
-  assert.deepEqual([await url(4096), await url(4097)], [403, 414]);
+  assert.equal(await url(4096), 403);
+  assert.equal(await url(4097), 414);
 
   const introspect = (n) =>
     gate.get("/introspect", {
@@ -97,7 +98,11 @@ Deno.test("the counts of key references stop at 10,000", async () => {
   for (const [more, counted] of [[9999, 9999], [2, 10_000]]) {
     await home.issueMany(range(more).map(() => ({ subject: "user:a" })));
     const { credentials, history, capped } = await home.ok(`key references ${home.firstKey}`);
-    assert.deepEqual([credentials, history, capped], [counted, counted, counted === 10_000]);
+    assert.deepEqual({ credentials, history, capped }, {
+      credentials: counted,
+      history: counted,
+      capped: counted === 10_000,
+    });
   }
 });
 
@@ -105,8 +110,9 @@ Deno.test("endless input to restore, and a table of endless columns, are refused
   const home = await Home.init();
   const wide = `subject,key${",".repeat(255)}\nuser:a,${"k".repeat(20)}\n`;
   assert.match(await home.fails("import keys", 2, "invalid_input", wide), /256 columns/);
+  // Deno's shared code cache can itself be larger than the limit, so this run gets its own.
   const said = await home.sh(
-    "rm -r state; (ulimit -f 20000; peppermill restore < /dev/zero 2>&1) || true",
+    "rm -r state; (ulimit -f 20000; DENO_DIR=$PWD/deno peppermill restore < /dev/zero 2>&1) || true",
   );
   assert.match(said, /not a whole Peppermill backup/);
 });

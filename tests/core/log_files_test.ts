@@ -47,7 +47,8 @@ Deno.test("a change does not wait for a long read, and the next command empties 
   {
     using _ = longRead(home);
     await home.ok(`credential revoke ${credentialId}`);
-    assert.deepEqual([await gate.status(token), logSize(home) > 0], [401, true]);
+    assert.equal(await gate.status(token), 401);
+    assert.equal(logSize(home) > 0, true);
   }
   await home.ok("key list");
   assert.equal(logSize(home), 0);
@@ -77,10 +78,8 @@ Deno.test("the library's handles in one process follow a deleted log together", 
     assert.equal((await verifier.verify(token)).ok, true);
     await home.sh("rm state/*-wal state/*-shm");
     await revoke(credentialId);
-    assert.deepEqual([(await verifier.verify(token)).reason, await home.verdict(token)], [
-      "revoked",
-      1,
-    ]);
+    assert.equal((await verifier.verify(token)).reason, "revoked");
+    assert.equal(await home.verdict(token), 1);
   }
   assert.equal(home.value("PRAGMA integrity_check"), "ok");
 });

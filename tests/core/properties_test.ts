@@ -245,7 +245,8 @@ property(
     try {
       parseUrl(`postgresql://u:${parts.join("")}@h/d`, "f");
     } catch (error) {
-      assert.deepEqual([error.code, error.message.includes("hunter2")], ["invalid_input", false]);
+      assert.equal(error.code, "invalid_input");
+      assert.equal(error.message.includes("hunter2"), false);
     }
   },
 );

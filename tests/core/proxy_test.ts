@@ -132,7 +132,11 @@ for (const name of Object.keys(PROXIES)) {
           scoped.get(token, { headers: forged })
         ),
       );
-      assert.deepEqual(refusals.map(({ status }) => status), [401, 403, 429, 503]);
+      const [noToken, noScope, overRate, noPepper] = refusals.map(({ status }) => status);
+      assert.deepEqual(
+        { noToken, noScope, overRate, noPepper },
+        { noToken: 401, noScope: 403, overRate: 429, noPepper: 503 },
+      );
       assert.equal(refusals[0].headers["www-authenticate"], 'Bearer error="invalid_token"');
       assert.ok(refusals[2].headers["retry-after"] > 3500);
       await gate.stop();

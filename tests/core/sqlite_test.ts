@@ -41,7 +41,7 @@ Deno.test("init leaves another program's database alone", async () => {
   assert.equal(await home.fingerprint(), before);
 });
 
-Deno.test("the database itself refuses to rewrite history or to break the rules of keys", async () => {
+Deno.test("the database itself refuses to rewrite history or to break the rules of peppers", async () => {
   const home = await Home.init();
   const { credentialId } = await home.issue();
   await home.ok(`rollover start ${credentialId}`);

@@ -12,13 +12,13 @@ async function after(home, time) {
 }
 
 test("a rollover that was acknowledged with no overlap is a warning after a week", async () => {
-  const { home, id, token, verdicts } = await rolling();
+  const { home, id, old, token } = await rolling();
   await home.ok(`rollover ack ${id}`, token);
   assert.equal((await (await after(home, "+6d")).report("status")).exit, 0);
   const later = await after(home, "+8d");
   assert.equal((await later.report("status")).exit, 1);
   assert.deepEqual(await mend(later, "rollover_unfinished"), [`rollover complete ${id}`]);
-  assert.deepEqual(await verdicts(), [1, 0]);
+  assert.deepEqual(await home.verdictsOf({ old, fresh: token }), { old: 1, fresh: 0 });
 });
 
 test("an abort is advised only where the old token works", async () => {
@@ -45,7 +45,9 @@ Deno.test("a due rollover whose new credential has ended is aborted, and holds u
   assert.deepEqual(await follow(home, "rollover_due"), [`rollover complete ${all[1].id}`]);
   assert.deepEqual(await mend(home, "rollover_dead"), [`rollover abort ${all[0].id}`]);
   assert.deepEqual(await mend(home, "rollover_due"), ["rollover complete --due"]);
-  assert.deepEqual([await all[0].verdicts(), await all[3].verdicts()], [[0, 1], [1, 0]]);
+  const verdicts = ({ old, token }) => home.verdictsOf({ old, fresh: token });
+  assert.deepEqual(await verdicts(all[0]), { old: 0, fresh: 1 });
+  assert.deepEqual(await verdicts(all[3]), { old: 1, fresh: 0 });
 });
 
 Deno.test("each expiring credential is named with a command that renews it", async () => {
@@ -62,7 +64,8 @@ Deno.test("each expiring credential is named with a command that renews it", asy
   assert.deepEqual((await findingsOf(home, "credentials_expiring")).map(commandsOf), [[]]);
   await home.issueMany(range(12).map((i) => ({ subject: `user:${i}`, expires: "3d" })));
   const findings = await findingsOf(home, "credentials_expiring");
-  assert.deepEqual([findings.length, /more like it/.test(findings[9].message)], [10, true]);
+  assert.equal(findings.length, 10);
+  assert.equal(/more like it/.test(findings[9].message), true);
 });
 
 Deno.test("the advice for a stray token, an altered pepper and a linked backup mends each", async () => {
@@ -78,7 +81,8 @@ Deno.test("the advice for a stray token, an altered pepper and a linked backup m
   for (const [trouble, code] of troubles) {
     await home.sh(trouble);
     await mend(home, code);
-    assert.deepEqual([(await home.report("status")).exit, await home.verdict(token)], [0, 0]);
+    assert.equal((await home.report("status")).exit, 0);
+    assert.equal(await home.verdict(token), 0);
   }
 });
 
@@ -97,7 +101,8 @@ Deno.test("with every pepper lost, the advice leads step by step to a sound home
   await home.ok(`rollover complete ${rolloverId}`);
   assert.deepEqual(await follow(home, "key_lost"), [`discard ${home.firstKey} --lost`]);
   await mend(home, "key_lost");
-  assert.deepEqual([predecessorId, await home.verdict(token)], [old.credentialId, 0]);
+  assert.equal(predecessorId, old.credentialId);
+  assert.equal(await home.verdict(token), 0);
   assert.equal((await home.report("status")).exit, 0);
 });
 

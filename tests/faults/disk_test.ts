@@ -58,7 +58,7 @@ testWith(
   },
 );
 
-testWith(["strace"], "broken locking is named, and no key is half activated", async () => {
+testWith(["strace"], "broken locking is named, and no pepper is half activated", async () => {
   for (const journal of ["wal", "rollback"]) {
     const home = new Home({ bin: build({ sqlite: { journal } }) });
     const broken = (
@@ -82,7 +82,8 @@ testWith(["strace"], "broken locking is named, and no key is half activated", as
       (await home.run("key rotate", undefined, broken("fcntl", "state/peppermill.db"))).stderr,
       /locking is broken/,
     );
-    assert.deepEqual([await home.states(), home.list("keyring").length], [["active"], 1]);
+    assert.deepEqual(await home.states(), ["active"]);
+    assert.equal(home.list("keyring").length, 1);
   }
 });
 
@@ -97,7 +98,8 @@ testWith(
     assert.deepEqual(home.list("state"), ["peppermill.db"]);
     await state.fill();
     await using gate = await home.gate();
-    assert.deepEqual([await gate.status(token), (await gate.get("/readyz")).status], [200, 200]);
+    assert.equal(await gate.status(token), 200);
+    assert.equal((await gate.get("/readyz")).status, 200);
     await state.free();
     await home.ok(`credential revoke ${credentialId}`);
     assert.equal(await gate.status(token), 401);

@@ -56,7 +56,8 @@ Deno.test("a gate whose output nobody reads goes on answering, and counts the li
     for (const bad of ["", "x", UNKNOWN, forged(token), revoked.token]) {
       assert.equal(await status(bad), 401);
     }
-    assert.deepEqual([await status(token, "?scope=a"), await status(token, "?a")], [403, 400]);
+    assert.equal(await status(token, "?scope=a"), 403);
+    assert.equal(await status(token, "?a"), 400);
   }
   assert.match((await get("/metrics")).body, /log_lines_dropped_total 3\n/);
   await using reader = pipe.drain();

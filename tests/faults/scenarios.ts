@@ -175,7 +175,7 @@ async function started(home) {
   return { ...rollover, old, fresh: home.read(rollover.path) };
 }
 
-/** The catalog is this, each key has its two good files, and no other file is left. */
+/** The catalog is this, each pepper has its two good files, and no other file is left. */
 async function keysAre(home, states) {
   const { keys } = await home.ok("key list");
   assert.deepEqual(
@@ -183,7 +183,8 @@ async function keysAre(home, states) {
     states.map((state) => [state, "ok", "ok"]),
   );
   const files = keys.map(({ keyId }) => `${keyId}.pepper`).sort();
-  assert.deepEqual([home.list("keyring"), home.list("backup")], [files, files]);
+  assert.deepEqual(home.list("keyring"), files);
+  assert.deepEqual(home.list("backup"), files);
 }
 
 async function delivered(home, { path, state, credentialId }) {
@@ -195,7 +196,7 @@ async function delivered(home, { path, state, credentialId }) {
 }
 
 const closed = (state) => (home, result) =>
-  assert.deepEqual([result.state, home.list("outbox")], [state, []]);
+  assert.deepEqual({ state: result.state, outbox: home.list("outbox") }, { state, outbox: [] });
 
 /** Makes a scenario's home, to be copied for each fault. */
 export async function setUp(name, bin) {
@@ -242,12 +243,14 @@ export async function checkAfter(home, story, run, runningGate) {
   const gate = runningGate ?? newGate;
   async function checkTokens() {
     if (!gate || story.noDatabase && !exists()) return;
-    const statuses = await Promise.all([...live, ...dead].map((token) => gate.status(token)));
-    assert.deepEqual(statuses, [...live.map(() => 200), ...dead.map(() => 401)]);
+    assert.deepEqual(
+      { live: await gate.statuses(...live), dead: await gate.statuses(...dead) },
+      { live: live.map(() => 200), dead: dead.map(() => 401) },
+    );
     assert.equal(
       (await gate.get("/readyz")).status,
       200,
-      "there must be an active key, and a good one",
+      "there must be an active pepper, and a good one",
     );
   }
   await checkTokens();

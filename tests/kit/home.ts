@@ -152,6 +152,11 @@ export class Home {
     return (await this.run("credential verify", token)).code;
   }
 
+  /** The verdict on each of these tokens or credentials, under its name. */
+  verdictsOf(held) {
+    return askEach(held, (token) => this.verdict(token));
+  }
+
   async states() {
     return (await this.ok("key list")).keys.map(({ state }) => state);
   }
@@ -252,8 +257,16 @@ export class Home {
       gate.get(`/auth${query}`, { headers: { authorization: `Bearer ${token}` } });
     gate.status = async (token, query) => (await gate.auth(token, query)).status;
     gate.statuses = (...held) => Promise.all(held.map((one) => gate.status(one.token ?? one)));
+    gate.statusesOf = (held) => askEach(held, gate.status);
     return gate;
   }
+}
+
+async function askEach(held, ask) {
+  const answers = Object.entries(held).map(async (
+    [name, one],
+  ) => [name, await ask(one.token ?? one)]);
+  return Object.fromEntries(await Promise.all(answers));
 }
 
 export async function request(url, init) {

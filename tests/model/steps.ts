@@ -22,10 +22,10 @@ const WORKERS = ["x", "y"];
 const known = (s) => s.model.tokens.filter((token) => !token.lost);
 const credential = (s) =>
   s.recent(s.chance(0.8) ? known(s).filter((one) => s.model.stands(one)) : known(s));
-const open = (s) => s.handovers.filter(({ closed_at }) => closed_at === null);
-const handover = (s, isOutbox) =>
+const open = (s) => s.rollovers.filter(({ closed_at }) => closed_at === null);
+const rollover = (s, isOutbox) =>
   s.recent(
-    (s.chance(0.9) ? open(s) : s.handovers).filter(({ courier }) =>
+    (s.chance(0.9) ? open(s) : s.rollovers).filter(({ courier }) =>
       (courier === "outbox") === isOutbox
     ),
   );
@@ -60,7 +60,7 @@ step("rotate", 4, async (s) => {
   return rotated && s.learnShown(rotated);
 });
 
-/** The successor of an open handover goes with its predecessor, unless it is kept. */
+/** The successor of an open rollover goes with its predecessor, unless it is kept. */
 function revoked(s, id, keepSuccessor) {
   s.model.revoke(id);
   const next = !keepSuccessor && open(s).find(({ predecessor_id }) => predecessor_id === id);
@@ -80,7 +80,7 @@ async function revokeOneSide(s, chosen) {
     revoked(s, id, keep);
 }
 
-step("revoke one side of a handover", 4, (s) => revokeOneSide(s, s.pick(open(s))));
+step("revoke one side of a rollover", 4, (s) => revokeOneSide(s, s.pick(open(s))));
 
 step("revoke a subject", 1, async (s) => {
   const { subject } = credential(s) ?? {};
@@ -126,18 +126,18 @@ gentle("drain a pepper", 2, (s) => {
 });
 
 gentle("acknowledge", 7, (s) => {
-  const chosen = handover(s, true);
+  const chosen = rollover(s, true);
   const stdin = chosen && tokenOf(s, chosen)?.text;
   return stdin && s.change(`rollover ack ${chosen.handover_id}`, { stdin });
 });
 
 gentle("complete", 5, (s) => {
-  const chosen = handover(s, true);
+  const chosen = rollover(s, true);
   return chosen && s.change(`rollover complete ${s.chance(0.3) ? "--due" : chosen.handover_id}`);
 });
 
 gentle("abort", 3, (s) => {
-  const chosen = handover(s, true);
+  const chosen = rollover(s, true);
   return chosen?.predecessor_id ? s.change(`rollover abort ${chosen.handover_id}`) : undefined;
 });
 
@@ -197,7 +197,7 @@ gentle("open a session", 5, async (s) => {
 gentle("recover", 5, (s) => onCluster(s) ? deliver(s, "recover") : undefined);
 
 gentle("abort a delivery", 3, (s) => {
-  const chosen = handover(s, false);
+  const chosen = rollover(s, false);
   return chosen?.predecessor_id ? deliver(s, `abort ${chosen.handover_id}`) : undefined;
 });
 

@@ -21,7 +21,7 @@ export class Story {
   model = new Model();
   log = [];
   backups = [];
-  handovers = [];
+  rollovers = [];
   keys = [];
   /** Whether the journal of endings may be behind through no fault of the product's. */
   journalDisturbed = false;
@@ -66,14 +66,14 @@ export class Story {
   }
 
   /** Adds a token to the model when a holder first gets it. */
-  async learn(text, locator) {
+  async learn(text, lookupId) {
     let token = this.model.tokens.find((one) => one.text === text);
-    if (token && !locator) return token;
-    const id = locator
-      ? `(SELECT credential_id FROM locators WHERE locator = '${locator}')`
+    if (token && !lookupId) return token;
+    const id = lookupId
+      ? `(SELECT credential_id FROM locators WHERE locator = '${lookupId}')`
       : `'${text.slice(6, 22)}'`;
     const [row] = await this.place.rows(`SELECT * FROM credentials WHERE credential_id = ${id}`);
-    if (!token) this.model.tokens.push(token = { text, row: locator ?? row.digest });
+    if (!token) this.model.tokens.push(token = { text, row: lookupId ?? row.digest });
     return Object.assign(token, {
       id: row.credential_id,
       subject: row.subject,
@@ -98,14 +98,14 @@ export class Story {
   /** The token in each Worker's file. */
   workers = new Map();
 
-  /** Sees which handovers have closed, which tokens have arrived, and which peppers are there. */
+  /** Sees which rollovers have closed, which tokens have arrived, and which peppers are there. */
   async observe() {
     const { model, place } = this;
-    this.handovers = await place.rows(
+    this.rollovers = await place.rows(
       "SELECT handover_id, subject, state, courier, credential_id, predecessor_id, closed_at FROM handovers ORDER BY subject, predecessor_id IS NULL, created_at",
     );
-    this.handovers.sort((a, b) => this.#rank(a) - this.#rank(b));
-    for (const { state, credential_id: id, predecessor_id: old } of this.handovers) {
+    this.rollovers.sort((a, b) => this.#rank(a) - this.#rank(b));
+    for (const { state, credential_id: id, predecessor_id: old } of this.rollovers) {
       if (old) this.#holders.set(id, old);
       const ended = state === "completed" ? old : state === "aborted" && id;
       if (ended && !model.revoked.has(ended)) model.revoke(ended);
@@ -161,10 +161,10 @@ export class Story {
       await this.observe();
       for (let taken = 0; taken < length && !this.over;) {
         const name = this.pick(DECK);
-        const [served, mark] = [this.#served(), this.log.push(name)];
+        const [served, logged] = [this.#served(), this.log.push(name)];
         const outcome = await STEPS[name].take(this);
         // It did not apply here.
-        if (outcome === undefined && this.log.length === mark) {
+        if (outcome === undefined && this.log.length === logged) {
           this.log.pop();
           continue;
         }

@@ -91,7 +91,8 @@ test(
       await home.fails("key rotate", 4, "schema_mismatch"),
       /format 1.*format 2.*setup init/,
     );
-    const held = [kept, rolling, home.read(rollover.path), first, home.read(FILE), revoked];
+    const [rolled, delivered] = [home.read(rollover.path), home.read(FILE)];
+    const held = [kept, rolling, rolled, first, delivered, revoked];
     await underLoad([gate], held, [200, 200, 200, 200, 200, 401], async () => {
       assert.equal((await home.ok("setup init")).migrated, 1);
       assert.equal(await contentOf(home, tables), before);
@@ -99,13 +100,17 @@ test(
     assert.equal(await oldGate.status(kept.token), 503);
 
     assert.equal((await home.issue("--mutation before")).credentialId, recorded.credentialId);
-    await home.ok(`rollover ack ${rollover.rolloverId}`, held[2]);
+    await home.ok(`rollover ack ${rollover.rolloverId}`, rolled);
     await home.ok(`rollover complete ${rollover.rolloverId}`);
-    assert.equal(await observe(gate, held[4]), true);
+    assert.equal(await observe(gate, delivered), true);
     await home.ok("deliver recover");
-    assert.deepEqual(await gate.statuses(...held), [200, 401, 200, 401, 200, 401]);
+
+    assert.deepEqual(
+      await gate.statusesOf({ kept, rolling, rolled, first, delivered, revoked }),
+      { kept: 200, rolling: 401, rolled: 200, first: 401, delivered: 200, revoked: 401 },
+    );
     const [{ generation, state }] = (await home.ok("converge")).installs;
-    assert.deepEqual([generation, state], [2, "active"]);
+    assert.deepEqual({ generation, state }, { generation: 2, state: "active" });
     await using outputs = openOutputs({
       config: home.path("config"),
       material: fileKeyring(home.path("output-keys")),
@@ -153,9 +158,9 @@ test("a dump from before the migration keeps what was ended after it", async (se
   await home.load(dump);
   await home.ok("setup init");
   await using gate = await home.gate();
-  assert.deepEqual(await gate.statuses(kept, revoked), [503, 503]);
+  assert.deepEqual(await gate.statusesOf({ kept, revoked }), { kept: 503, revoked: 503 });
   await home.ok("restore");
-  assert.deepEqual(await gate.statuses(kept, revoked), [200, 401]);
+  assert.deepEqual(await gate.statusesOf({ kept, revoked }), { kept: 200, revoked: 401 });
 });
 
 test("a gate starts on a later format that says it may, and no command does", async (server) => {

@@ -33,7 +33,8 @@ Deno.test("a home from 0.1.0 opens whole, and its first change migrates it under
 
   const before = await listsOf(old);
   assert.deepEqual(await listsOf(home), before);
-  assert.deepEqual([(await home.report("status")).exit, isMigrated(home)], [0, false]);
+  assert.equal((await home.report("status")).exit, 0);
+  assert.equal(isMigrated(home), false);
 
   await using oldGate = await old.gate();
   await using gate = await home.gate();
@@ -49,12 +50,18 @@ Deno.test("a home from 0.1.0 opens whole, and its first change migrates it under
   assert.ok(isMigrated(home));
   assert.deepEqual((await home.lines("audit list --all")).slice(0, before[4].length), before[4]);
   const replayed = await home.issue("--mutation before");
-  assert.deepEqual([replayed.status, replayed.credentialId], ["existing", recorded.credentialId]);
+  assert.equal(replayed.status, "existing");
+  assert.equal(replayed.credentialId, recorded.credentialId);
   await home.ok(`rollover complete ${rolloverId}`);
   await home.ok(`credential revoke ${later.credentialId}`);
   const issued = await home.issue();
   for (const one of [oldGate, gate]) {
-    assert.deepEqual(await one.statuses(rolling, later, fresh, issued), [401, 401, 200, 200]);
+    assert.deepEqual(await one.statusesOf({ rolling, later, fresh, issued }), {
+      rolling: 401,
+      later: 401,
+      fresh: 200,
+      issued: 200,
+    });
   }
 });
 
@@ -64,13 +71,12 @@ Deno.test("0.1.0 can take a migrated home back, and what it ends then reaches th
   const [kept, revoked] = [await home.issue(), await home.issue()];
   const copy = await home.backUp();
   await old.ok(`credential revoke ${revoked.credentialId}`);
-  assert.deepEqual([await old.verdict(kept.token), await old.verdict((await old.issue()).token)], [
-    0,
-    0,
-  ]);
+  assert.equal(await old.verdict(kept.token), 0);
+  assert.equal(await old.verdict((await old.issue()).token), 0);
   assert.equal((await home.report("status")).exit, 0);
   await home.goBack(copy);
-  assert.deepEqual([await home.verdict(kept.token), await home.verdict(revoked.token)], [0, 1]);
+  assert.equal(await home.verdict(kept.token), 0);
+  assert.equal(await home.verdict(revoked.token), 1);
 });
 
 testWith(
@@ -85,7 +91,7 @@ testWith(
     const home = new Home({ dir: old.dir });
     await using gate = await home.gate();
     await underLoad([gate], [expired, begun], [401, 200], () => home.issue());
-    assert.deepEqual(await gate.statuses(expired, begun), [401, 200]);
+    assert.deepEqual(await gate.statusesOf({ expired, begun }), { expired: 401, begun: 200 });
     assert.match(await home.fails(`gc key ${old.firstKey}`, 1, "key_in_use"), /clock confirm/);
     await home.ok("clock confirm");
     await home.ok(`gc key ${old.firstKey}`);

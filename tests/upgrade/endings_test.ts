@@ -28,10 +28,9 @@ test("on a database of format 1, revocations replay, and reach successors", asyn
   const revoke = (words) => home.ok(`credential revoke ${words}`);
   assert.equal((await revoke(first.credentialId)).liveSuccessorId, last.credentialId);
   await revoke(byId.old.credentialId);
-  assert.deepEqual(await byId.verdicts(), [1, 1]);
+  const verdicts = await byId.home.verdictsOf({ old: byId.old, fresh: byId.token });
+  assert.deepEqual(verdicts, { old: 1, fresh: 1 });
   assert.deepEqual((await revoke(`--key ${keyId}`)).revokedSuccessors, [next.credentialId]);
-  assert.deepEqual([home.list("outbox"), await home.sql("SELECT count(*) FROM migrations")], [
-    [],
-    "1",
-  ]);
+  assert.deepEqual(home.list("outbox"), []);
+  assert.equal(await home.sql("SELECT count(*) FROM migrations"), "1");
 });
