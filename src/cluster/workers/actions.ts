@@ -31,7 +31,7 @@ export type WorkerAction = v.InferOutput<typeof WorkerAction>;
 export const workerActions: ApprovalSubject<unknown, WorkerAction> = {
   read(input, projectId) {
     const action = parse(WorkerAction, input, "The action");
-    // Or one project could replace another's credentials.
+    // The subject must name the project, or one project could replace another's credentials.
     if (action.subject.startsWith(`worker:${projectId}/`)) return action;
     throw new PeppermillError(
       "invalid_input",

@@ -1,6 +1,6 @@
-/** Stages that no delivery needs. An orphan's tombstone is committed before anything deletes it. @module */
+/** Deleting the stages that no delivery needs. An orphan gets a tombstone first. @module */
 import type { Caller } from "../../core/ledger/mutation.ts";
-import { authorizeDiscard } from "../../core/rollover/settle.ts";
+import { authorizeDiscard, needsStage } from "../../core/rollover/stages.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { idsBefore } from "../../platform/ids.ts";
 import { fillFrom, forEachItem, type Page } from "../../platform/page.ts";
@@ -9,7 +9,7 @@ import { type DeliveryHome, MOST_STAGES } from "./delivery.ts";
 export interface CleanupRequest {
   /** These stages alone, whatever their age, and with no inventory. */
   ids: string[];
-  /** A younger orphan may be about to be committed, which discarding it would make fail. */
+  /** A younger orphan is left alone, because its delivery may be about to commit. */
   olderThan: number;
   only?: "authorize" | "finish";
   limit: number;
@@ -17,11 +17,11 @@ export interface CleanupRequest {
 
 export interface Cleaned {
   stageId: string;
-  /** `committed`: its delivery came first. */
+  /** `committed`: its delivery was committed before the tombstone could be, so the stage stays. */
   action: "authorized" | "committed" | "deleted";
 }
 
-/** A page of tombstones, then a page of deletions. Each can be run without the other. */
+/** Commits a page of tombstones, then deletes a page of stages. `only` picks one of the two. */
 export async function cleanUp(
   home: DeliveryHome,
   caller: Caller,
@@ -43,7 +43,7 @@ export async function cleanUp(
       for (const { rolloverId } of stages) {
         const rollover = await tx.rollovers.get(rolloverId);
         const isSpent = rollover
-          ? rollover.closedAt !== null
+          ? !needsStage(rollover)
           : await tx.rollovers.isDiscarded(rolloverId);
         if (isSpent) spent.push(rolloverId);
         else if (!rollover && (ids.length > 0 || rolloverId < young)) orphans.push(rolloverId);
@@ -59,8 +59,9 @@ export async function cleanUp(
 
   const authorized = await pageOf(
     only === "finish" ? [] : (await survey()).orphans,
-    async (id) => await authorizeDiscard(home.store, caller, id) ? "authorized" : "committed",
+    (id) => authorizeDiscard(home.store, caller, id),
   );
+  // A crash here leaves stages that can never be committed, for the next run to delete.
   const deleted = await pageOf(only === "authorize" ? [] : (await survey()).spent, async (id) => {
     await stages.find(({ rolloverId }) => rolloverId === id)!.remove();
     return "deleted";

@@ -1,25 +1,26 @@
-/** A delivery is a handover whose courier puts the token where a Worker reads it. @module */
+/** A delivery is a rollover to the file or Secret from which a Worker reads its token. @module */
 import type { CredentialHome } from "../../core/credentials/credential.ts";
 import type { Rollover, RolloverTx } from "../../core/rollover/rollover.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { shorten } from "../../platform/fields.ts";
+import type { Revision } from "./revision.ts";
 import type { Target } from "./target.ts";
 
-/** An inventory of more stages than this fails closed. */
+/** With more stages than this, something else is making them, and `cleanup` refuses to run. */
 export const MOST_STAGES = 128;
 
-/** For one transport. It leaves room in the inventory for orphans. */
+/** The most open deliveries of one transport. It is below `MOST_STAGES` to leave room for orphans. */
 export const MOST_OPEN = 100;
 
 export const [USUAL_PAGE, LARGEST_PAGE] = [16, 64];
 
 export interface Delivery extends Rollover {
   target: Target;
-  /** Grows with each delivery to a target. A recall counts half a generation more. */
+  /** It grows with each delivery to the Worker or to its target. */
   generation: number;
-  /** Whether its publication was recorded. A Worker can be quicker than that. */
+  /** Whether its publication was recorded. A Worker can open a session before it is. */
   published: boolean;
-  /** Whether its own credential is. */
+  /** Whether its new credential is revoked. */
   revoked: boolean;
 }
 
@@ -34,10 +35,10 @@ export interface Deliveries {
       place: string;
     },
   ): Promise<void>;
-  /** Enabled Workers of these couriers whose live credential is on the key, with no delivery open. */
+  /** Enabled Workers of these transports whose live credential is on the pepper, with no delivery open. */
   undrained(keyId: string, destinations: string[], now: number, limit: number): Promise<string[]>;
   /** The newest unrevoked credential that a restore left, with no token, for a delivery that it lost. */
-  standIn(subject: string): Promise<string | undefined>;
+  tokenless(subject: string): Promise<string | undefined>;
 }
 
 export interface DeliveryTx extends RolloverTx {
@@ -59,16 +60,16 @@ export interface Stage {
 }
 
 /** A target at one moment. */
-export interface Sight {
+export interface Snapshot {
   content: string | undefined;
-  generation: number;
+  revision: Revision;
   /** Sets both, durably. False, with nothing changed, if the target is no longer as it was seen. */
-  replace(content: string | undefined, generation: number): Promise<boolean>;
+  replace(content: string | undefined, revision: Revision): Promise<boolean>;
 }
 
 /** Files on this machine, or the Secrets of one Kubernetes cluster. */
 export interface Transport<To = Target> {
-  /** Differs between two sets of stages. */
+  /** Names its set of stages, and is recorded as the destination of each of its deliveries. */
   readonly name: string;
   /** Never replaces a stage. */
   stage(rolloverId: string, staged: StagedTokens): Promise<Stage>;
@@ -76,26 +77,27 @@ export interface Transport<To = Target> {
   /** All stages, or else more than `MOST_STAGES` of them. */
   inventory(): Promise<Omit<Stage, "staged">[]>;
   /** Undefined if the folder or the Secret does not exist. */
-  look(target: To): Promise<Sight | undefined>;
-  /** Restarts the Worker for a generation, once, if its target asks for that. */
-  roll?(target: To, generation: number): Promise<void>;
+  snapshot(target: To): Promise<Snapshot | undefined>;
+  /** Restarts the Worker for a revision, once, if its target asks for that. */
+  restart?(target: To, revision: Revision): Promise<void>;
 }
 
 export interface DeliveryHome<Tx = DeliveryTx> extends CredentialHome<Tx> {
   /** Throws if the site has none for such a target. */
   transportFor(target: Target): Transport;
-  /** Those that may have stages. */
+  /** The transports that may have stages. */
   transports(): Transport[];
 }
 
 export async function requireDelivery(tx: DeliveryTx, deliveryId: string): Promise<Delivery> {
   const delivery = await tx.deliveries.get(deliveryId);
   if (delivery) return delivery;
-  throw new PeppermillError(
-    "not_found",
-    `There is no delivery ${shorten(deliveryId)}.`,
-    "See `peppermill-deliver status`.",
-  );
+  const message = `There is no delivery ${shorten(deliveryId)}.`;
+  throw new PeppermillError("not_found", message, "See `peppermill-deliver status`.");
+}
+
+export function loadDelivery({ store }: DeliveryHome, deliveryId: string): Promise<Delivery> {
+  return store.read((tx) => requireDelivery(tx, deliveryId));
 }
 
 /** The transport that has this delivery's stage, if it is one of this process's. */

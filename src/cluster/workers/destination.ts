@@ -1,39 +1,47 @@
-/** The courier of one delivery: what may replace what, the same for every transport. @module */
+/** The destination of one delivery. Its rules for what may replace what hold for every transport. @module */
 import type { Destination } from "../../core/rollover/rollover.ts";
 import { PeppermillError } from "../../platform/errors.ts";
-import type { Sight, Stage, StagedTokens, Transport } from "./delivery.ts";
-import { describeTarget, type Target } from "./target.ts";
+import {
+  type Delivery,
+  type DeliveryHome,
+  ownTransport,
+  type Snapshot,
+  type Stage,
+  type StagedTokens,
+  type Transport,
+} from "./delivery.ts";
+import { isLater, type Revision } from "./revision.ts";
+import { describeTarget, missingTarget, type Target } from "./target.ts";
 
 const ATTEMPTS = 8;
+
+/** What a target holds. It is undefined if the target is empty. */
+type Content = string | undefined;
 
 export class TargetDestination implements Destination {
   readonly name: string;
   /** What this run has already fetched, so that it asks for nothing twice. */
   #stage?: Stage;
-  #sight?: Sight;
+  #snapshot?: Snapshot;
 
-  /** For a new delivery, `generation` is the least, and `prepare` judges what the target holds. */
   constructor(
     readonly transport: Transport,
     readonly target: Target,
     public generation: number,
-    readonly isRotation: boolean,
-    readonly prepare?: (sight: Sight) => Promise<void>,
+    readonly kind: "first" | "rotation",
   ) {
     this.name = transport.name;
   }
 
-  async stage(rolloverId: string, token: string): Promise<void> {
-    const sight = this.#sight = await this.transport.look(this.target) ?? this.#missing();
-    await this.prepare?.(sight);
-    // This restarts nothing. It finds a Deployment that is out of reach before the target is fixed.
-    if (!this.isRotation) await this.transport.roll?.(this.target, 0);
+  /** Stages the new token together with what the target holds, for a recall to put back. */
+  async stage(rolloverId: string, token: string, snapshot: Snapshot): Promise<void> {
+    this.#snapshot = snapshot;
     // After a restore of the database, the target may be ahead of it.
-    this.generation = Math.max(this.generation, Math.floor(sight.generation) + 1);
-    this.#stage = await this.transport.stage(rolloverId, { token, previous: sight.content });
+    this.generation = Math.max(this.generation, snapshot.revision.generation + 1);
+    this.#stage = await this.transport.stage(rolloverId, { token, previous: snapshot.content });
   }
 
-  async read(rolloverId: string): Promise<string | undefined> {
+  async read(rolloverId: string): Promise<Content> {
     return (await this.staged(rolloverId))?.token ?? await this.held();
   }
 
@@ -42,36 +50,40 @@ export class TargetDestination implements Destination {
   }
 
   /** What the target holds now. */
-  async held(): Promise<string | undefined> {
-    return (this.#sight = await this.transport.look(this.target))?.content;
+  async held(): Promise<Content> {
+    return (this.#snapshot = await this.transport.snapshot(this.target))?.content;
   }
 
   async publish(rolloverId: string): Promise<void> {
     const staged = await this.staged(rolloverId);
-    await this.#change(this.generation, (sight = this.#missing()) => {
-      const { content, generation } = sight;
-      if (generation > this.generation) throw this.#conflict("has moved on to a later generation");
+    const revision = this.#revision("publish");
+    await this.#write(revision, (snapshot) => {
+      if (!snapshot) throw missingTarget(this.target);
+      if (isLater(snapshot.revision, revision)) {
+        throw this.#conflict("has moved on to a later generation");
+      }
       // With no stage, `read` has found the token in the target.
-      if (!staged) return content;
-      if ([undefined, staged.previous, staged.token].includes(content)) return staged.token;
+      if (!staged) return snapshot.content;
+      if ([undefined, staged.previous, staged.token].includes(snapshot.content)) {
+        return staged.token;
+      }
       throw this.#conflict("holds neither the old token nor the new one");
     });
-    await this.transport.roll?.(this.target, this.generation);
-    // There is nothing to put back, so the stage has done its work.
-    if (staged && !(this.isRotation && staged.previous)) await this.discard(rolloverId);
+    await this.restart("publish");
+    // A stage that has no old token for a recall to put back is of no more use.
+    if (staged && (this.kind === "first" || !staged.previous)) await this.discard(rolloverId);
   }
 
   /** Bars any later `publish`, and leaves the target with what `choose` gives, which it returns. */
-  async recall(
-    choose: (held: string | undefined) => string | undefined,
-  ): Promise<string | undefined> {
-    const generation = this.generation + 0.5;
-    let chosen: string | undefined;
-    if (!await this.#change(generation, (sight) => chosen = choose(sight?.content))) {
-      return undefined;
-    }
-    await this.transport.roll?.(this.target, generation);
-    return chosen;
+  async recall(choose: (held: Content) => Content): Promise<Content> {
+    const written = await this.#write(this.#revision("recall"), (seen) => choose(seen?.content));
+    if (written) await this.restart("recall");
+    return written?.content;
+  }
+
+  /** Restarts the Worker for this step, once, if its target asks for that. */
+  async restart(step: Revision["step"]): Promise<void> {
+    await this.transport.restart?.(this.target, this.#revision(step));
   }
 
   async discard(rolloverId: string): Promise<void> {
@@ -79,32 +91,28 @@ export class TargetDestination implements Destination {
     this.#stage = undefined;
   }
 
-  /** A compare-and-swap, fenced by the generation. False if there is no target, or it is further on. */
-  async #change(generation: number, next: (sight?: Sight) => string | undefined): Promise<boolean> {
+  #revision(step: Revision["step"]): Revision {
+    return { generation: this.generation, step };
+  }
+
+  /** A compare-and-swap. It gives nothing if the target is missing, or has a later revision. */
+  async #write(
+    revision: Revision,
+    choose: (snapshot: Snapshot | undefined) => Content,
+  ): Promise<{ content: Content } | undefined> {
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-      const sight = this.#sight ?? await this.transport.look(this.target);
-      this.#sight = undefined;
-      const content = next(sight);
-      if (!sight || sight.generation > generation) return false;
-      if (sight.content === content && sight.generation === generation) return true;
-      if (await sight.replace(content, generation)) return true;
+      const snapshot = this.#snapshot ?? await this.transport.snapshot(this.target);
+      this.#snapshot = undefined;
+      const content = choose(snapshot);
+      if (!snapshot || isLater(snapshot.revision, revision)) return undefined;
+      const isDone = snapshot.content === content && !isLater(revision, snapshot.revision);
+      if (isDone || await snapshot.replace(content, revision)) return { content };
     }
     throw this.#conflict("keeps changing");
   }
 
   async #find(rolloverId: string): Promise<Stage | undefined> {
     return this.#stage ??= await this.transport.find(rolloverId);
-  }
-
-  #missing(): never {
-    const { target } = this;
-    throw new PeppermillError(
-      "target_unavailable",
-      `The ${"file" in target ? "folder" : "Secret"} of ${describeTarget(target)} does not exist.`,
-      "file" in target
-        ? "Make the folder."
-        : `Run \`kubectl -n ${target.namespace} create secret generic ${target.secret}\`.`,
-    );
   }
 
   #conflict(problem: string): PeppermillError {
@@ -114,4 +122,18 @@ export class TargetDestination implements Destination {
       "See `peppermill-deliver status`. `peppermill-deliver abort` gives a delivery up.",
     );
   }
+}
+
+export function destinationOf(home: DeliveryHome, delivery: Delivery): TargetDestination {
+  const transport = ownTransport(home, delivery);
+  const kind = delivery.predecessorId ? "rotation" : "first";
+  if (transport) {
+    return new TargetDestination(transport, delivery.target, delivery.generation, kind);
+  }
+  throw new PeppermillError(
+    "wrong_state",
+    `Delivery ${delivery.rolloverId} goes through ${delivery.destination}, which is not here.`,
+    "Run the command where its stages are. If those are gone, run " +
+      `\`peppermill credential revoke ${delivery.credentialId}\`, and then abort it here.`,
+  );
 }

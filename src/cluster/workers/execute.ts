@@ -7,7 +7,7 @@ import { type ApprovalTx, requireApproval, requireExecutable } from "../approval
 import type { CommandFile } from "../approvals/protocol.ts";
 import type { WorkerAction } from "./actions.ts";
 import { type DeliveryTx, requireDelivery, type Transport } from "./delivery.ts";
-import { type Delivered, issueToWorker, rotateWorker, type Warrant } from "./start.ts";
+import { type Delivered, type DeliveryApproval, issueToWorker, rotateWorker } from "./start.ts";
 import type { SecretTarget } from "./target.ts";
 import { view } from "./view.ts";
 
@@ -25,15 +25,15 @@ export async function execute(
   command: CommandFile,
 ): Promise<Delivered> {
   const { projectId, planId } = command;
-  // The slash keeps it apart from the IDs that users give.
+  // No mutation ID that a user gives has a slash, so none can collide with this one.
   const caller = { actor: "worker-executor", mutation: `plan/${planId}` };
   const { plan, decider, delivery } = await store.read(async (tx) => {
-    const approval = await requireApproval(tx, command);
-    if (!approval.consumedAs) await requireExecutable(tx, approval, await trustedTime(tx));
-    return {
-      ...approval,
-      delivery: approval.consumedAs ? await requireDelivery(tx, approval.consumedAs) : undefined,
-    };
+    const found = await requireApproval(tx, command);
+    if (found.consumedAs) {
+      return { ...found, delivery: await requireDelivery(tx, found.consumedAs) };
+    }
+    await requireExecutable(tx, found, await trustedTime(tx));
+    return { ...found, delivery: undefined };
   });
   // Only a run that was cut off between its commit and its publication needs Kubernetes again.
   if (delivery && delivery.state !== "committed") {
@@ -43,29 +43,21 @@ export async function execute(
   const { action } = plan;
   const transport = await open(action.target);
   const home = { store, keyring, transportFor: () => transport, transports: () => [transport] };
-  const warrant: Warrant<ExecutorTx> = {
+  const approval: DeliveryApproval<ExecutorTx> = {
     target: action.target,
     check: async (tx, now) => requireExecutable(tx, await requireApproval(tx, command), now),
     async consume(tx, deliveryId, now) {
       await tx.approvals.consume(planId, deliveryId, now);
-      const detail = {
-        projectId,
-        digest: command.digest,
-        requester: plan.requester,
-        decider,
-        deliveryId,
-      };
-      await auditAs(tx, caller, now, caller.mutation)([{
-        action: "worker.consume",
-        subject: action.subject,
-        detail,
-      }]);
+      const { requester } = plan;
+      const detail = { projectId, digest: command.digest, requester, decider, deliveryId };
+      const event = { action: "worker.consume", subject: action.subject, detail };
+      await auditAs(tx, caller, now, caller.mutation)([event]);
     },
   };
   const expires = action.expires ? parse(Expires, action.expires, "The plan") : undefined;
   if (action.kind === "issue") {
-    return issueToWorker(home, caller, { ...action, expires }, action.target, warrant);
+    return issueToWorker(home, caller, { ...action, expires }, action.target, approval);
   }
   const overlap = parse(Duration, action.overlap, "The plan");
-  return rotateWorker(home, caller, { subject: action.subject, expires, overlap }, warrant);
+  return rotateWorker(home, caller, { subject: action.subject, expires, overlap }, approval);
 }

@@ -1,5 +1,6 @@
 /** Where a Worker reads its token. @module */
 import * as v from "valibot";
+import { PeppermillError } from "../../platform/errors.ts";
 import { DnsLabel, type Field, matching, Path, record } from "../../platform/fields.ts";
 
 export interface FileTarget {
@@ -19,7 +20,7 @@ export interface SecretTarget {
 
 export type Target = FileTarget | SecretTarget;
 
-/** As a number, 640 would be read as decimal. Nobody but its owner may write it, and no other read. */
+/** It is text, because the number 640 would be decimal. Only the owner and the group get access. */
 export const Mode: Field<string> = matching(
   /^0?[46][04]0$/,
   'must be an octal string: "400", "440", "600" or "640"',
@@ -54,6 +55,20 @@ export const FileTarget: v.GenericSchema<unknown, FileTarget> = record({
   mode: v.optional(Mode, "600"),
 });
 
-export function describeTarget(target: Target): string {
+export function describeTarget(target: { file: string } | SecretTarget): string {
   return "file" in target ? target.file : `${target.namespace}/${target.secret}[${target.key}]`;
+}
+
+export function sameTarget(one: Target, other: Target): boolean {
+  return JSON.stringify(one) === JSON.stringify(other);
+}
+
+export function missingTarget(target: { file: string } | SecretTarget): PeppermillError {
+  return new PeppermillError(
+    "target_unavailable",
+    `The ${"file" in target ? "folder" : "Secret"} of ${describeTarget(target)} does not exist.`,
+    "file" in target
+      ? "Make the folder."
+      : `Run \`kubectl -n ${target.namespace} create secret generic ${target.secret}\`.`,
+  );
 }

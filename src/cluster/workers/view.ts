@@ -31,6 +31,7 @@ const WAITS_FOR = {
 
 export function view(delivery: Delivery): DeliveryView {
   const { rolloverId, state, subject, generation, credentialId, keyId, predecessorId } = delivery;
+  const needsAbort = delivery.revoked && WAITS_FOR[state] && state !== "recalled";
   return {
     deliveryId: rolloverId,
     state: state === "acknowledged" ? "observed" : state,
@@ -40,8 +41,7 @@ export function view(delivery: Delivery): DeliveryView {
     credentialId,
     keyId,
     predecessorId,
-    waitsFor: WAITS_FOR[state] &&
-      (delivery.revoked && state !== "recalled" ? "abort" : WAITS_FOR[state]),
+    waitsFor: needsAbort ? "abort" : WAITS_FOR[state],
     createdAt: formatInstant(delivery.createdAt),
     dueAt: formatOptional(dueAt(delivery)),
   };

@@ -14,7 +14,7 @@ import { OUTBOX, type Outbox } from "../rollover/rollover.ts";
 const STAGED = ".pending";
 const PUBLISHED = ".token";
 
-/** The courier that leaves a token, with no newline, in a private file. Processes take turns at it. */
+/** Leaves each token in a private file, with no newline. A lock on the folder orders the writers. */
 export function outbox(folder: string): Outbox {
   const staged = (id: string) => `${folder}/${id}${STAGED}`;
   const published = (id: string) => `${folder}/${id}${PUBLISHED}`;
@@ -51,12 +51,9 @@ export function outbox(folder: string): Outbox {
         // The tokens are revoked, and `status` reports the files that remain.
       }
     },
-    inventory: () =>
-      [STAGED, PUBLISHED].flatMap((suffix) =>
-        namesIn(folder, suffix).map((rolloverId) => ({
-          rolloverId,
-          published: suffix === PUBLISHED,
-        }))
-      ),
+    inventory: () => [
+      ...namesIn(folder, STAGED).map((rolloverId) => ({ rolloverId, published: false })),
+      ...namesIn(folder, PUBLISHED).map((rolloverId) => ({ rolloverId, published: true })),
+    ],
   };
 }

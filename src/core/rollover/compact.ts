@@ -3,14 +3,14 @@ import { type Caller, type Done, type Ledger, mutate, type Store } from "../ledg
 
 export interface CompactionTx extends Ledger {
   compaction: {
-    /** Handovers that closed before then and still have their steps. */
+    /** Rollovers that closed before then and still have their steps. */
     closedBefore(at: number, limit: number): Promise<string[]>;
-    /** Deletes the steps and the delivery digest. The handover's own row is the tombstone. */
+    /** Deletes the steps, and with them the digest of the token. The rollover's own row stays. */
     compact(rolloverIds: string[], at: number): Promise<void>;
   };
 }
 
-/** Compacts a page of old handovers. Their tombstones still answer replays. */
+/** Compacts a page of old rollovers. What remains of them still answers replays. */
 export function compactAcknowledgements(
   store: Store<CompactionTx>,
   caller: Caller,

@@ -1,8 +1,6 @@
-/** The second half of a handover: acknowledge → revoke the predecessor; or abort. @module */
+/** Finishing a rollover to the outbox: acknowledge → revoke the old credential; or abort. @module */
 import { PeppermillError } from "../../platform/errors.ts";
 import { fillPage, type Page } from "../../platform/page.ts";
-import type { Credential } from "../credentials/credential.ts";
-import { revoke } from "../credentials/revoke.ts";
 import type { KeyReader } from "../keys/key.ts";
 import {
   type AuditEvent,
@@ -14,32 +12,33 @@ import {
   step,
   trustedTime,
 } from "../ledger/mutation.ts";
-import { type Pair, pairOf, requireFallback, requireKnown } from "./pair.ts";
+import { pairOf, requireFallback, requireReplacement } from "./pair.ts";
+import { reconcile } from "./reconcile.ts";
 import {
-  abortLine,
   fingerprintOf,
   inTransit,
+  isDelivery,
   isDue,
-  requireDestination,
+  OUTBOX,
   requireRollover,
   type Rollover,
   type RolloverHome,
   type RolloverTx,
 } from "./rollover.ts";
-import { advance, settle, withdraw } from "./settle.ts";
+import { advance, giveUp, keepNew } from "./steps.ts";
 import { describe, type RolloverView } from "./view.ts";
 
-type Decide = (tx: RolloverTx, rollover: Rollover, now: number) => Promise<AuditEvent[]>;
-
 /** Records that the holder has the token, then deletes the plaintext. */
-export function acknowledge(
+export async function acknowledge(
   home: RolloverHome,
   caller: Caller,
   rolloverId: string,
   digest: string,
 ): Promise<Done<RolloverView>> {
   const request = { rolloverId, fingerprint: fingerprintOf(digest) };
-  return transition(home, caller, "rollover.acknowledge", request, async (tx, rollover, now) => {
+  const mutation = { caller, operation: "rollover.acknowledge", request, pure: true };
+  const done = await mutate(home.store, mutation, async (tx, now) => {
+    const rollover = await requireInOutbox(tx, rolloverId);
     if (request.fingerprint !== rollover.fingerprint) {
       throw new PeppermillError(
         "proof_mismatch",
@@ -48,66 +47,47 @@ export function acknowledge(
       );
     }
     if (rollover.state === "aborted") throw wrongState(rollover, "Start a new one.");
-    if (!inTransit(rollover)) return [];
-    const events = [await advance(tx, rollover, "acknowledged", now)];
-    // A first delivery has nothing to revoke.
-    if (!rollover.predecessorId) events.push(await advance(tx, rollover, "completed", now));
-    return events;
+    if (!inTransit(rollover)) return outcome(tx, home, rolloverId, []);
+    const events = await advance(tx, rollover, "acknowledged", now);
+    // A first credential replaces none, so nothing is left to wait for.
+    if (!rollover.predecessorId) events.push(...await advance(tx, rollover, "completed", now));
+    return outcome(tx, home, rolloverId, events);
   });
+  // A crash here leaves plaintext, which a replay or `resume` deletes.
+  await reconcile(home, caller, rolloverId);
+  return done;
 }
 
-/** Revokes the predecessor, provided that the holder has a token that works in its place. */
-export function complete(
+/** Revokes the old credential, provided that the holder has a token that works in its place. */
+export async function complete(
   home: RolloverHome,
   caller: Caller,
   rolloverId: string,
 ): Promise<Done<RolloverView>> {
-  return transition(
-    home,
-    caller,
-    "rollover.complete",
-    { rolloverId },
-    (tx, rollover, now) => completion(tx, home.keyring, rollover, now),
-  );
+  const mutation = { caller, operation: "rollover.complete", request: { rolloverId }, pure: true };
+  const done = await mutate(home.store, mutation, async (tx, now) => {
+    const rollover = await requireInOutbox(tx, rolloverId);
+    return outcome(tx, home, rolloverId, await completion(tx, home.keyring, rollover, now));
+  });
+  await reconcile(home, caller, rolloverId);
+  return done;
 }
 
-/** The last step, with the revocation, and their events. */
+/** The rule of `complete`, which a delivery follows too. */
 export async function completion(
   tx: RolloverTx,
   keyring: KeyReader,
   rollover: Rollover,
   now: number,
 ): Promise<AuditEvent[]> {
-  const { rolloverId, state: step } = rollover;
-  if (step === "completed") return [];
+  if (rollover.state === "completed") return [];
   if (inTransit(rollover)) {
-    throw wrongState(rollover, `Run \`peppermill rollover ack ${rolloverId}\` first.`);
+    throw wrongState(rollover, `Run \`peppermill rollover ack ${rollover.rolloverId}\` first.`);
   }
-  if (step !== "acknowledged") throw wrongState(rollover, "Start a new one.");
-  const predecessor = requireSuperseded(await pairOf(tx, keyring, rollover));
-  return supersede(tx, rollover, predecessor, now);
-}
-
-/** Revokes the old credential, and closes the handover. */
-export async function supersede(
-  tx: RolloverTx,
-  rollover: Rollover,
-  predecessor: Credential,
-  now: number,
-): Promise<AuditEvent[]> {
-  return [...await revoke(tx, [predecessor], now), await advance(tx, rollover, "completed", now)];
-}
-
-/** Gives the predecessor, unless it may be the better of the two. */
-export function requireSuperseded({ rollover, successor, predecessor }: Pair): Credential {
-  if (predecessor!.state !== "active") return predecessor!;
-  requireKnown(successor);
-  if (successor.health.state !== "ended") return predecessor!;
-  throw new PeppermillError(
-    "wrong_state",
-    `The new credential ${successor.credentialId} ${successor.health.reason}, so the old one stays.`,
-    `Run ${abortLine(rollover)}, and start again.`,
-  );
+  if (rollover.state !== "acknowledged") throw wrongState(rollover, "Start a new one.");
+  const pair = await pairOf(tx, keyring, rollover);
+  requireReplacement(pair);
+  return keepNew(tx, pair, now);
 }
 
 /** Completes a page of the acknowledged rollovers whose overlap has ended. */
@@ -118,31 +98,21 @@ export function completeDue(
 ): Promise<Page<Done<RolloverView>> & { more: boolean }> {
   return fillPage(
     limit,
-    (after, limit) => home.store.read((tx) => listDue(tx, home.destination.name, after, limit)),
+    (after, limit) => home.store.read((tx) => listDue(tx, after, limit)),
     (id) => complete(home, step(caller, id), id),
   );
 }
 
-/** The store finds those that are due by the clock, and some of them may only have been jumped over. */
-async function listDue(
-  tx: RolloverTx,
-  destination: string,
-  after: string | undefined,
-  limit: number,
-): Promise<string[]> {
+/** The store goes by the clock alone, so `isDue` drops those whose overlap the clock jumped over. */
+async function listDue(tx: RolloverTx, from: string | undefined, limit: number): Promise<string[]> {
   const [clock, dueAt] = [await tx.clock(), await trustedTime(tx)];
+  const filter = { states: ["acknowledged"], destination: OUTBOX, dueAt, limit } as const;
   const due: string[] = [];
-  while (due.length < limit) {
-    const page = await tx.rollovers.list({
-      states: ["acknowledged"],
-      destination,
-      dueAt,
-      after,
-      limit,
-    });
+  for (let after = from; due.length < limit;) {
+    const page = await tx.rollovers.list({ ...filter, after });
     due.push(...page.filter((one) => isDue(one, clock)).map(({ rolloverId }) => rolloverId));
     if (page.length < limit) break;
-    after = page.at(-1)!.rolloverId;
+    after = page[limit - 1].rolloverId;
   }
   return due.slice(0, limit);
 }
@@ -153,52 +123,45 @@ export async function abort(
   caller: Caller,
   rolloverId: string,
 ): Promise<Done<RolloverView>> {
-  const decide: Decide = async (tx, rollover, now) => {
-    if (rollover.state === "aborted") return [];
+  const mutation = { caller, operation: "rollover.abort", request: { rolloverId }, pure: true };
+  const done = await end(home.store, mutation, async (tx, now) => {
+    const rollover = await requireInOutbox(tx, rolloverId);
+    if (rollover.state === "aborted") return outcome(tx, home, rolloverId, []);
     if (rollover.state === "completed") {
       throw wrongState(rollover, `Use \`peppermill credential revoke ${rollover.credentialId}\`.`);
     }
-    const finish = inTransit(rollover)
+    const instead = inTransit(rollover)
       ? `Bring the new token to its holder, then run \`peppermill rollover ack ${rolloverId}\`.`
       : `Run \`peppermill rollover complete ${rolloverId}\`.`;
-    requireFallback(await pairOf(tx, home.keyring, rollover), finish);
-    return withdraw(tx, rollover, now);
-  };
-  const mutation = { caller, operation: "rollover.abort", request: { rolloverId }, pure: true };
-  const done = await end(home.store, mutation, deciding(home, rolloverId, decide));
+    requireFallback(await pairOf(tx, home.keyring, rollover), instead);
+    return outcome(tx, home, rolloverId, await giveUp(tx, rollover, now));
+  });
+  // A crash here leaves the file of a revoked token, which a replay or `resume` deletes.
   home.destination.drop([rolloverId]);
   return done;
 }
 
-async function transition(
-  home: RolloverHome,
-  caller: Caller,
-  operation: string,
-  request: { rolloverId: string },
-  decide: Decide,
-): Promise<Done<RolloverView>> {
-  const mutation = { caller, operation, request, pure: true };
-  const done = await mutate(home.store, mutation, deciding(home, request.rolloverId, decide));
-  // The ledger comes first. A crash here leaves plaintext that a replay, or `resume`, deletes.
-  await settle(home, caller, request.rolloverId);
-  return done;
+async function requireInOutbox(tx: RolloverTx, rolloverId: string): Promise<Rollover> {
+  const rollover = await requireRollover(tx, rolloverId);
+  if (!isDelivery(rollover)) return rollover;
+  throw new PeppermillError(
+    "wrong_state",
+    `${rolloverId} is a Worker's delivery, through ${rollover.destination}.`,
+    "Use `peppermill-deliver` where it was started.",
+  );
 }
 
-/** Makes `decide` the body of a mutation, whose result is the rollover as it is afterwards. */
-function deciding(
+/** The result of each mutation here is the rollover as it is afterwards. */
+async function outcome(
+  tx: RolloverTx,
   { destination }: RolloverHome,
   rolloverId: string,
-  decide: Decide,
-): (tx: RolloverTx, now: number) => Promise<Outcome<RolloverView>> {
-  return async (tx, now) => {
-    const rollover = await requireRollover(tx, rolloverId);
-    requireDestination(rollover, destination);
-    const events = await decide(tx, rollover, now);
-    return { result: describe(await requireRollover(tx, rolloverId), destination), events };
-  };
+  events: AuditEvent[],
+): Promise<Outcome<RolloverView>> {
+  return { result: describe(await requireRollover(tx, rolloverId), destination), events };
 }
 
-function wrongState({ rolloverId, state }: Rollover, hint: string): PeppermillError {
-  const condition = state === "committed" || state === "published" ? "not acknowledged" : state;
-  return new PeppermillError("wrong_state", `Rollover ${rolloverId} is ${condition}.`, hint);
+function wrongState(rollover: Rollover, hint: string): PeppermillError {
+  const state = inTransit(rollover) ? "not acknowledged" : rollover.state;
+  return new PeppermillError("wrong_state", `Rollover ${rollover.rolloverId} is ${state}.`, hint);
 }

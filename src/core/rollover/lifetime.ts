@@ -4,8 +4,8 @@ import type { Expiry } from "../credentials/fields.ts";
 import type { RolloverTx } from "./rollover.ts";
 
 /**
- * The expiry that lets a replacement last as long as this credential was meant to. One that
- * inherited its expiry was not meant to be the shorter, so the first that had it is measured.
+ * The expiry that gives a replacement this credential's lifetime afresh. The lifetime runs from the
+ * subject's first credential with this expiry, or each rollover that kept the expiry would cut it.
  */
 export async function lifetimeOf(tx: RolloverTx, credential: Credential): Promise<Expiry> {
   const { subject, notBefore, expiresAt } = credential;

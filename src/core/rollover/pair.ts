@@ -1,19 +1,19 @@
-/** The two credentials of a handover, and whether each of them works. @module */
+/** The two credentials of a rollover, and whether each of them works. @module */
 import { PeppermillError } from "../../platform/errors.ts";
 import type { Credential } from "../credentials/credential.ts";
 import { type Evidence, gatherEvidence, type Health, healthOf } from "../credentials/health.ts";
 import type { KeyReader } from "../keys/key.ts";
-import type { Rollover, RolloverTx } from "./rollover.ts";
+import { abortLine, type Rollover, type RolloverTx } from "./rollover.ts";
 
-export interface Side extends Credential {
+interface Checked extends Credential {
   health: Health;
 }
 
 export interface Pair<Of = Rollover> {
   rollover: Of;
-  successor: Side;
-  /** A first delivery has none. */
-  predecessor?: Side;
+  successor: Checked;
+  /** A holder's first credential has none. */
+  predecessor?: Checked;
   evidence: Evidence;
 }
 
@@ -26,32 +26,49 @@ export async function pairsOf<Of extends Rollover>(
   const ids = rollovers.flatMap((one) => [one.credentialId, one.predecessorId ?? []]).flat();
   const found = new Map((await tx.credentials.get(ids)).map((one) => [one.credentialId, one]));
   return rollovers.map((rollover) => {
-    const [fresh, old] = [found.get(rollover.credentialId)!, found.get(rollover.predecessorId!)];
+    const fresh = found.get(rollover.credentialId)!;
+    const old = rollover.predecessorId ? found.get(rollover.predecessorId) : undefined;
     const successor = { ...fresh, health: healthOf(evidence, fresh, old) };
     const predecessor = old && { ...old, health: healthOf(evidence, old, fresh) };
     return { rollover, successor, predecessor, evidence };
   });
 }
 
-export async function pairOf(tx: RolloverTx, keyring: KeyReader, of: Rollover): Promise<Pair> {
+export async function pairOf<Of extends Rollover>(
+  tx: RolloverTx,
+  keyring: KeyReader,
+  of: Of,
+): Promise<Pair<Of>> {
   return (await pairsOf(tx, keyring, [of]))[0];
 }
 
-export function works(side: Side | undefined): boolean {
-  return side?.health.state === "works";
+export function works(credential: Checked | undefined): boolean {
+  return credential?.health.state === "works";
 }
 
-export function hasEnded(side: Side | undefined): boolean {
-  return side?.health.state === "ended";
+export function hasEnded(credential: Checked | undefined): boolean {
+  return credential?.health.state === "ended";
 }
 
 /** Throws the reason why it cannot be told whether this credential works, if there is one. */
-export function requireKnown({ health }: Side): void {
+export function requireKnown({ health }: Checked): void {
   if (health.state === "unknown") throw health.error;
 }
 
-/** Refuses an abort that would take the holder's last token. `finish` says how to go on instead. */
-export function requireFallback({ rollover, successor, predecessor }: Pair, finish: string): void {
+/** Refuses to revoke the old credential while it may be the only one of the two that works. */
+export function requireReplacement({ rollover, successor, predecessor }: Pair): void {
+  if (predecessor?.state !== "active") return;
+  requireKnown(successor);
+  if (successor.health.state !== "ended") return;
+  throw new PeppermillError(
+    "wrong_state",
+    `The new credential ${successor.credentialId} ${successor.health.reason}, so the old one stays.`,
+    `Run ${abortLine(rollover)}, and start again.`,
+  );
+}
+
+/** Refuses an abort that would take the holder's last token. `instead` says how to go on. */
+export function requireFallback({ rollover, successor, predecessor }: Pair, instead: string): void {
   const old = predecessor?.health;
   if (!old || old.state === "works" || hasEnded(successor)) return;
   const trouble = old.state === "ended" ? `${old.reason}.` : `may not work. ${old.error.message}`;
@@ -59,7 +76,7 @@ export function requireFallback({ rollover, successor, predecessor }: Pair, fini
     "wrong_state",
     `Aborting ${rollover.rolloverId} would leave its holder no token, because the old ` +
       `credential ${rollover.predecessorId} ${trouble}`,
-    `${works(successor) ? `${finish} ` : ""}To abort even so, first run ` +
+    `${works(successor) ? `${instead} ` : ""}To abort even so, first run ` +
       `\`peppermill credential revoke ${successor.credentialId}\`.`,
   );
 }

@@ -1,6 +1,6 @@
 /**
- * Revoking on request. Whoever has a token may have been handed its replacement too, so an open
- * successor ends with it, and one that has already taken its place is named.
+ * Revoking on request. Whoever has a token may have its replacement too. So the new credential of
+ * an open rollover is revoked with it, and one that has already taken its place is reported.
  * @module
  */
 import { requireCredential } from "../credentials/credential.ts";
@@ -9,14 +9,14 @@ import { revoke } from "../credentials/revoke.ts";
 import { requireKey } from "../keys/key.ts";
 import { type AuditEvent, type Caller, type Done, end, type Store } from "../ledger/mutation.ts";
 import {
+  isDelivery,
   OPEN_STATES,
-  OUTBOX,
   type Outbox,
   requireRollover,
   type Rollover,
   type RolloverTx,
 } from "./rollover.ts";
-import { advance } from "./settle.ts";
+import { advance } from "./steps.ts";
 
 const PAGE = 1000;
 
@@ -45,7 +45,7 @@ export interface RevokedAll {
   revoked: number;
   /** New credentials of open rollovers that were revoked only for being that. */
   revokedSuccessors: string[];
-  /** Credentials that have taken the place of one on the key, and are not revoked. */
+  /** Credentials that have taken the place of one on the pepper, and are not revoked. */
   liveSuccessors: string[];
   /** Whether either list was cut short. */
   moreSuccessors: boolean;
@@ -82,7 +82,7 @@ export async function revokeCredential(
   return done;
 }
 
-/** Revokes all credentials of a subject, or on a key, or both, in one transaction. */
+/** Revokes all credentials of a subject, or on a pepper, or both, in one transaction. */
 export async function revokeAll(
   { store, destination }: RevocationHome,
   caller: Caller,
@@ -115,7 +115,7 @@ export async function revokeAll(
     }
     revoked += successors.length;
 
-    // A successor has its predecessor's subject, so only a key can leave one out.
+    // A successor has its predecessor's subject, so only revoking by pepper can leave one live.
     const live = key ? await tx.rollovers.liveSuccessors(whose, now, MOST_NAMED + 1) : [];
     const result = {
       revoked,
@@ -143,7 +143,7 @@ async function* openRollovers(
   }
 }
 
-/** A Worker's delivery stays open, because only `peppermill-deliver` can reach its stage. */
+/** Revokes their new credentials. A delivery stays open, because only `peppermill-deliver` can reach its stage. */
 async function endSuccessors(
   tx: RolloverTx,
   rollovers: Rollover[],
@@ -152,7 +152,7 @@ async function endSuccessors(
   const ids = rollovers.map(({ credentialId }) => credentialId);
   const events = ids.length > 0 ? await revoke(tx, await tx.credentials.get(ids), now) : [];
   const revoked = events.map(({ credentialId }) => credentialId!);
-  const inOutbox = rollovers.filter(({ destination }) => destination === OUTBOX);
-  for (const rollover of inOutbox) events.push(await advance(tx, rollover, "aborted", now));
+  const inOutbox = rollovers.filter((rollover) => !isDelivery(rollover));
+  for (const rollover of inOutbox) events.push(...await advance(tx, rollover, "aborted", now));
   return { events, revoked, aborted: inOutbox.map(({ rolloverId }) => rolloverId) };
 }

@@ -1,6 +1,6 @@
 /**
- * A handover brings a new credential to its holder before the old one is revoked:
- * stage → commit → publish → acknowledge → revoke the predecessor.
+ * A rollover brings a new token to its holder before the old one ends:
+ * stage → commit → publish → acknowledge → revoke the old credential.
  * @module
  */
 import { digest } from "../../platform/digest.ts";
@@ -10,7 +10,7 @@ import { quote } from "../../platform/shell.ts";
 import type { Credential, CredentialHome, CredentialTx } from "../credentials/credential.ts";
 import { type Clock, hasPassed } from "../ledger/clock.ts";
 
-/** `recalled`: its abort is decided, and the courier has yet to undo the publication. */
+/** A delivery is `recalled` from the decision to abort it until its new credential is revoked. */
 export const OPEN_STATES = ["committed", "published", "acknowledged", "recalled"] as const;
 export const ROLLOVER_STATES = [...OPEN_STATES, "completed", "aborted"] as const;
 export type RolloverState = typeof ROLLOVER_STATES[number];
@@ -18,15 +18,15 @@ export type RolloverState = typeof ROLLOVER_STATES[number];
 export interface Rollover {
   rolloverId: string;
   state: RolloverState;
-  /** The name of the one courier that has its token. */
+  /** The name of the one destination that has its token. */
   destination: string;
   subject: string;
   credentialId: string;
   keyId: string;
-  /** Null for a first delivery. */
+  /** The old credential. It is null for a holder's first. */
   predecessorId: string | null;
   predecessorKeyId: string | null;
-  /** A digest of the delivery digest: it checks a proof, and is none. */
+  /** A digest of `deliveryDigest`, so that it can check an acknowledgement but not make one. */
   fingerprint: string;
   /** How long both tokens work after the acknowledgement, or after the recall. */
   overlap: number | null;
@@ -47,10 +47,10 @@ export interface RolloverFilter {
   limit: number;
 }
 
-/** A credential that is about to expire, and that no open handover is replacing. */
+/** A credential that is about to expire, and that no open rollover is replacing. */
 export interface Expiring {
   credentialId: string;
-  /** The open handover that is still bringing it to its holder. */
+  /** The open rollover that is still bringing it to its holder. */
   rolloverId: string | null;
 }
 
@@ -65,20 +65,20 @@ export interface Rollovers {
   ): Promise<void>;
   /** Appends the next step. */
   advance(rolloverId: string, state: RolloverState, at: number): Promise<void>;
-  /** The delivery digest, until the handover is compacted. */
+  /** The `deliveryDigest` of its token, until the rollover is compacted. */
   digest(rolloverId: string): Promise<string | undefined>;
   /**
-   * Live credentials on a key, of enabled subjects, whose replacement is not published yet: either
+   * Live credentials on a pepper, of enabled subjects, whose replacement is not published yet: either
    * those that are replaced through the outbox, or those of Workers.
    */
   undrained(keyId: string, of: "outbox" | "workers", now: number, limit: number): Promise<string[]>;
-  /** Of enabled subjects. */
+  /** It leaves out the credentials of disabled subjects. */
   expiring(from: number, to: number, limit: number): Promise<Expiring[]>;
   /** Whether a Worker's target is where this credential's token belongs. */
   isDelivered(credentialId: string): Promise<boolean>;
   /** When the subject's first credential with this expiry was made. */
   firstIssued(subject: string, expiresAt: number): Promise<number>;
-  /** Follows each chain of handovers that starts here to its first credential that is live. */
+  /** Follows each chain of rollovers that starts here to its first credential that is live. */
   liveSuccessors(
     start: { predecessorId?: string; predecessorKeyId?: string; subject?: string },
     now: number,
@@ -95,10 +95,9 @@ type Later<T> = T | Promise<T>;
 /** Carries the token. Each call is durable, can be repeated, and may race with another process's. */
 export interface Destination {
   readonly name: string;
-  /** Keeps the token where the holder does not look yet. */
-  stage(rolloverId: string, token: string): Later<void>;
-  /** The token, staged or published, if the courier still has it. */
+  /** The token, staged or published, if the destination still has it. */
   read(rolloverId: string): Later<string | undefined>;
+  /** Puts the staged token where its holder looks. */
   publish(rolloverId: string): Later<void>;
   /** Deletes what plaintext the holder does not need. */
   discard(rolloverId: string): Later<void>;
@@ -106,8 +105,10 @@ export interface Destination {
 
 export const OUTBOX = "outbox";
 
-/** The courier whose holders fetch their tokens, and acknowledge them. */
+/** The destination from which holders fetch their tokens, and then acknowledge them. */
 export interface Outbox extends Destination {
+  /** Keeps the token where its holder does not look yet. */
+  stage(rolloverId: string, token: string): Later<void>;
   inventory(): { rolloverId: string; published: boolean }[];
   /** Where the holder finds the token. */
   address(rolloverId: string): string;
@@ -119,8 +120,8 @@ export interface RolloverTx extends CredentialTx {
   rollovers: Rollovers;
 }
 
-export interface RolloverHome<Tx = RolloverTx, By = Outbox> extends CredentialHome<Tx> {
-  destination: By;
+export interface RolloverHome<Tx = RolloverTx, To = Outbox> extends CredentialHome<Tx> {
+  destination: To;
 }
 
 /** What the holder sends back to show that the token arrived. */
@@ -132,7 +133,7 @@ export function fingerprintOf(deliveryDigest: string): string {
   return digest("acknowledgement", deliveryDigest);
 }
 
-/** Whether this is the new token of the handover. */
+/** Whether this is the new token of the rollover. */
 export function carries({ fingerprint }: Rollover, token: string | undefined): boolean {
   return !!token && fingerprintOf(deliveryDigest(token)) === fingerprint;
 }
@@ -148,26 +149,20 @@ export function isDue(rollover: Rollover, clock: Clock): boolean {
   return start !== null && rollover.overlap !== null && hasPassed(clock, start, rollover.overlap);
 }
 
-/** Whether the token should still be with the courier. */
+/** Whether the new token is still on its way: neither acknowledged nor given up. */
 export function inTransit({ state }: Rollover): boolean {
   return state === "committed" || state === "published";
 }
 
-/** For a hint. */
-export function abortLine({ destination, rolloverId }: Rollover): string {
-  return `\`peppermill${destination === OUTBOX ? " rollover" : "-deliver"} abort ${rolloverId}\``;
+/** Whether it goes to a Worker's file or Secret, and not to the outbox. */
+export function isDelivery({ destination }: Rollover): boolean {
+  return destination !== OUTBOX;
 }
 
-export function requireDestination(
-  { rolloverId, destination }: Rollover,
-  { name }: Destination,
-): void {
-  if (destination === name) return;
-  throw new PeppermillError(
-    "wrong_state",
-    `${rolloverId} is a Worker's delivery, by ${destination}.`,
-    "Use `peppermill-deliver` where it was started.",
-  );
+/** The command that aborts it, in backticks for a hint. */
+export function abortLine(rollover: Rollover): string {
+  const program = isDelivery(rollover) ? "peppermill-deliver" : "peppermill rollover";
+  return `\`${program} abort ${rollover.rolloverId}\``;
 }
 
 /** Refuses to replace a Worker's token anywhere but in its target. */
@@ -186,9 +181,6 @@ export async function requireUndelivered(tx: RolloverTx, credential: Credential)
 export async function requireRollover(tx: RolloverTx, rolloverId: string): Promise<Rollover> {
   const rollover = await tx.rollovers.get(rolloverId);
   if (rollover) return rollover;
-  throw new PeppermillError(
-    "not_found",
-    `There is no rollover ${shorten(rolloverId)}.`,
-    "See `peppermill rollover list`.",
-  );
+  const message = `There is no rollover ${shorten(rolloverId)}.`;
+  throw new PeppermillError("not_found", message, "See `peppermill rollover list`.");
 }

@@ -1,17 +1,18 @@
 import { formatInstant, formatOptional } from "../../platform/time.ts";
 import {
   inTransit,
+  isDelivery,
   type Outbox,
   overlapStart,
   type Rollover,
   type RolloverState,
 } from "./rollover.ts";
 
-/** A handover as users see it. */
+/** A rollover as users see it. */
 export interface RolloverView {
   rolloverId: string;
   state: RolloverState;
-  /** `outbox`, unless it is a Worker's delivery. */
+  /** The destination: `outbox`, unless it is a Worker's delivery. */
   courier: string;
   subject: string;
   credentialId: string;
@@ -24,7 +25,7 @@ export interface RolloverView {
   dueAt: string | null;
 }
 
-export function describe(rollover: Rollover, destination: Outbox): RolloverView {
+export function describe(rollover: Rollover, outbox: Outbox): RolloverView {
   const { rolloverId, state, subject, credentialId, keyId, predecessorId } = rollover;
   return {
     rolloverId,
@@ -34,9 +35,7 @@ export function describe(rollover: Rollover, destination: Outbox): RolloverView 
     credentialId,
     keyId,
     predecessorId,
-    path: inTransit(rollover) && rollover.destination === destination.name
-      ? destination.address(rolloverId)
-      : null,
+    path: inTransit(rollover) && !isDelivery(rollover) ? outbox.address(rolloverId) : null,
     createdAt: formatInstant(rollover.createdAt),
     dueAt: formatOptional(dueAt(rollover)),
   };

@@ -3,8 +3,8 @@ import { visible } from "./hidden.ts";
 import { and, column, type Connection, first, type Query, sql } from "./query.ts";
 
 /**
- * Whether the credential `c` belongs in a Worker's target. Either it was delivered, or it is a
- * stand-in: a restore left it with no token and no handover, and all that was delivered is revoked.
+ * Whether the credential `c` belongs in a Worker's target. Either it was delivered, or a restore
+ * lost its delivery: it has no token and no rollover, and all that was delivered is revoked.
  */
 export const DELIVERED: Query = sql`(c.subject LIKE 'worker:%' AND coalesce(
   (SELECT h.courier <> ${OUTBOX} FROM handovers h WHERE h.credential_id = c.credential_id),
@@ -14,7 +14,10 @@ export const DELIVERED: Query = sql`(c.subject LIKE 'worker:%' AND coalesce(
 
 const ENABLED = sql`NOT EXISTS (SELECT 1 FROM disabled_identities d WHERE d.subject = c.subject)`;
 
-/** Whether `c` is live on the key and has yet to be replaced. An outbox publishes what a crash left. */
+/**
+ * Whether `c` is live on the pepper and has yet to be replaced. A rollover to the outbox that is only
+ * committed does not count as a replacement, because starting it again is what publishes it.
+ */
 export function isUndrained(keyId: string, of: "outbox" | "workers", now: number): Query {
   return sql`c.key_id = ${keyId} AND c.state = 'active' AND c.expires_at > ${now} AND ${ENABLED}
     AND ${of === "workers" ? DELIVERED : sql`NOT ${DELIVERED}`}
@@ -26,16 +29,11 @@ export function isUndrained(keyId: string, of: "outbox" | "workers", now: number
 }
 
 export function rollovers(db: Connection): Rollovers {
-  const step = (rolloverId: string, state: string, at: number, digest: string | null) =>
-    db.insert("handover_steps", ["rolloverId", "state", "at", "digest"], [{
-      rolloverId,
-      state,
-      at,
-      digest,
-    }]);
+  const step = (row: { rolloverId: string; state: string; at: number; digest: string | null }) =>
+    db.insert("handover_steps", ["rolloverId", "state", "at", "digest"], [row]);
   return {
     get: (id) => first(db, sql`SELECT * FROM handovers WHERE handover_id = ${id}`),
-    // Appending nothing to the key keeps a plan off its index, which holds all that ever closed.
+    // `|| ''` keeps the planner off that column's index, which also holds every closed rollover.
     list: ({ states, destination, subject, predecessorKeyId, dueAt, after, limit }) =>
       db.all(sql`
         SELECT * FROM handovers WHERE state IN ${states} ${and`courier = ${destination}`}
@@ -44,9 +42,10 @@ export function rollovers(db: Connection): Rollovers {
         ORDER BY handover_id LIMIT ${limit}`),
     async add(rollover, digest) {
       await db.insert("handovers", Object.keys(rollover) as (keyof typeof rollover)[], [rollover]);
-      await step(rollover.rolloverId, "committed", rollover.createdAt, digest);
+      const { rolloverId, createdAt: at } = rollover;
+      await step({ rolloverId, state: "committed", at, digest });
     },
-    advance: (id, state, at) => step(id, state, at, null),
+    advance: (rolloverId, state, at) => step({ rolloverId, state, at, digest: null }),
     digest: async (id) =>
       (await column(
         db,
@@ -59,10 +58,8 @@ export function rollovers(db: Connection): Rollovers {
     undrained: (keyId, of, now, limit) =>
       column(
         db,
-        sql`SELECT credential_id FROM credentials c WHERE ${isUndrained(keyId, of, now)} AND ${
-          visible(db)
-        }
-          ORDER BY expires_at, credential_id LIMIT ${limit}`,
+        sql`SELECT credential_id FROM credentials c WHERE ${isUndrained(keyId, of, now)}
+          AND ${visible(db)} ORDER BY expires_at, credential_id LIMIT ${limit}`,
       ),
     expiring: (from, to, limit) =>
       db.all(sql`
@@ -84,7 +81,7 @@ export function rollovers(db: Connection): Rollovers {
         sql`SELECT min(created_at) FROM credentials
           WHERE subject = ${subject} AND expires_at = ${expiresAt}`,
       ))[0],
-    // With no order to keep, the walk stops as soon as it has found enough.
+    // The query has no ORDER BY, so that the walk stops as soon as it has found enough.
     liveSuccessors({ predecessorId, predecessorKeyId, subject }, now, limit) {
       const isLive = sql`(SELECT c.state = 'active' AND c.expires_at > ${now}
         FROM credentials c WHERE c.credential_id = chain.credential_id)`;

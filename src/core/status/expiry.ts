@@ -7,7 +7,7 @@ import { lifetimeOf } from "../rollover/lifetime.ts";
 import type { Finding, StatusHome, StatusTx } from "./finding.ts";
 import { firstOfEach, MOST_NAMED, run } from "./wording.ts";
 
-/** One that is already being replaced is left to the findings about its handover. */
+/** A credential that is already being replaced is left to the findings about its rollover. */
 export function checkExpiry(home: StatusHome, now: number, within: number): Promise<Finding[]> {
   return home.store.read(async (tx) => {
     const findings: Finding[] = [];
@@ -28,7 +28,7 @@ export function checkExpiry(home: StatusHome, now: number, within: number): Prom
   });
 }
 
-/** The replacement lasts long enough not to be reported in its turn. */
+/** The replacement lasts long enough not to be reported as expiring too. */
 async function renewal(tx: StatusTx, credential: Credential, within: number): Promise<string> {
   const { credentialId, subject } = credential;
   const days = Math.ceil((within < DEFAULT_LIFETIME ? DEFAULT_LIFETIME : within + DAY) / DAY);

@@ -3,8 +3,8 @@ import { quote } from "../../platform/shell.ts";
 import { DAY, HOUR } from "../../platform/time.ts";
 import { hasPassed } from "../ledger/clock.ts";
 import { hasEnded, type Pair, pairsOf, works } from "../rollover/pair.ts";
-import { carries, isDue, OPEN_STATES, OUTBOX, overlapStart } from "../rollover/rollover.ts";
-import { unsettled } from "../rollover/settle.ts";
+import { carries, isDelivery, isDue, OPEN_STATES, overlapStart } from "../rollover/rollover.ts";
+import { surveyOutbox } from "../rollover/settle.ts";
 import { type Finding, finding, many, MOST_COUNTED, type StatusHome } from "./finding.ts";
 import { firstOfEach, run } from "./wording.ts";
 
@@ -15,8 +15,8 @@ export async function* checkRollovers(home: StatusHome): AsyncGenerator<Finding>
   const open = await home.store.read(async (tx) =>
     pairsOf(tx, home.keyring, await tx.rollovers.list({ states: OPEN_STATES, limit: MOST_COUNTED }))
   );
-  const rollovers = open.filter(({ rollover }) => rollover.destination === OUTBOX);
-  const deliveries = open.filter(({ rollover }) => rollover.destination !== OUTBOX);
+  const rollovers = open.filter(({ rollover }) => !isDelivery(rollover));
+  const deliveries = open.filter(({ rollover }) => isDelivery(rollover));
   yield* firstOfEach([...deliveries.flatMap(checkDelivery), ...rollovers.flatMap(checkRollover)]);
   yield* checkDue(rollovers);
   if (rollovers.length === 0) return;
@@ -27,14 +27,14 @@ export async function* checkRollovers(home: StatusHome): AsyncGenerator<Finding>
 
 /** The unknown files come first, because `resume` fails while there are any. */
 async function checkOutbox(home: StatusHome): Promise<Finding[]> {
-  const { ids, foreign } = await unsettled(home, MOST_COUNTED);
-  const findings = foreign.map((id) => {
+  const { interrupted, unknown } = await surveyOutbox(home, MOST_COUNTED);
+  const findings = unknown.map((id) => {
     const path = home.destination.address(id);
     const message = `${path} belongs to no rollover of this database, so its token is not valid.`;
     return finding("warning", "token_unknown", message, `rm ${quote(path)}`);
   });
-  if (ids.length > 0) {
-    const message = `Handovers left half done: ${many(ids.length)}.`;
+  if (interrupted.length > 0) {
+    const message = `Rollovers left half done: ${many(interrupted.length)}.`;
     findings.push(
       finding("warning", "handover_interrupted", message, "peppermill rollover resume"),
     );
@@ -50,7 +50,8 @@ function checkDelivery({ rollover, successor, evidence: { clock } }: Pair): Find
     return [finding("warning", code, message, "peppermill-deliver recover")];
   }
   const start = overlapStart(rollover);
-  if (!hasPassed(clock, start ?? createdAt, (start === null ? 0 : overlap ?? 0) + HOUR)) return [];
+  const expectedWait = start === null ? 0 : overlap ?? 0;
+  if (!hasPassed(clock, start ?? createdAt, expectedWait + HOUR)) return [];
   const fix = state === "published"
     ? "Restart or mend the Worker, so that it opens a session with its new token."
     : run("peppermill-deliver recover");
@@ -67,7 +68,7 @@ function checkRollover(pair: Pair): Finding[] {
       finding("warning", "rollover_dead", message, `peppermill rollover abort ${rolloverId}`),
     ];
   }
-  // The finding about its pepper, or about the clock, says what to do.
+  // If its pepper or the clock is in doubt, another finding already says what to do.
   if (!works(successor)) return [];
 
   if (state === "acknowledged" && overlap === null && hasPassed(clock, acknowledgedAt!, WEEK)) {
@@ -79,7 +80,7 @@ function checkRollover(pair: Pair): Finding[] {
   return [{ level: "warning", code: "rollover_unacknowledged", message, fix: ackOrAbort(pair) }];
 }
 
-/** `complete --due` would fail at one whose new credential does not work, so then each is named. */
+/** `complete --due` is advised only if every new credential works, because it fails otherwise. */
 function checkDue(rollovers: Pair[]): Finding[] {
   const due = rollovers.filter(({ rollover, evidence }) => isDue(rollover, evidence.clock));
   const ready = due.filter(({ successor }) => works(successor));
@@ -105,7 +106,7 @@ async function checkFile({ destination }: StatusHome, pair: Pair): Promise<Findi
   return [{ level: "note", code: "token_gone", message, fix: ackOrAbort(pair) }];
 }
 
-/** Only the holder can say that the token arrived, so no command is offered that takes their last. */
+/** Only the holder can say that the token arrived, so no command is offered that revokes their last. */
 function ackOrAbort({ rollover, predecessor }: Pair): string {
   const ack = "Acknowledge it with its holder's copy of the token.";
   return works(predecessor)

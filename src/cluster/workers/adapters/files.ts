@@ -1,6 +1,6 @@
 /**
  * Deliveries to files. `stages/` holds `<ID>.stage` for each stage, `<digest>.generation` for each
- * target, and `name`. Processes take turns by a lock on that folder, which the kernel releases.
+ * target, and `name`. A lock on that folder orders the processes, and ends with its holder.
  * @module
  */
 import { digest } from "../../../platform/digest.ts";
@@ -16,6 +16,7 @@ import {
 } from "../../../platform/files.ts";
 import { newId } from "../../../platform/ids.ts";
 import { MOST_STAGES, type Stage, type Transport } from "../delivery.ts";
+import { numberOf, parseRevision } from "../revision.ts";
 import type { FileTarget } from "../target.ts";
 import { readTokenFile, writeTokenFile } from "./token_file.ts";
 
@@ -74,21 +75,21 @@ export function fileTransport(folder: string, allowed: string[]): Transport<File
         )
           .take(MOST_STAGES + 1).map((rolloverId) => stageOf(rolloverId, "")).toArray();
       }),
-    look(target) {
-      const fence = `${digest("target", target.file)}.generation`;
-      function see() {
+    snapshot(target) {
+      const revisionFile = `${digest("target", target.file)}.generation`;
+      function current() {
         const found = readTokenFile(target, allowed);
-        return found && { ...found, generation: Number(read(fence) ?? 0) };
+        return found && { ...found, revision: parseRevision(read(revisionFile)) };
       }
       return locked(() => {
-        const seen = see();
+        const seen = current();
         return seen && {
           ...seen,
-          replace: (content, generation) =>
+          replace: (content, revision) =>
             locked(() => {
-              if (JSON.stringify(see()) !== JSON.stringify(seen)) return false;
-              // The fence comes first. A crash here leaves the old token, for this generation to replace.
-              replace(folder, fence, bytes(`${generation}`));
+              if (JSON.stringify(current()) !== JSON.stringify(seen)) return false;
+              replace(folder, revisionFile, bytes(`${numberOf(revision)}`));
+              // A crash here leaves the old token, which no earlier revision can replace any more.
               if (content !== seen.content) writeTokenFile(target, content);
               return true;
             }),

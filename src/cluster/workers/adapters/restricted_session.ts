@@ -16,12 +16,13 @@ import type { SecretTarget } from "../target.ts";
 
 const TOKEN_SECONDS = 600;
 
-/** Stands for any object that is not the target. */
+/** A name that no rule should list, to ask about objects other than the target. */
 const ANOTHER = "peppermill-any-other";
 
 /** A verb, a resource with its group and subresource, a namespace and perhaps a name. */
 type Access = readonly [verb: string, resource: string, namespace: string, name?: string];
 
+/** What an account must be able to do, and what it must not. */
 interface Matrix {
   allowed: Access[];
   denied: Access[];
@@ -34,7 +35,7 @@ const each = (verbs: string, ...rest: [string, string, string?]) =>
 
 const PREFIX = "deliver.";
 
-/** In the stage namespace. */
+/** The name of the target's ServiceAccount, which lies in the stage namespace. */
 function deliveryAccount({ namespace, secret }: SecretTarget): string {
   return `${PREFIX}${namespace}.${secret}`;
 }
@@ -56,12 +57,12 @@ function issuerMatrix(stages: string, target: SecretTarget): Matrix {
 
 function deliveryMatrix(stages: string, target: SecretTarget): Matrix {
   const { namespace, secret, deployment = secret } = target;
-  const roll = each("get update", DEPLOYMENTS, namespace, deployment);
+  const restart = each("get update", DEPLOYMENTS, namespace, deployment);
   return {
     allowed: [
       ...each("get list create delete", SECRETS, stages),
       ...each("get update", SECRETS, namespace, secret),
-      ...target.deployment ? roll : [],
+      ...target.deployment ? restart : [],
     ],
     denied: [
       ...each("update patch watch", SECRETS, stages),
@@ -76,7 +77,7 @@ function deliveryMatrix(stages: string, target: SecretTarget): Matrix {
       ...each("get list delete", "pods", namespace),
       ...each("create", "pods/exec", namespace),
       ...each("get", "namespaces", "", namespace),
-      ...target.deployment ? [] : roll,
+      ...target.deployment ? [] : restart,
     ],
   };
 }
@@ -90,12 +91,14 @@ export async function openRestricted(
   const { stageNamespace: namespace } = site;
   using issuer = await lazyClient(site, mounted, { resendCreates: false })();
   const issuing = issuerMatrix(namespace, target);
-  // It has this right for each target.
+  // The issuer serves all targets, so it may ask for the token of any delivery account.
   const forATarget = ([verb, resource, where, name]: Access) =>
     verb === "create" && resource === TOKEN && where === namespace && !!name?.startsWith(PREFIX);
-  const onlyHas = (who: string, client: Client, isDue: (access: Access) => boolean) =>
+  const onlyHas = (who: string, client: Client, isExpected: (access: Access) => boolean) =>
     [namespace, target.namespace].map(async (where) => {
-      const surplus = (await rulesOf(client, where, site.openGroups)).filter((one) => !isDue(one));
+      const surplus = (await rulesOf(client, where, site.openGroups)).filter((one) =>
+        !isExpected(one)
+      );
       refuse(who, surplus.map((one) => `can ${describe(one)}`));
     });
   await Promise.all([
@@ -110,18 +113,11 @@ export async function openRestricted(
     name,
     body,
   }).catch((error) => {
-    if (error.code !== 404) throw error;
-    throw new PeppermillError(
-      "access_mismatch",
-      `There is no ServiceAccount ${namespace}/${name}.`,
-      HINT,
-    );
+    throw error.code === 404 ? mismatch(`There is no ServiceAccount ${namespace}/${name}.`) : error;
   });
   if (+status!.expirationTimestamp! > Date.now() + 2 * TOKEN_SECONDS * 1000) {
-    throw new PeppermillError(
-      "access_mismatch",
-      `The token would outlast ${TOKEN_SECONDS} seconds by far.`,
-    );
+    const message = `The token would outlast ${TOKEN_SECONDS} seconds by far.`;
+    throw new PeppermillError("access_mismatch", message);
   }
   const account = { token: status!.token!, ca: mounted().ca };
   const restricted = await lazyClient(site, () => account)();
@@ -135,10 +131,6 @@ export async function openRestricted(
   ]);
   return kubernetesApi(() => Promise.resolve(restricted));
 }
-
-const HINT =
-  "Compare its roles with deploy/kubernetes/example-worker/approved.yaml. If an add-on " +
-  "gives every account that right, list its API group under `kubernetes.openGroups` in the site.";
 
 async function prove(
   who: string,
@@ -158,7 +150,7 @@ async function prove(
   refuse(who, wrong.flat());
 }
 
-/** The matrix cannot ask about every name, so the server lists the rules too. */
+/** A matrix cannot ask about every object's name, so the account's rules are listed too. */
 async function rulesOf(
   { authorization }: Client,
   namespace: string,
@@ -167,18 +159,14 @@ async function rulesOf(
   const { status } = await authorization.createSelfSubjectRulesReview({
     body: { spec: { namespace } },
   });
-  return status!.resourceRules.flatMap((
-    { verbs, resources = [], apiGroups = [""], resourceNames },
-  ) =>
-    apiGroups.filter((group) => !openGroups.includes(group))
+  return status!.resourceRules.flatMap((rule) => {
+    const { verbs, resources = [], apiGroups = [""] } = rule;
+    const names = rule.resourceNames ?? [undefined];
+    return apiGroups.filter((group) => !openGroups.includes(group))
       .flatMap((group) => resources.map((resource) => group ? `${resource}.${group}` : resource))
       .filter((resource) => !/^(selfsubject|clustertrustbundles)/.test(resource))
-      .flatMap((resource) =>
-        (resourceNames ?? [undefined]).flatMap((name) =>
-          each(verbs.join(" "), resource, namespace, name)
-        )
-      )
-  );
+      .flatMap((kind) => names.flatMap((name) => each(verbs.join(" "), kind, namespace, name)));
+  });
 }
 
 function describe([verb, resource, namespace, name]: Access): string {
@@ -186,11 +174,12 @@ function describe([verb, resource, namespace, name]: Access): string {
 }
 
 function refuse(who: string, wrong: string[]): void {
-  if (wrong.length > 0) {
-    throw new PeppermillError(
-      "access_mismatch",
-      `${who} ${wrong.slice(0, 5).join(", and ")}.`,
-      HINT,
-    );
-  }
+  if (wrong.length > 0) throw mismatch(`${who} ${wrong.slice(0, 5).join(", and ")}.`);
+}
+
+function mismatch(message: string): PeppermillError {
+  const hint =
+    "Compare its roles with deploy/kubernetes/example-worker/approved.yaml. If an add-on " +
+    "gives every account that right, list its API group under `kubernetes.openGroups` in the site.";
+  return new PeppermillError("access_mismatch", message, hint);
 }

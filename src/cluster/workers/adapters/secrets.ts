@@ -4,19 +4,20 @@ import { PeppermillError } from "../../../platform/errors.ts";
 import type { KubernetesSite } from "../../../site/site.ts";
 import type { KubernetesApi, Secret } from "../../kubernetes/api.ts";
 import { MOST_STAGES, type Stage, type Transport } from "../delivery.ts";
+import { isLater, numberOf, parseRevision } from "../revision.ts";
 import type { SecretTarget } from "../target.ts";
 
 /** Its value is the delivery's ID, which has only letters and digits. */
 const STAGE_LABEL = "peppermill/stage";
 
-const ROLL_ATTEMPTS = 8;
+const RESTART_ATTEMPTS = 8;
 
 const bytes = (text: string) => new TextEncoder().encode(text);
 const encode = (text: string) => bytes(text).toBase64();
 const decode = (data?: string) =>
   data ? new TextDecoder().decode(Uint8Array.fromBase64(data)) : undefined;
 
-/** Names are in lower case, and IDs are not. */
+/** The ID is in hex, because it has capitals and a Secret's name cannot. */
 const stageName = (rolloverId: string) => `stage-${bytes(rolloverId).toHex()}`;
 
 const isStage = ({ metadata }: Secret) =>
@@ -34,11 +35,8 @@ export function secretTransport(
       staged: token ? { token, previous } : undefined,
       async remove() {
         if (await api.deleteSecret(secret) || !await api.getSecret(stageNamespace, name!)) return;
-        throw new PeppermillError(
-          "conflict",
-          `The Secret ${name} changed, and was not deleted.`,
-          "Run it again.",
-        );
+        const message = `The Secret ${name} changed, and was not deleted.`;
+        throw new PeppermillError("conflict", message, "Run it again.");
       },
     };
   }
@@ -76,54 +74,48 @@ export function secretTransport(
       let from: string | undefined;
       do {
         const page = await api.listSecrets(stageNamespace, STAGE_LABEL, MOST_STAGES + 1, from);
-        // Only stages count towards the bound, or others could cut the list short unnoticed.
+        // Only stages count towards the bound, or other Secrets could cut the list short unnoticed.
         secrets.push(...page?.items.filter(isStage) ?? []);
         from = page?.metadata?._continue;
       } while (from && secrets.length <= MOST_STAGES);
       return secrets.map(stageOf);
     },
-    async look({ namespace, secret: name, key }) {
+    async snapshot({ namespace, secret: name, key }) {
       const secret = await api.getSecret(namespace, name);
       if (!secret) return undefined;
-      const fence = `peppermill/${key}.generation`;
+      const annotation = `peppermill/${key}.generation`;
       const seen = decode(secret.data?.[key]);
       return {
         content: seen,
-        generation: Number(secret.metadata!.annotations?.[fence]) || 0,
+        revision: parseRevision(secret.metadata!.annotations?.[annotation]),
         // The Secret goes back whole, so whatever others put in it stays.
-        async replace(content, generation) {
+        async replace(content, revision) {
           const data = { ...secret.data };
           if (content === undefined) delete data[key];
           else if (content !== seen) data[key] = encode(content);
-          const annotations = { ...secret.metadata!.annotations, [fence]: `${generation}` };
-          return !!await api.updateSecret({
-            ...secret,
-            metadata: { ...secret.metadata, annotations },
-            data,
-          });
+          const metadata = { ...secret.metadata };
+          metadata.annotations = { ...metadata.annotations, [annotation]: `${numberOf(revision)}` };
+          return !!await api.updateSecret({ ...secret, metadata, data });
         },
       };
     },
-    async roll({ namespace, secret, key, deployment: name }, generation) {
-      const mark = `peppermill/generation-${digest("target", secret, key).slice(0, 12)}`;
-      for (let attempt = 0; name && attempt < ROLL_ATTEMPTS; attempt++) {
-        // A Deployment that is made later starts with the token anyway.
+    async restart({ namespace, secret, key, deployment: name }, revision) {
+      if (!name) return;
+      const annotation = `peppermill/generation-${digest("target", secret, key).slice(0, 12)}`;
+      for (let attempt = 0; attempt < RESTART_ATTEMPTS; attempt++) {
         const deployment = await api.getDeployment(namespace, name);
+        // A Deployment that is made later starts with the token anyway.
         if (!deployment) return;
         const annotations = (deployment.spec!.template.metadata ??= {}).annotations ??= {};
-        const rolled = Number(annotations[mark]) || 0;
-        const undoesNothing = !Number.isInteger(generation) && rolled < Math.floor(generation);
-        if (rolled >= generation || undoesNothing) return;
-        annotations[mark] = `${generation}`;
+        const running = parseRevision(annotations[annotation]);
+        if (!isLater(revision, running)) return;
+        // Pods that were never restarted for a delivery need no restart for its recall.
+        if (revision.step === "recall" && running.generation < revision.generation) return;
+        annotations[annotation] = `${numberOf(revision)}`;
         if (await api.updateDeployment(deployment)) return;
       }
-      if (name) {
-        throw new PeppermillError(
-          "conflict",
-          `The Deployment ${name} keeps changing.`,
-          "Run it again.",
-        );
-      }
+      const message = `The Deployment ${name} keeps changing.`;
+      throw new PeppermillError("conflict", message, "Run it again.");
     },
   };
 }

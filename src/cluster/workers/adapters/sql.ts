@@ -28,7 +28,7 @@ export function deliveryPorts(db: Connection): DeliveryTx {
         const whose = "subject" in of ? sql`d.subject = ${of.subject}` : sql`d.place = ${of.place}`;
         return (await where(sql`${whose} ORDER BY d.generation DESC LIMIT 1`))[0];
       },
-      // The open ones are found first, so that no plan walks through the finished.
+      // The open ones are found first, so that the query never scans the closed ones.
       open: ({ destination, after, limit }) =>
         where(sql`d.handover_id = ANY(ARRAY(SELECT handover_id FROM handovers
             WHERE state IN ${OPEN_STATES} AND courier <> ${OUTBOX}
@@ -38,18 +38,16 @@ export function deliveryPorts(db: Connection): DeliveryTx {
         db.insert("deliveries", ["rolloverId", "subject", "place", "generation", "target"], [
           { ...delivery, target: JSON.stringify(delivery.target) },
         ]),
-      undrained: async (keyId, destinations, now, limit) => [
-        ...new Set(
-          await column(
-            db,
-            sql`SELECT c.subject FROM credentials c WHERE ${isUndrained(keyId, "workers", now)}
-              AND (SELECT h.courier FROM deliveries d JOIN handovers h USING (handover_id)
-                WHERE d.subject = c.subject ORDER BY d.generation DESC LIMIT 1) IN ${destinations}
-              ORDER BY c.expires_at, c.credential_id LIMIT ${limit}`,
-          ),
-        ),
-      ],
-      standIn: async (subject) =>
+      async undrained(keyId, destinations, now, limit) {
+        const query = sql`SELECT c.subject FROM credentials c WHERE ${
+          isUndrained(keyId, "workers", now)
+        }
+          AND (SELECT h.courier FROM deliveries d JOIN handovers h USING (handover_id)
+            WHERE d.subject = c.subject ORDER BY d.generation DESC LIMIT 1) IN ${destinations}
+          ORDER BY c.expires_at, c.credential_id LIMIT ${limit}`;
+        return [...new Set(await column(db, query))];
+      },
+      tokenless: async (subject) =>
         (await column(
           db,
           sql`SELECT credential_id FROM credentials c WHERE subject = ${subject}

@@ -13,19 +13,14 @@ import {
 import { basename, dirname } from "node:path";
 import { PeppermillError } from "../../../platform/errors.ts";
 import { lookAt, removeIfPresent, syncFolder } from "../../../platform/files.ts";
-import type { FileTarget } from "../target.ts";
+import { type FileTarget, missingTarget } from "../target.ts";
 
 const LARGEST_FILE = 4096;
 
 const incomingOf = (file: string) => `${dirname(file)}/.${basename(file)}.incoming`;
 
-/** The one name of a target, however it was written. Refuses what lies outside the allowed folders. */
+/** The canonical path of a target, however it was written. Refuses what lies outside the allowed folders. */
 export function resolveFile(file: string, allowed: string[]): string {
-  const outside = new PeppermillError(
-    "sandbox_refused",
-    `${file} does not lie in ${allowed.join(" or ")}.`,
-    "Add its folder to `workers` in the site, and build again.",
-  );
   try {
     const folder = Deno.realPathSync(dirname(file));
     const roots = allowed.filter(lookAt).map((root) => Deno.realPathSync(root));
@@ -33,16 +28,15 @@ export function resolveFile(file: string, allowed: string[]): string {
       return `${folder}/${basename(file)}`;
     }
   } catch (error) {
-    if (error instanceof Deno.errors.NotFound) {
-      throw new PeppermillError(
-        "target_unavailable",
-        `The folder of ${file} does not exist.`,
-        "Make the folder.",
-      );
-    }
+    if (error instanceof Deno.errors.NotFound) throw missingTarget({ file });
     if (!(error instanceof Deno.errors.NotCapable)) throw error;
   }
-  throw outside;
+  const hint = "Add its folder to `workers` in the site, and build again.";
+  throw new PeppermillError(
+    "sandbox_refused",
+    `${file} does not lie in ${allowed.join(" or ")}.`,
+    hint,
+  );
 }
 
 /** What the file durably holds. Undefined if its folder does not exist. */
@@ -53,10 +47,8 @@ export function readTokenFile(
   if (!lookAt(dirname(file))) return undefined;
   const info = lookAt(file);
   if (resolveFile(file, allowed) !== file || (info && !info.isFile)) {
-    throw new PeppermillError(
-      "unsafe_file",
-      `${file} is not a plain file. Links are not followed.`,
-    );
+    const message = `${file} is not a plain file. Links are not followed.`;
+    throw new PeppermillError("unsafe_file", message);
   }
   removeIfPresent(incomingOf(file));
   syncFolder(dirname(file));
@@ -78,7 +70,9 @@ export function writeTokenFile({ file, owner, mode }: FileTarget, token: string 
     fsyncSync(opened.fd);
     Deno.renameSync(incoming, file);
   } catch (error) {
-    throw (error as { code?: string }).code === "EBUSY" ? mountPoint(file) : error;
+    if ((error as { code?: string }).code !== "EBUSY") throw error;
+    const message = `${file} is mounted on its own, and so cannot be replaced.`;
+    throw new PeppermillError("target_unavailable", message, "Mount its folder in its place.");
   } finally {
     removeIfPresent(incoming);
     syncFolder(dirname(file));
@@ -88,12 +82,4 @@ export function writeTokenFile({ file, owner, mode }: FileTarget, token: string 
 function open(path: string, flags: number): { fd: number } & Disposable {
   const fd = openSync(path, flags | constants.O_NOFOLLOW, 0o600);
   return { fd, [Symbol.dispose]: () => closeSync(fd) };
-}
-
-function mountPoint(file: string): PeppermillError {
-  return new PeppermillError(
-    "target_unavailable",
-    `${file} is mounted on its own, and so cannot be replaced.`,
-    "Mount its folder in its place.",
-  );
 }

@@ -17,10 +17,12 @@ import { Expires, Subject } from "../../../core/credentials/fields.ts";
 import { PeppermillError } from "../../../platform/errors.ts";
 import { Duration, Id, matching, oneOf, parse, Path } from "../../../platform/fields.ts";
 import { MINUTE } from "../../../platform/time.ts";
+import { abortDelivery } from "../abort.ts";
 import { cleanUp } from "../cleanup.ts";
 import { type DeliveryHome, LARGEST_PAGE, USUAL_PAGE } from "../delivery.ts";
-import { abortDelivery, recover } from "../recover.ts";
-import { drainWorkers, issueToWorker, rotateWorker, USUAL_OVERLAP } from "../start.ts";
+import { USUAL_OVERLAP } from "../plan.ts";
+import { recover } from "../recover.ts";
+import { drainWorkers, issueToWorker, rotateWorker } from "../start.ts";
 import { FileTarget, Mode, Owner, type Target } from "../target.ts";
 import { type DeliveryView, view } from "../view.ts";
 import { printDelivered } from "./delivered.ts";
@@ -31,14 +33,8 @@ const StageIds = v.pipe(
   v.array(matching(/^[A-Za-z\d]{16}$/, "must be a stage's ID")),
   v.maxLength(LARGEST_PAGE, `must be given ${LARGEST_PAGE} times at most`),
 );
-const COLUMNS: (keyof DeliveryView)[] = [
-  "deliveryId",
-  "state",
-  "subject",
-  "target",
-  "waitsFor",
-  "dueAt",
-];
+type Column = keyof DeliveryView;
+const COLUMNS: Column[] = ["deliveryId", "state", "subject", "target", "waitsFor", "dueAt"];
 
 const limit = limitOption(USUAL_PAGE, LARGEST_PAGE);
 
@@ -49,7 +45,7 @@ const targetOptions = {
   ...secretOptions,
 };
 
-/** `resolveFile` gives a file's one name. */
+/** `resolveFile` gives the canonical path of a file, so that two spellings are one target. */
 export function deliverCommands(home: DeliveryHome, resolveFile: (path: string) => string): Tree {
   function targetOf(options: Partial<Record<keyof typeof targetOptions, string>>): Target {
     const { file, owner, mode, secret, secretKey: key, deployment } = options;
@@ -93,12 +89,12 @@ export function deliverCommands(home: DeliveryHome, resolveFile: (path: string) 
         ],
         options: {
           subject: argument(optional(Worker, "WORKER", "Such as worker:crawler")),
-          key: optional(Id, "KEY", "Rotate a page of the Workers on this retired key"),
+          key: optional(Id, "KEY", "Rotate a page of the Workers on this retired pepper"),
           limit,
           expires: optional(
             Expires,
             "WHEN",
-            "A new expiry (default: the old credential's lifetime, from now)",
+            "A new expiry (default: the old lifetime afresh)",
           ),
           overlap: withDefault(
             Duration,
@@ -108,14 +104,12 @@ export function deliverCommands(home: DeliveryHome, resolveFile: (path: string) 
           ),
         },
         async run({ subject, key, limit, expires, overlap }, caller, out) {
-          if (!subject === !key) throw misuse("Give either a Worker, or --key.");
-          if (subject) {
-            return printDelivered(
-              out,
-              await rotateWorker(home, caller, { subject, expires, overlap }),
-            );
+          if (subject && !key) {
+            const delivered = await rotateWorker(home, caller, { subject, expires, overlap });
+            return printDelivered(out, delivered);
           }
-          const page = await drainWorkers(home, caller, { keyId: key!, limit, expires, overlap });
+          if (subject || !key) throw misuse("Give either a Worker, or --key.");
+          const page = await drainWorkers(home, caller, { keyId: key, limit, expires, overlap });
           out.page("deliveries", page, COLUMNS);
         },
       }),
@@ -145,7 +139,7 @@ export function deliverCommands(home: DeliveryHome, resolveFile: (path: string) 
       mutation({
         brief: "Delete a page of the stages that no delivery needs",
         details:
-          "It first authorizes a page of orphans by tombstones, then deletes a page of stages.",
+          "It first commits a tombstone for each of a page of orphans, then deletes a page of stages.",
         examples: [
           "peppermill-deliver cleanup",
           "peppermill-deliver cleanup --stage ID --stage ID",
@@ -154,14 +148,10 @@ export function deliverCommands(home: DeliveryHome, resolveFile: (path: string) 
           olderThan: withDefault(
             Duration,
             "D",
-            "Leave younger orphans, which may yet be committed",
+            "Spare younger orphans, which may yet commit",
             "10m",
           ),
-          only: optional(
-            oneOf(["authorize", "finish"]),
-            "PAGE",
-            "Only `authorize`, or only `finish`",
-          ),
+          only: optional(oneOf(["authorize", "finish"]), "PAGE", "Only `authorize`, or `finish`"),
           stage: repeated(StageIds, "ID", "Only this stage, whatever its age"),
           limit: limitOption(LARGEST_PAGE, LARGEST_PAGE),
         },

@@ -4,15 +4,10 @@ import type { Delivered } from "../start.ts";
 
 export function printDelivered(out: Output, delivered: Delivered): void {
   if (delivered.state === "aborted") {
-    throw new PeppermillError(
-      "wrong_state",
-      `Delivery ${delivered.deliveryId} was aborted, so its token is not valid.`,
-      "Start a new one.",
-    );
+    const message = `Delivery ${delivered.deliveryId} was aborted, so its token is not valid.`;
+    throw new PeppermillError("wrong_state", message, "Start a new one.");
   }
-  out.record(
-    delivered,
-    !!delivered.waitsFor && !!delivered.predecessorId &&
-      "Once the Worker has opened a session, `peppermill-deliver recover` revokes the old credential.",
-  );
+  const next =
+    "Once the Worker has opened a session, `peppermill-deliver recover` revokes the old credential.";
+  out.record(delivered, !!delivered.waitsFor && !!delivered.predecessorId && next);
 }

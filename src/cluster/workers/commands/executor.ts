@@ -16,12 +16,8 @@ export function executorCommand(executor: Executor): Command {
     ],
     options: { command: optional(Path, "FILE", "The file, in the import folder (default: stdin)") },
     async run({ command }, out) {
-      const file = parseJson(
-        CommandFile,
-        await readInput(4096, "The command", command),
-        "The command",
-      );
-      printDelivered(out, await execute(executor, file));
+      const text = await readInput(4096, "The command", command);
+      printDelivered(out, await execute(executor, parseJson(CommandFile, text, "The command")));
     },
   });
 }

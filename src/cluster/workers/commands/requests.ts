@@ -42,20 +42,14 @@ export function workerRequests(site: Site): Command {
         expires: optional(
           asText(Expires),
           "WHEN",
-          "A duration, an instant or never (default: 365d)",
+          "A duration, instant or never (default: 365d)",
         ),
       },
       run(input, out) {
         const { subject, scope: scopes, name, rate, expires } = input;
-        return request(client(), input, {
-          kind: "issue",
-          subject,
-          target: secretTargetOf(input),
-          scopes,
-          name,
-          rate,
-          expires,
-        }, out);
+        const target = secretTargetOf(input);
+        const action = { kind: "issue", subject, target, scopes, name, rate, expires };
+        return request(client(), input, action, out);
       },
     }),
     rotate: command({
@@ -68,7 +62,7 @@ export function workerRequests(site: Site): Command {
         expires: optional(
           asText(Expires),
           "WHEN",
-          "A new expiry (default: the old credential's lifetime, from its delivery)",
+          "A new expiry (default: the old lifetime afresh, from its delivery)",
         ),
         overlap: optional(
           asText(Duration),
@@ -78,13 +72,8 @@ export function workerRequests(site: Site): Command {
       },
       run(input, out) {
         const { subject, expires, overlap } = input;
-        return request(client(), input, {
-          kind: "rotate",
-          subject,
-          target: secretTargetOf(input),
-          expires,
-          overlap,
-        }, out);
+        const action = { kind: "rotate", subject, target: secretTargetOf(input), expires, overlap };
+        return request(client(), input, action, out);
       },
     }),
     ...approvalCommands(site, "worker"),

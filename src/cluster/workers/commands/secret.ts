@@ -17,10 +17,6 @@ export function secretTargetOf(
 ): SecretTarget {
   if (!options.secret) throw misuse("Give --secret NAMESPACE/NAME.");
   const [namespace, secret] = options.secret.split("/");
-  return parse(SecretTarget, {
-    namespace,
-    secret,
-    key: options.secretKey,
-    deployment: options.deployment,
-  }, "--secret");
+  const { secretKey: key, deployment } = options;
+  return parse(SecretTarget, { namespace, secret, key, deployment }, "--secret");
 }
