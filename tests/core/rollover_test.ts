@@ -23,11 +23,12 @@ Deno.test("a first credential arrives in a private file, and no token is printed
     "completed",
   );
   assert.equal((await home.ok(line)).path, null);
-  assert.deepEqual([home.list("outbox"), await home.verdict(token)], [[], 0]);
+  assert.deepEqual(home.list("outbox"), []);
+  assert.equal(await home.verdict(token), 0);
 });
 
 Deno.test("the old token works until the new one is acknowledged and the rollover completed", async () => {
-  const { home, old, started, token, id, verdicts } = await rolling();
+  const { home, old, started, token, id, oldAndFresh } = await rolling();
   assert.notEqual(started.credentialId, old.credentialId);
   const [was, is] = await Promise.all(
     [old, started].map(({ credentialId }) => home.ok(`credential show ${credentialId}`)),
@@ -39,18 +40,20 @@ Deno.test("the old token works until the new one is acknowledged and the rollove
   assert.match(await home.fails(`rollover complete ${id}`, 1, "wrong_state"), /not acknowledged/);
   await home.fails(`rollover ack ${id}`, 1, "proof_mismatch", old.token);
   await home.fails(`rollover ack ${id} --digest ${"0".repeat(64)}`, 1, "proof_mismatch");
-  assert.deepEqual([await verdicts(), home.list("outbox").length], [[0, 0], 1]);
+  assert.deepEqual(await oldAndFresh(), { old: 0, fresh: 0 });
+  assert.equal(home.list("outbox").length, 1);
 
   assert.equal(
     (await home.ok(`rollover ack ${id} --digest ${started.digest.toUpperCase()}`)).status,
     "created",
   );
   assert.equal((await home.ok(`rollover ack ${id}`, token)).status, "existing");
-  assert.deepEqual([await verdicts(), home.list("outbox")], [[0, 0], []]);
+  assert.deepEqual(await oldAndFresh(), { old: 0, fresh: 0 });
+  assert.deepEqual(home.list("outbox"), []);
 
   const { mutationId } = await home.ok(`rollover complete ${id}`);
   assert.equal((await home.ok(`rollover complete ${id}`)).status, "existing");
-  assert.deepEqual(await verdicts(), [1, 0]);
+  assert.deepEqual(await oldAndFresh(), { old: 1, fresh: 0 });
   const events = (await home.lines("audit list --all")).filter((event) =>
     event.mutationId === mutationId
   );
@@ -75,17 +78,19 @@ Deno.test("a credential has one open rollover, and a replay makes no new secret"
       await home.fails(`${line} ${credentialId}`, 3, "conflict");
     }
   }
-  assert.deepEqual([home.read(started.path), home.list("outbox").length], [token, 1]);
+  assert.equal(home.read(started.path), token);
+  assert.equal(home.list("outbox").length, 1);
 });
 
 Deno.test("abort revokes the new credential, unless that would leave the holder none", async () => {
   const first = await rolling();
   await first.home.ok(`rollover abort ${first.id}`);
-  assert.deepEqual([await first.verdicts(), first.home.list("outbox")], [[0, 1], []]);
+  assert.deepEqual(await first.oldAndFresh(), { old: 0, fresh: 1 });
+  assert.deepEqual(first.home.list("outbox"), []);
   await first.home.fails(`rollover ack ${first.id}`, 1, "wrong_state", first.token);
   await first.home.ok(`rollover start ${first.old.credentialId}`);
 
-  const { home, old, id, token, verdicts } = await rolling();
+  const { home, old, id, token, oldAndFresh } = await rolling();
   await home.ok(`rollover ack ${id}`, token);
   assert.equal(
     (await home.ok(`credential revoke ${old.credentialId} --keep-successor`)).openRolloverId,
@@ -93,10 +98,10 @@ Deno.test("abort revokes the new credential, unless that would leave the holder 
   );
   await home.fails(`rollover abort ${id}`, 1, "wrong_state");
   await home.ok(`rollover complete ${id}`);
-  assert.deepEqual(await verdicts(), [1, 0]);
+  assert.deepEqual(await oldAndFresh(), { old: 1, fresh: 0 });
 });
 
-Deno.test("the old credential stays if the new one is revoked or its key is missing", async () => {
+Deno.test("the old credential stays if the new one is revoked or its pepper is missing", async () => {
   const home = await Home.init();
   const old = await home.issue();
   const { keyId } = await home.ok("key rotate");
@@ -129,16 +134,17 @@ Deno.test("an overlap ends by `complete --due`, never by the gate, and never una
 
   // The first one that is due can never be completed, and must not use up the page.
   const { exit, rollovers, failed } = await home.report("rollover complete --due --limit 1");
-  assert.deepEqual([exit, rollovers.map((r) => r.rolloverId), failed.map((f) => f.id)], [1, [
+  assert.equal(exit, 1);
+  assert.deepEqual(rollovers.map((r) => r.rolloverId), [
     due.id,
-  ], [stuck.id]]);
-  const statuses = await Promise.all(
-    [stuck, due, silent, patient, manual].map(({ old }) => gate.status(old.token)),
-  );
-  assert.deepEqual(statuses, [200, 401, 200, 200, 200]);
+  ]);
+  assert.deepEqual(failed.map((f) => f.id), [stuck.id]);
+  for (const [name, { old }] of Object.entries({ stuck, due, silent, patient, manual })) {
+    assert.equal(await gate.status(old.token), name === "due" ? 401 : 200, name);
+  }
 });
 
-Deno.test("a retired key is drained a page at a time", async () => {
+Deno.test("a retired pepper is drained a page at a time", async () => {
   const home = await Home.init();
   const issued = await home.issueMany(range(6).map((i) => ({ subject: `user:${i}` })));
   await home.ok(`credential revoke ${issued[0].credentialId}`);
@@ -153,7 +159,9 @@ Deno.test("a retired key is drained a page at a time", async () => {
     first.rollovers.map((one) => ({ ...one, status: "existing" })),
   );
   const second = await home.ok(drain);
-  assert.deepEqual([first.more, second.more, (await home.ok(drain)).rollovers], [true, false, []]);
+  assert.equal(first.more, true);
+  assert.equal(second.more, false);
+  assert.deepEqual((await home.ok(drain)).rollovers, []);
   const all = [...first.rollovers, ...second.rollovers];
   assert.deepEqual(
     all.map(({ predecessorId }) => predecessorId).sort(),
@@ -165,14 +173,14 @@ Deno.test("a retired key is drained a page at a time", async () => {
     const { credentials, openHandovers, history } = await home.ok(
       `key references ${home.firstKey}`,
     );
-    return [credentials, openHandovers, history];
+    return { credentials, openHandovers, history };
   };
-  assert.deepEqual(await counts(), [5, 5, 7]);
+  assert.deepEqual(await counts(), { credentials: 5, openHandovers: 5, history: 7 });
   for (const { rolloverId, digest } of all) {
     await home.ok(`rollover ack ${rolloverId} --digest ${digest}`);
     await home.ok(`rollover complete ${rolloverId}`);
   }
-  assert.deepEqual(await counts(), [0, 0, 12]);
+  assert.deepEqual(await counts(), { credentials: 0, openHandovers: 0, history: 12 });
 });
 
 Deno.test("resume deletes leftover plaintext, and stops at a token that the database does not know", async () => {
@@ -183,10 +191,12 @@ Deno.test("resume deletes leftover plaintext, and stops at a token that the data
     `umask 077; echo x | tee ${started.path} outbox/orphan.pending outbox/foreign.token`,
   );
   const { exit, rollovers, failed } = await home.report("rollover resume");
-  assert.deepEqual([exit, rollovers.map(({ action }) => action), failed.map(({ id }) => id)], [3, [
+  assert.equal(exit, 3);
+  assert.deepEqual(rollovers.map(({ action }) => action), [
     "cleaned",
     "cleaned",
-  ], ["foreign"]]);
+  ]);
+  assert.deepEqual(failed.map(({ id }) => id), ["foreign"]);
   assert.deepEqual(home.list("outbox"), [`${waiting.id}.token`, "foreign.token"]);
 });
 
@@ -194,13 +204,12 @@ testWith(
   ["strace"],
   "after a crash before publishing, resume publishes, or aborts if the token is lost",
   async () => {
-    for (
-      const [damage, action, files] of [["true", "published", 1], ["rm outbox/*", "aborted", 0], [
-        "echo x | tee outbox/*",
-        "aborted",
-        0,
-      ]]
-    ) {
+    const cases = [
+      { damage: "true", action: "published", files: 1 },
+      { damage: "rm outbox/*", action: "aborted", files: 0 },
+      { damage: "echo x | tee outbox/*", action: "aborted", files: 0 },
+    ];
+    for (const { damage, action, files } of cases) {
       const home = await Home.init();
       const old = await home.issue();
       await home.run(`rollover start ${old.credentialId}`, undefined, [
@@ -217,7 +226,8 @@ testWith(
       assert.deepEqual((await home.ok("rollover resume")).rollovers.map((one) => one.action), [
         action,
       ]);
-      assert.deepEqual([home.list("outbox").length, await home.verdict(old.token)], [files, 0]);
+      assert.equal(home.list("outbox").length, files);
+      assert.equal(await home.verdict(old.token), 0);
       for (const file of home.list("outbox")) {
         assert.equal(
           await home.verdict(home.read(`outbox/${file}`)),
@@ -263,5 +273,6 @@ Deno.test("a stage that cannot be cleaned up does not starve the others", async 
     "mkdir -pm 700 outbox outbox/AAAAAAAAAAAAAAAA.pending/full; (umask 077; touch outbox/BBBBBBBBBBBBBBBB.pending)",
   );
   const { failed } = await home.report("rollover resume --limit 1");
-  assert.deepEqual([failed.length, home.list("outbox")], [1, ["AAAAAAAAAAAAAAAA.pending"]]);
+  assert.equal(failed.length, 1);
+  assert.deepEqual(home.list("outbox"), ["AAAAAAAAAAAAAAAA.pending"]);
 });

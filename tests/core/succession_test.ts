@@ -10,19 +10,15 @@ const stateOf = async (home, id) => (await home.ok(`rollover show ${id}`)).state
 Deno.test("revoking a credential revokes its open successor, unless that is to be kept", async () => {
   const home = await Home.init();
   for (const acknowledged of [false, true]) {
-    const { old, started, id, token, verdicts } = await rolling("", home);
+    const { old, started, id, token, oldAndFresh } = await rolling("", home);
     if (acknowledged) await home.ok(`rollover ack ${id}`, token);
     const revoked = await home.ok(`credential revoke ${old.credentialId}`);
-    assert.deepEqual(
-      [
-        revoked.version,
-        revoked.revokedSuccessorId,
-        revoked.openRolloverId,
-        revoked.liveSuccessorId,
-      ],
-      [2, started.credentialId, null, null],
-    );
-    assert.deepEqual([await verdicts(), home.list("outbox")], [[1, 1], []]);
+    assert.equal(revoked.version, 2);
+    assert.equal(revoked.revokedSuccessorId, started.credentialId);
+    assert.equal(revoked.openRolloverId, null);
+    assert.equal(revoked.liveSuccessorId, null);
+    assert.deepEqual(await oldAndFresh(), { old: 1, fresh: 1 });
+    assert.deepEqual(home.list("outbox"), []);
     const events = (await home.lines("audit list --all"))
       .filter(({ mutationId }) => mutationId === revoked.mutationId);
     assert.deepEqual(events.map(({ action }) => action), [
@@ -32,13 +28,16 @@ Deno.test("revoking a credential revokes its open successor, unless that is to b
     ]);
   }
 
-  const { old, started, id, verdicts } = await rolling("", home);
+  const { old, started, id, oldAndFresh } = await rolling("", home);
   const kept = await home.ok(`credential revoke ${old.credentialId} --keep-successor`);
-  assert.deepEqual([kept.openRolloverId, kept.liveSuccessorId], [id, started.credentialId]);
-  assert.deepEqual([await verdicts(), home.list("outbox").length], [[1, 0], 1]);
+  assert.equal(kept.openRolloverId, id);
+  assert.equal(kept.liveSuccessorId, started.credentialId);
+  assert.deepEqual(await oldAndFresh(), { old: 1, fresh: 0 });
+  assert.equal(home.list("outbox").length, 1);
   await home.fails("credential revoke --subject user:alice --keep-successor", 2, "invalid_input");
   await home.ok("credential revoke --subject user:alice");
-  assert.deepEqual([await stateOf(home, id), home.list("outbox")], ["aborted", []]);
+  assert.equal(await stateOf(home, id), "aborted");
+  assert.deepEqual(home.list("outbox"), []);
 });
 
 Deno.test("a revocation names the live end of a chain of completed rollovers", async () => {
@@ -49,7 +48,8 @@ Deno.test("a revocation names the live end of a chain of completed rollovers", a
   );
   const last = await rollOver(home, await rollOver(home, first));
   const { liveSuccessorId, hint } = await home.ok(`credential revoke ${first.credentialId}`);
-  assert.deepEqual([liveSuccessorId, await home.verdict(last.token)], [last.credentialId, 0]);
+  assert.equal(liveSuccessorId, last.credentialId);
+  assert.equal(await home.verdict(last.token), 0);
   assert.match(hint, new RegExp(`credential revoke ${last.credentialId}`));
   await home.ok(`credential revoke ${last.credentialId}`);
   assert.equal((await home.ok(`credential revoke ${first.credentialId}`)).liveSuccessorId, null);
@@ -69,16 +69,20 @@ Deno.test("revoke --key revokes open successors on another pepper, and names com
   const [next, kept] = [await start(open), await start(spared)];
   const line = `credential revoke --key ${home.firstKey}`;
   const result = await home.ok(`${line} --subject user:a`);
-  assert.deepEqual(
-    [result.revoked, result.revokedSuccessors, result.liveSuccessors, result.moreSuccessors],
-    [2, [next.credentialId], [last.credentialId], false],
-  );
+  assert.equal(result.revoked, 2);
+  assert.deepEqual(result.revokedSuccessors, [next.credentialId]);
+  assert.deepEqual(result.liveSuccessors, [last.credentialId]);
+  assert.equal(result.moreSuccessors, false);
   assert.deepEqual(
     (await home.ok(`${line} --keep-successor`)).liveSuccessors.sort(),
     [last.credentialId, kept.credentialId].sort(),
   );
-  const verdicts = [open, next, last, spared, kept].map(({ token }) => home.verdict(token));
-  assert.deepEqual(await Promise.all(verdicts), [1, 1, 0, 1, 0]);
+  for (const [name, { token }] of Object.entries({ open, next, spared })) {
+    assert.equal(await home.verdict(token), 1, `${name} is revoked`);
+  }
+  for (const [name, { token }] of Object.entries({ last, kept })) {
+    assert.equal(await home.verdict(token), 0, `${name} works`);
+  }
   assert.deepEqual(home.list("outbox"), [`${kept.rolloverId}.token`]);
 });
 
@@ -88,10 +92,10 @@ Deno.test("revoke --key names 100 successors at most, and revokes them all", asy
   await home.ok("key rotate");
   await home.ok(`rollover start --key ${home.firstKey} --limit 101`);
   const result = await home.ok(`credential revoke --key ${home.firstKey}`);
-  assert.deepEqual(
-    [result.revoked, result.revokedSuccessors.length, result.moreSuccessors, home.list("outbox")],
-    [202, 100, true, []],
-  );
+  assert.equal(result.revoked, 202);
+  assert.equal(result.revokedSuccessors.length, 100);
+  assert.equal(result.moreSuccessors, true);
+  assert.deepEqual(home.list("outbox"), []);
 });
 
 Deno.test("neither a locked nor a broken outbox holds up a revocation or an abort", async () => {
@@ -108,16 +112,16 @@ Deno.test("neither a locked nor a broken outbox holds up a revocation or an abor
     ]
   ) assert.equal((await home.run(line, undefined, ["timeout", "20"])).code, 0, line);
   assert.deepEqual(home.list("outbox"), [`${blocked.id}.token`]);
-  assert.deepEqual(await blocked.verdicts(), [1, 1]);
+  assert.deepEqual(await blocked.oldAndFresh(), { old: 1, fresh: 1 });
 });
 
 onEdge("the library revokes an open successor too, unless keepSuccessor is set", async () => {
   const home = await Home.init();
   using credentials = openCredentials(home.dir);
   for (const keepSuccessor of [true, undefined]) {
-    const { old, verdicts } = await rolling("", home);
+    const { old, oldAndFresh } = await rolling("", home);
     await credentials.revoke(old.credentialId, { keepSuccessor });
-    assert.deepEqual(await verdicts(), [1, keepSuccessor ? 0 : 1]);
+    assert.deepEqual(await oldAndFresh(), { old: 1, fresh: keepSuccessor ? 0 : 1 });
   }
 });
 
@@ -183,7 +187,8 @@ testWith(
     const old = await home.issue();
     const revoked = await cutOff(`rollover start ${old.credentialId}`);
     await home.ok(`credential revoke ${revoked.credentialId}`);
-    assert.deepEqual([await resume(), home.list("outbox")], ["aborted", []]);
+    assert.equal(await resume(), "aborted");
+    assert.deepEqual(home.list("outbox"), []);
 
     for (
       const line of [
@@ -194,7 +199,8 @@ testWith(
       const { rolloverId, token } = await cutOff(line);
       await expire(home, old);
       await home.sh("rm outbox/*");
-      assert.deepEqual([await resume(), await home.verdict(token)], ["kept", 0]);
+      assert.equal(await resume(), "kept");
+      assert.equal(await home.verdict(token), 0);
       await home.ok(`rollover ack ${rolloverId}`, token);
     }
   },

@@ -11,7 +11,8 @@ export async function rolling(options = "", home) {
   const started = await home.ok(`rollover start ${old.credentialId} ${options}`.trim());
   const token = home.read(started.path);
   const verdicts = () => Promise.all([home.verdict(old.token), home.verdict(token)]);
-  return { home, old, started, token, id: started.rolloverId, verdicts };
+  const oldAndFresh = () => verdicts().then(([old, fresh]) => ({ old, fresh }));
+  return { home, old, started, token, id: started.rolloverId, verdicts, oldAndFresh };
 }
 
 /** Takes a credential through a whole rollover, and gives its successor with the token. */

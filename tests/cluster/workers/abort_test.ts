@@ -11,10 +11,13 @@ test(
     const { deliveryId } = await home.ok("deliver rotate worker:a --overlap 3s");
     const fresh = home.read(FILE);
     const { state, dueAt } = await home.ok(`deliver abort ${deliveryId}`);
-    assert.deepEqual([state, home.read(FILE), await gate.status(fresh)], ["recalled", old, 200]);
+    assert.equal(state, "recalled");
+    assert.equal(home.read(FILE), old);
+    assert.equal(await gate.status(fresh), 200);
     await until(async () => (await home.ok("deliver recover")).deliveries[0].state === "aborted");
     assert.ok(Date.now() >= Date.parse(dueAt));
-    assert.deepEqual([await gate.status(old), await gate.status(fresh)], [200, 401]);
+    assert.equal(await gate.status(old), 200);
+    assert.equal(await gate.status(fresh), 401);
   },
 );
 
@@ -34,7 +37,8 @@ test(
       await home.ok(`credential revoke ${credentialId}`);
       assert.equal((await home.ok("deliver status worker:a")).waitsFor, "abort");
       assert.equal((await home.ok(`deliver abort ${deliveryId}`)).state, "aborted");
-      assert.deepEqual([home.read(FILE), await gate.status(old)], [old, 200]);
+      assert.equal(home.read(FILE), old);
+      assert.equal(await gate.status(old), 200);
     }
   },
 );
@@ -55,7 +59,8 @@ test(
       await home.run(first, undefined, striking("/^rename", "signal=KILL", home.path(file)));
       assert.match(await home.fails(other, 3, "conflict"), /other terms.*deliver abort/);
       const { status, state } = await home.ok(first);
-      assert.deepEqual([status, state], ["existing", "published"]);
+      assert.equal(status, "existing");
+      assert.equal(state, "published");
     }
   },
   ["strace"],

@@ -80,22 +80,20 @@ test(
       (body) => void (proxy.asked = JSON.parse(body).spec.expirationSeconds),
     );
     const runs = await home.ok("execute", command);
-    assert.deepEqual([runs.status, runs.state, proxy.asked, home.tokenRequests()], [
-      "created",
-      "published",
-      600,
-      1,
-    ]);
+    assert.equal(runs.status, "created");
+    assert.equal(runs.state, "published");
+    assert.equal(proxy.asked, 600);
+    assert.equal(home.tokenRequests(), 1);
     assert.equal(
       (await home.ok("credential verify --scope read", await home.held())).subject,
       WORKER,
     );
     const count = (calls, kind) => calls.filter((call) => call.includes(kind)).length;
     const at = proxy.calls.findIndex((call) => call.includes("serviceaccounts"));
-    assert.deepEqual([
-      count(proxy.calls.slice(0, at), "accessreviews"),
-      count(proxy.calls.slice(at), "accessreviews"),
-    ], [9, 28 + 1]);
+    assert.deepEqual({
+      beforeToken: count(proxy.calls.slice(0, at), "accessreviews"),
+      afterToken: count(proxy.calls.slice(at), "accessreviews"),
+    }, { beforeToken: 9, afterToken: 28 + 1 });
     assert.equal(
       home.audit().filter(({ objectRef }) => /secrets|deployments/.test(objectRef.resource)).length,
       7,
@@ -107,7 +105,8 @@ test(
       ...runs,
       status: "existing",
     });
-    assert.deepEqual([proxy.calls, home.tokenRequests()], [[], 1]);
+    assert.deepEqual(proxy.calls, []);
+    assert.equal(home.tokenRequests(), 1);
     const { planId } = JSON.parse(command);
     assert.equal((await home.ok(`request worker show shop ${planId}`)).consumedAs, runs.deliveryId);
 
@@ -120,11 +119,12 @@ test(
     const statuses = await Promise.all(
       range(3).map(async () => (await home.ok("execute", rotation)).status),
     );
-    assert.deepEqual([statuses.sort(), (await home.lines("credential list --all")).length], [[
+    assert.deepEqual(statuses.sort(), [
       "created",
       "existing",
       "existing",
-    ], 2]);
+    ]);
+    assert.equal((await home.lines("credential list --all")).length, 2);
     assert.ok(await expiry() > firstExpiry, "the rotation renews the lifetime");
   },
 );
@@ -161,7 +161,8 @@ test(
     }
     await sleep(2000);
     assert.match(await home.fails("execute", 1, "wrong_state", brief), /expired/);
-    assert.deepEqual([home.tokenRequests(), await home.held()], [0, ""]);
+    assert.equal(home.tokenRequests(), 0);
+    assert.equal(await home.held(), "");
 
     await home.ok("execute", command);
     await using gate = await home.gate();
@@ -239,11 +240,9 @@ test(
         /issuer cannot create/,
       );
     }
-    assert.deepEqual([
-      await home.held(),
-      await home.stages(),
-      await home.sql("SELECT count(*) FROM worker_consumptions"),
-    ], ["", [], "0"]);
+    assert.equal(await home.held(), "");
+    assert.deepEqual(await home.stages(), []);
+    assert.equal(await home.sql("SELECT count(*) FROM worker_consumptions"), "0");
   },
 );
 
@@ -288,9 +287,10 @@ test("killed at any step, a rerun finishes with one credential", async (server, 
     const command = await home.commandFor("rotate");
     if ((await home.run("execute", command, fault())).signal === "SIGKILL") kills++;
     const { credentialId, state } = await home.ok("execute", command);
-    assert.deepEqual(
-      [state, (await home.ok("credential verify", await home.held())).credentialId],
-      ["published", credentialId],
+    assert.equal(state, "published");
+    assert.equal(
+      (await home.ok("credential verify", await home.held())).credentialId,
+      credentialId,
     );
     assert.equal(
       await home.sql(

@@ -12,33 +12,36 @@ test("a rotation revokes the old token only after the new one is observed and th
   await using gate = await home.gate();
   const old = home.read(FILE);
   assert.match(old, /^pmill_\w{66}$/);
-  assert.deepEqual([home.first.state, home.first.generation, stagesOf(home)], ["published", 1, []]);
-  assert.deepEqual([await observe(gate, old), await observe(gate, old)], [true, false]);
+  assert.equal(home.first.state, "published");
+  assert.equal(home.first.generation, 1);
+  assert.deepEqual(stagesOf(home), []);
+  assert.equal(await observe(gate, old), true, "the first session is the observation");
+  assert.equal(await observe(gate, old), false, "the second is not");
   assert.equal((await home.ok("deliver status worker:a")).state, "completed");
 
   const line = "deliver rotate worker:a --overlap 2s --mutation m";
   const rotated = await home.ok(line);
   const fresh = home.read(FILE);
   assert.deepEqual(await home.ok(line), { ...rotated, status: "existing" });
-  assert.deepEqual([rotated.predecessorId, home.read(FILE)], [home.first.credentialId, fresh]);
+  assert.equal(rotated.predecessorId, home.first.credentialId);
+  assert.equal(home.read(FILE), fresh);
   await home.fails("deliver rotate worker:a", 3, "conflict");
 
   // As with a subPath mount, the Worker goes on with the old token. Verifying is no observation.
   await observe(gate, old);
   assert.equal(await gate.status(fresh, "?scope=read"), 200);
   const page = await home.ok("deliver recover");
-  assert.deepEqual([page.deliveries, page.waiting[0].waitsFor], [[], "observation"]);
+  assert.deepEqual(page.deliveries, []);
+  assert.equal(page.waiting[0].waitsFor, "observation");
   assert.deepEqual((await home.ok("deliver status")).deliveries, page.waiting);
 
   assert.ok(await observe(gate, fresh));
   assert.equal((await home.ok("deliver recover")).waiting[0].waitsFor, "overlap");
   assert.equal(await gate.status(old), 200);
   await until(async () => (await home.ok("deliver recover")).deliveries[0]?.state === "completed");
-  assert.deepEqual([await gate.status(old), await gate.status(fresh), stagesOf(home)], [
-    401,
-    200,
-    [],
-  ]);
+  assert.equal(await gate.status(old), 401);
+  assert.equal(await gate.status(fresh), 200);
+  assert.deepEqual(stagesOf(home), []);
 
   const events = await home.lines("audit list --all --subject worker:a");
   assert.deepEqual(events.slice(4).map(({ action }) => action), [
@@ -61,11 +64,14 @@ test("only a Worker's valid token opens a session, and the observation is in its
   await home.sql("CREATE TRIGGER broken BEFORE INSERT ON audit EXECUTE FUNCTION refuse()");
   assert.equal((await openSession(gate, token)).status, 503);
   await home.sql("DROP TRIGGER broken ON audit");
-  const counts =
-    "SELECT (SELECT count(*) FROM worker_sessions), (SELECT count(*) FROM handover_steps)";
-  assert.equal(await home.sql(counts), "0|2");
+  const counts = async () => ({
+    sessions: await home.sql("SELECT count(*) FROM worker_sessions"),
+    steps: await home.sql("SELECT count(*) FROM handover_steps"),
+  });
+  assert.deepEqual(await counts(), { sessions: "0", steps: "2" });
   const observations = await Promise.all(range(8).map(() => observe(gate, token)));
-  assert.deepEqual([observations.filter(Boolean).length, await home.sql(counts)], [1, "1|4"]);
+  assert.equal(observations.filter(Boolean).length, 1);
+  assert.deepEqual(await counts(), { sessions: "1", steps: "4" });
 });
 
 test(
@@ -84,18 +90,15 @@ test(
       undefined,
       striking("/^rename", "signal=KILL", home.path("workers/a/.token.incoming")),
     );
-    assert.deepEqual([
-      home.read(FILE),
-      await gate.status(fresh),
-      (await openSession(gate, fresh)).status,
-    ], [fresh, 200, 409]);
+    assert.equal(home.read(FILE), fresh);
+    assert.equal(await gate.status(fresh), 200);
+    assert.equal((await openSession(gate, fresh)).status, 409);
     assert.deepEqual(states((await home.ok("deliver recover")).deliveries), ["aborted"]);
-    assert.deepEqual([home.read(FILE), home.list("workers/a"), stagesOf(home)], [
-      old,
-      ["token"],
-      [],
-    ]);
-    assert.deepEqual([await gate.status(old), await gate.status(fresh)], [200, 401]);
+    assert.equal(home.read(FILE), old);
+    assert.deepEqual(home.list("workers/a"), ["token"]);
+    assert.deepEqual(stagesOf(home), []);
+    assert.equal(await gate.status(old), 200);
+    assert.equal(await gate.status(fresh), 401);
     assert.equal((await home.ok(`deliver abort ${deliveryId}`)).status, "existing");
 
     const next = await home.ok("deliver rotate worker:a");
@@ -138,7 +141,8 @@ test("a slow old delivery never overwrites a newer one", async (server) => {
     const expected = home.read(FILE);
     Deno.kill(+home.read("pid"), "SIGCONT");
     assert.match((await slow).stderr, /later generation/);
-    assert.deepEqual([home.read(FILE), await gate.status(expected)], [expected, 200]);
+    assert.equal(home.read(FILE), expected);
+    assert.equal(await gate.status(expected), 200);
   }
 }, ["strace"]);
 
@@ -201,19 +205,15 @@ test(
         await home.fails("deliver rotate worker:a", 4, "target_unavailable"),
         /Mount its folder/,
       );
-      assert.deepEqual([home.read(FILE), await gate.status(old), home.list("workers/a")], [
-        old,
-        200,
-        ["token"],
-      ]);
+      assert.equal(home.read(FILE), old);
+      assert.equal(await gate.status(old), 200);
+      assert.deepEqual(home.list("workers/a"), ["token"]);
       await home.ok("deliver rotate worker:b --overlap 0s");
       await observe(gate, home.read("workers/b"));
       const { exit, deliveries, failed } = await home.report("deliver recover --limit 1");
-      assert.deepEqual([exit, states(deliveries), failed[0].code], [
-        4,
-        ["completed"],
-        "target_unavailable",
-      ]);
+      assert.equal(exit, 4);
+      assert.deepEqual(states(deliveries), ["completed"]);
+      assert.equal(failed[0].code, "target_unavailable");
     } finally {
       await home.sh(`umount ${FILE}`);
     }
@@ -259,10 +259,11 @@ test("nothing but an empty target, the predecessor or an ended token is replaced
   await home.ok("credential revoke --subject worker:a");
   await home.fails("deliver rotate worker:a", 1, "not_found");
   assert.equal((await home.ok(`deliver issue worker:b --file ${FILE}`)).generation, 3);
-  assert.deepEqual([await observe(gate, home.read(FILE)), stagesOf(home)], [true, []]);
+  assert.equal(await observe(gate, home.read(FILE)), true);
+  assert.deepEqual(stagesOf(home), []);
 });
 
-test("a key is drained of Workers by their own courier, and no other touches their deliveries", async (server) => {
+test("a pepper is drained of Workers by their own transport, and no other touches their deliveries", async (server) => {
   const home = await withWorker(server);
   await using gate = await home.gate();
   await home.ok("deliver issue worker:b --file workers/b");
@@ -273,10 +274,10 @@ test("a key is drained of Workers by their own courier, and no other touches the
   assert.deepEqual((await home.ok(`rollover start --key ${home.firstKey}`)).rollovers, []);
   const drain = () => home.ok(`deliver rotate --key ${home.firstKey} --limit 1 --overlap 0s`);
   const pages = [await drain(), await drain(), await drain()];
-  assert.deepEqual(pages.map(({ deliveries, more }) => [deliveries[0]?.keyId, more]), [
-    [keyId, true],
-    [keyId, false],
-    [undefined, false],
+  assert.deepEqual(pages.map(({ deliveries, more }) => ({ keyId: deliveries[0]?.keyId, more })), [
+    { keyId, more: true },
+    { keyId, more: false },
+    { keyId: undefined, more: false },
   ]);
   await observeAll();
 
@@ -298,7 +299,8 @@ test("a key is drained of Workers by their own courier, and no other touches the
     "completed",
   ]);
   const { credentials, openHandovers } = await home.ok(`key references ${home.firstKey}`);
-  assert.deepEqual([credentials, openHandovers], [0, 0]);
+  assert.equal(credentials, 0);
+  assert.equal(openHandovers, 0);
 
   // When its machine is gone for good, a delivery can still be closed.
   const lost = await home.ok("deliver rotate worker:a");

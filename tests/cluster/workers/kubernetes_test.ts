@@ -27,27 +27,25 @@ async function delivered(server, kubernetes, options = "", more = []) {
     assert.equal((await home.ok("deliver recover")).deliveries[0].state, "completed");
     const { credentialId } = await home.ok("credential verify", await home.held());
     const live = await home.lines("credential list --all --state active");
-    assert.deepEqual([live.map((one) => one.credentialId), await home.stages()], [
-      [credentialId],
-      [],
-    ]);
+    assert.deepEqual(live.map((one) => one.credentialId), [credentialId]);
+    assert.deepEqual(await home.stages(), []);
   }
   const dispose = () => Promise.all([gate.stop(), proxy[Symbol.asyncDispose]()]);
   return { home, gate, proxy, finish, [Symbol.asyncDispose]: dispose };
 }
 
 test(
-  "a rotation makes the fewest calls, keeps what others put in the Secret, and rolls the Deployment",
+  "a rotation makes the fewest calls, keeps what others put in the Secret, and restarts the Deployment",
   async (server, kubernetes) => {
     await using story = await delivered(server, kubernetes, "--deployment billing");
     const { home, proxy, finish } = story;
-    const roll = ["GET deployments 200", "PUT deployments 200"];
+    const restart = ["GET deployments 200", "PUT deployments 200"];
     assert.deepEqual(proxy.calls.splice(0), [
       `${GET} 200`,
-      roll[0],
+      restart[0],
       `${STAGE} 201`,
       `${PUT} 200`,
-      ...roll,
+      ...restart,
       `${UNSTAGE} 200`,
     ]);
     const mistyped = `deliver issue worker:b ${home.target} --secret-key b --deployment biling`;
@@ -62,13 +60,16 @@ test(
     const before = await home.get("deployment", "billing");
 
     await home.ok(ROTATE);
-    assert.deepEqual(proxy.calls.splice(0), [`${GET} 200`, `${STAGE} 201`, `${PUT} 200`, ...roll]);
-    const { metadata, data } = await home.get("secret", "billing-token");
-    assert.deepEqual([metadata.labels.team, metadata.annotations.note, data.other], [
-      "x",
-      "y",
-      "/wA=",
+    assert.deepEqual(proxy.calls.splice(0), [
+      `${GET} 200`,
+      `${STAGE} 201`,
+      `${PUT} 200`,
+      ...restart,
     ]);
+    const { metadata, data } = await home.get("secret", "billing-token");
+    assert.equal(metadata.labels.team, "x");
+    assert.equal(metadata.annotations.note, "y");
+    assert.equal(data.other, "/wA=");
     const after = await home.get("deployment", "billing");
     assert.deepEqual(Object.values(after.spec.template.metadata.annotations), ["2"]);
     assert.deepEqual(after.spec.template.spec, before.spec.template.spec);
@@ -153,7 +154,7 @@ test(
 );
 
 test(
-  "an update is fenced by its GET: a change in between survives, and a foreign token stops it",
+  "an update is conditional on its GET: a change in between survives, and a foreign token stops it",
   async (server, kubernetes) => {
     await using story = await delivered(server, kubernetes);
     const { home, proxy, finish, gate } = story;
@@ -173,11 +174,9 @@ test(
     );
     assert.match(await home.fails(ROTATE, 3, "conflict"), /neither the old token nor the new one/);
     await home.ok(`deliver abort ${(await home.ok("deliver status worker:billing")).deliveryId}`);
-    assert.deepEqual([await home.held(), await gate.status(old), await home.stages()], [
-      "theirs",
-      200,
-      [],
-    ]);
+    assert.equal(await home.held(), "theirs");
+    assert.equal(await gate.status(old), 200);
+    assert.deepEqual(await home.stages(), []);
   },
 );
 
@@ -206,34 +205,34 @@ test(
 );
 
 test(
-  "an update that is held up on the wire cannot undo an abort, which rolls the Deployment back",
+  "an update that is held up on the wire cannot undo an abort, which restarts the Deployment again",
   async (server, kubernetes) => {
     await using story = await delivered(server, kubernetes, "--deployment billing");
     const { home, proxy, gate } = story;
     const old = await home.held();
     const abort = async () =>
       home.ok(`deliver abort ${(await home.ok("deliver status worker:billing")).deliveryId}`);
-    const rolled = async () =>
+    const revisions = async () =>
       Object.values((await home.get("deployment", "billing")).spec.template.metadata.annotations);
     proxy.once("before", PUT, abort);
     assert.match(await home.fails(ROTATE, 3, "conflict"), /later generation/);
-    assert.deepEqual([await home.held(), await gate.status(old), await rolled()], [old, 200, [
+    assert.equal(await home.held(), old);
+    assert.equal(await gate.status(old), 200);
+    assert.deepEqual(await revisions(), [
       "1",
-    ]]);
+    ]);
 
     await home.ok(ROTATE);
     await abort();
-    assert.deepEqual([
-      await home.held(),
-      await gate.status(old),
-      await rolled(),
-      await home.stages(),
-    ], [old, 200, ["3.5"], []]);
+    assert.equal(await home.held(), old);
+    assert.equal(await gate.status(old), 200);
+    assert.deepEqual(await revisions(), ["3.5"]);
+    assert.deepEqual(await home.stages(), []);
   },
 );
 
 test(
-  "a Deployment is rolled even if one replica is observed before a failed delivery got that far",
+  "a Deployment is restarted even if one replica is observed before a failed delivery got that far",
   async (server, kubernetes) => {
     await using story = await delivered(server, kubernetes, "--deployment billing");
     const { home, proxy, finish } = story;
@@ -274,11 +273,9 @@ test(
         return change();
       });
       const { failed } = await home.report("deliver recover");
-      assert.deepEqual([failed[0].code, proxy.calls.at(-2), (await home.stages()).length], [
-        "conflict",
-        `${UNSTAGE} 409`,
-        1,
-      ]);
+      assert.equal(failed[0].code, "conflict");
+      assert.equal(proxy.calls.at(-2), `${UNSTAGE} 409`);
+      assert.equal((await home.stages()).length, 1);
     }
     await home.ok("deliver recover");
     await home.ok(ROTATE);
@@ -287,7 +284,7 @@ test(
 );
 
 test(
-  "a reply that is lost on the wire is settled by an exact replay, at each call",
+  "a reply that is lost on the wire is made up for by an exact replay, at each call",
   async (server, kubernetes) => {
     await using story = await delivered(server, kubernetes, "--deployment billing");
     const { home, proxy, finish } = story;
@@ -353,9 +350,7 @@ test(
     await home.fails("deliver cleanup", 4, "inventory_full");
     await home.ok(`deliver cleanup --stage ${metadata.labels["peppermill/stage"]}`);
     for (const _ of range(2)) await home.ok("deliver cleanup");
-    assert.deepEqual(
-      [(await home.stages()).length, await home.sql("SELECT count(*) FROM discarded_stages")],
-      [strangers.length, "129"],
-    );
+    assert.equal((await home.stages()).length, strangers.length);
+    assert.equal(await home.sql("SELECT count(*) FROM discarded_stages"), "129");
   },
 );

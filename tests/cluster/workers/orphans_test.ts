@@ -35,13 +35,12 @@ test("an orphan is deleted only after its tombstone, in bounded pages, and a nee
   assert.deepEqual(actions(await home.ok("deliver cleanup --only finish")), []);
 
   const first = await home.ok("deliver cleanup --only authorize");
-  assert.deepEqual([actions(first), first.more, stagesOf(home).length], [
-    range(64).fill("authorized"),
-    true,
-    72,
-  ]);
+  assert.deepEqual(actions(first), range(64).fill("authorized"));
+  assert.equal(first.more, true);
+  assert.equal(stagesOf(home).length, 72);
   const second = await home.ok("deliver cleanup --only finish --limit 60");
-  assert.deepEqual([actions(second), second.more], [range(60).fill("deleted"), true]);
+  assert.deepEqual(actions(second), range(60).fill("deleted"));
+  assert.equal(second.more, true);
   assert.equal((await home.ok("deliver cleanup")).more, false);
   assert.deepEqual(stagesOf(home), [deliveryId, young].map((id) => `${id}.stage`).sort());
   await home.ok(`deliver cleanup --stage ${young} --stage ${deliveryId}`);
@@ -57,10 +56,8 @@ test("an inventory of over 128 fails closed, and naming the stages is the way ba
   // Files that are no stages must not use up the inventory.
   await home.sh("touch stages/other-{1..300}");
   assert.match(await home.fails("deliver cleanup", 4, "inventory_full"), /--stage ID/);
-  assert.deepEqual(
-    [stagesOf(home).length, await home.sql("SELECT count(*) FROM discarded_stages")],
-    [129, "0"],
-  );
+  assert.equal(stagesOf(home).length, 129);
+  assert.equal(await home.sql("SELECT count(*) FROM discarded_stages"), "0");
   await home.ok(`deliver cleanup --stage ${ids[0]}`);
   for (const _ of range(2)) await home.ok("deliver cleanup");
   assert.deepEqual(stagesOf(home), []);
@@ -77,8 +74,8 @@ test("in 1,000 races of a commit with a discard, exactly one wins", async (serve
   const wins = { commit: 0, discard: 0 };
   // Whoever won last is held back a little, which keeps the two neck and neck.
   let handicap = 0;
-  const hold = async (turns) => {
-    for (const _ of range(Math.max(turns, 0))) await database.send("SELECT 1");
+  const hold = async (trips) => {
+    for (const _ of range(Math.max(trips, 0))) await database.send("SELECT 1");
   };
   for (const i of range(1000)) {
     let [stageId, cleaning] = [];
@@ -111,8 +108,8 @@ test("in 1,000 races of a commit with a discard, exactly one wins", async (serve
       [stageId],
     );
     assert.deepEqual(
-      [discarded, outcome.state ?? outcome.code],
-      committed ? [false, "published"] : [true, "conflict"],
+      { discarded, outcome: outcome.state ?? outcome.code },
+      { discarded: !committed, outcome: committed ? "published" : "conflict" },
       outcome.message,
     );
     wins[committed ? "commit" : "discard"]++;
@@ -124,7 +121,8 @@ test("in 1,000 races of a commit with a discard, exactly one wins", async (serve
     }
   }
   assert.ok(wins.commit > 300 && wins.discard > 300, JSON.stringify(wins));
-  assert.deepEqual([cli.list("workers").length, stagesOf(cli)], [wins.commit, []]);
+  assert.equal(cli.list("workers").length, wins.commit);
+  assert.deepEqual(stagesOf(cli), []);
 });
 
 test("the database itself lets one of commit and discard win, under one advisory lock", async (server) => {

@@ -47,7 +47,8 @@ test(
       await home.ok(`credential revoke ${(await latest(home)).credentialId}`);
       await finish();
       await home.sh(`test ${FILE} -ef same`);
-      assert.deepEqual([(await latest(home)).state, stagesOf(home)], ["aborted", []]);
+      assert.equal((await latest(home)).state, "aborted");
+      assert.deepEqual(stagesOf(home), []);
     }
     assert.equal(await gate.status(old), 200);
   },
@@ -57,7 +58,9 @@ test("a token that is revoked while it is being published is taken back", async 
   const { code } = await interrupt(home, ROTATE, async () => {
     await home.ok(`credential revoke ${(await latest(home)).credentialId}`);
   });
-  assert.deepEqual([code, (await latest(home)).state, home.read(FILE)], [1, "aborted", old]);
+  assert.equal(code, 1);
+  assert.equal((await latest(home)).state, "aborted");
+  assert.equal(home.read(FILE), old);
 });
 
 test(
@@ -66,17 +69,13 @@ test(
     const { deliveryId, credentialId } = await home.ok("deliver rotate worker:a");
     const fresh = home.read(FILE);
     const revoked = await home.ok(`credential revoke ${home.first.credentialId}`);
-    assert.deepEqual([revoked.revokedSuccessorId, revoked.openRolloverId], [
-      credentialId,
-      deliveryId,
-    ]);
+    assert.equal(revoked.revokedSuccessorId, credentialId);
+    assert.equal(revoked.openRolloverId, deliveryId);
     assert.equal(await gate.status(fresh), 401);
     assert.deepEqual(await mend(home, "delivery_waiting"), ["peppermill-deliver recover"]);
-    assert.deepEqual([(await latest(home)).state, home.read(FILE), stagesOf(home)], [
-      "aborted",
-      fresh,
-      [],
-    ]);
+    assert.equal((await latest(home)).state, "aborted");
+    assert.equal(home.read(FILE), fresh);
+    assert.deepEqual(stagesOf(home), []);
     await home.ok(`deliver issue worker:a --file ${FILE}`);
   },
 );
@@ -87,7 +86,8 @@ test("recover puts the old token back when an observed one is revoked", async (h
   await observe(gate, home.read(FILE));
   await home.ok(line);
   await home.ok(`credential revoke ${credentialId}`);
-  assert.deepEqual([await recovered(home), home.read(FILE)], ["aborted", old]);
+  assert.equal(await recovered(home), "aborted");
+  assert.equal(home.read(FILE), old);
 });
 
 test(
@@ -97,7 +97,8 @@ test(
     for (const end of [revoke, expire, removeToken]) {
       const { predecessorId, token } = await recalled(home);
       await end(home, { credentialId: predecessorId });
-      assert.deepEqual([await recovered(home), home.read(FILE)], ["completed", token]);
+      assert.equal(await recovered(home), "completed");
+      assert.equal(home.read(FILE), token);
       await observe(gate, token);
     }
     assert.deepEqual(stagesOf(home), []);
@@ -114,7 +115,9 @@ test(
       `deliver abort ${deliveryId}`,
       () => home.ok(`credential revoke ${home.first.credentialId} --keep-successor`),
     );
-    assert.deepEqual([code, (await latest(home)).state, home.read(FILE)], [1, "completed", fresh]);
+    assert.equal(code, 1);
+    assert.equal((await latest(home)).state, "completed");
+    assert.equal(home.read(FILE), fresh);
     assert.equal(await gate.status(fresh), 200);
   },
 );
@@ -124,10 +127,13 @@ test("a recall decides nothing while the old pepper cannot be read", async (home
   const { token } = await recalled(home);
   await home.sh(`rm keyring/${home.firstKey}.pepper`);
   const { exit, failed } = await home.report("deliver recover");
-  assert.deepEqual([exit, failed[0].code, home.read(FILE)], [4, "key_unavailable", token]);
+  assert.equal(exit, 4);
+  assert.equal(failed[0].code, "key_unavailable");
+  assert.equal(home.read(FILE), token);
   assert.equal(await gate.status(token), 200);
   await home.ok("key restore");
-  assert.deepEqual([await recovered(home), home.read(FILE)], ["aborted", old]);
+  assert.equal(await recovered(home), "aborted");
+  assert.equal(home.read(FILE), old);
 
   // If the pepper is gone for good, the delivery can still be given up, and the Worker rotated.
   const { deliveryId, credentialId } = await recalled(home);
@@ -149,6 +155,7 @@ test(
     assert.match(await home.fails(`deliver abort ${deliveryId}`, 1, "wrong_state"), /no old one/);
     assert.equal(await gate.status(fresh), 200);
     await home.ok(`credential revoke ${credentialId}`);
-    assert.deepEqual([await recovered(home), home.read(FILE)], ["aborted", fresh]);
+    assert.equal(await recovered(home), "aborted");
+    assert.equal(home.read(FILE), fresh);
   },
 );

@@ -33,7 +33,7 @@ const age = (home, days) =>
   );
 
 test(
-  "a rotation renews a Worker's lifetime, by name, by key and after its expiry",
+  "a rotation renews a Worker's lifetime, by name, by pepper and after its expiry",
   async (home, gate) => {
     await rotate(home, gate, "worker:a --expires 30d");
     await age(home, 7);
@@ -96,7 +96,8 @@ test(
     assert.deepEqual(await mend(home, "credentials_expiring"), [
       "peppermill-deliver rotate worker:a",
     ]);
-    assert.deepEqual([await gate.status(old), await daysLeft(home)], [200, 365]);
+    assert.equal(await gate.status(old), 200);
+    assert.equal(await daysLeft(home), 365);
     await observe(gate, home.read(FILE));
     await tamper(home, "UPDATE handovers SET overlap = 0");
     await home.ok("deliver recover");
@@ -115,20 +116,20 @@ test(
     let delivered = await rotate(home, gate);
     assert.equal(delivered.predecessorId, home.first.credentialId);
 
-    // The stand-in is for a later delivery, which the restored database never saw.
+    // This credential is that of a later delivery, which the restored database never saw.
     for (const byKey of [false, true]) {
-      const standIn = await home.issue("--subject worker:a --scope later");
-      await removeToken(home, standIn);
+      const tokenless = await home.issue("--subject worker:a --scope later");
+      await removeToken(home, tokenless);
       await home.ok(`credential revoke ${delivered.credentialId}`);
       if (byKey) await home.ok("key rotate");
       else {
         // It may have an expiry from the backup, which has passed.
         await age(home, 400);
-        Deno.writeTextFileSync(home.path(FILE), standIn.token);
+        Deno.writeTextFileSync(home.path(FILE), tokenless.token);
       }
-      await home.fails(`rollover start ${standIn.credentialId}`, 1, "wrong_state");
+      await home.fails(`rollover start ${tokenless.credentialId}`, 1, "wrong_state");
       delivered = await rotate(home, gate, byKey ? `--key ${home.firstKey}` : "worker:a");
-      assert.equal(delivered.predecessorId, standIn.credentialId);
+      assert.equal(delivered.predecessorId, tokenless.credentialId);
       assert.equal(await gate.status(home.read(FILE), "?scope=later"), 200);
     }
   },

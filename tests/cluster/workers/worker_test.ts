@@ -95,11 +95,14 @@ test(
       } requests`,
     );
     assert.ok(kills > 1.5 * rounds);
-    assert.deepEqual([Object.keys(statuses), tokens.size, errors], [["200"], rounds + 1, []]);
+    assert.deepEqual(Object.keys(statuses), ["200"]);
+    assert.equal(tokens.size, rounds + 1);
+    assert.deepEqual(errors, []);
     assert.equal((await home.lines("credential list --all --state active")).length, 1);
     assert.equal((await home.lines("credential list --all")).length, rounds + 1);
     await home.ok("deliver cleanup --older-than 0s");
-    assert.deepEqual([stagesOf(home), home.list("workers/a")], [[], ["token"]]);
+    assert.deepEqual(stagesOf(home), []);
+    assert.deepEqual(home.list("workers/a"), ["token"]);
   },
   ["strace"],
 );
