@@ -8,6 +8,7 @@
  * ```
  * @module
  */
+// It does not import the shared HTTPS client, which would tie a Worker to Deno.
 import { readFile } from "node:fs/promises";
 
 export interface WorkerOptions {
@@ -35,14 +36,15 @@ export function openWorker(
   { tokenFile, gate, onError = console.error }: WorkerOptions,
 ): WorkerCredential {
   const url = `${gate.replace(/\/$/, "")}/session`;
+  /** The token that requests are given. */
   let current: string | undefined;
-  /** The last that opened a session. */
+  /** The last token that opened a session. */
   let confirmed: string | undefined;
   /** The last token that was tried, and when to try it again. */
-  let tried = { token: "", again: 0 };
-  let opening: Promise<void> | undefined;
+  let tried = { token: "", retryAt: 0 };
+  let sessionUnderWay: Promise<void> | undefined;
 
-  async function open(token: string): Promise<void> {
+  async function openSession(token: string): Promise<void> {
     const status = await fetch(url, {
       method: "POST",
       headers: { authorization: `Bearer ${token}` },
@@ -50,9 +52,10 @@ export function openWorker(
       signal: AbortSignal.timeout(SESSION_TIMEOUT),
     }).then(async ({ body, status }) => (await body?.cancel(), status)).catch(() => 0);
     if (status === 201) confirmed = token;
+    // A refused token gives way to the last one that worked. Any other is used at once.
     if (!REFUSED.includes(status)) current = token;
     else if (current === token) current = confirmed ?? token;
-    tried = { token, again: status === 201 ? Infinity : performance.now() + RETRY };
+    tried = { token, retryAt: status === 201 ? Infinity : performance.now() + RETRY };
     if (status !== 201) throw new Error(`${url} opened no session: ${status || "no answer"}.`);
   }
 
@@ -62,11 +65,11 @@ export function openWorker(
       if (!/^[!-~]+$/.test(found)) throw new Error(`${tokenFile} holds no token.`);
       // Requests wait for a new token's session, so that none starts with the old one after it.
       const isNew = found !== tried.token;
-      if (isNew || performance.now() > tried.again) {
-        opening ??= open(found).finally(() => opening = undefined);
+      if (isNew || performance.now() > tried.retryAt) {
+        sessionUnderWay ??= openSession(found).finally(() => sessionUnderWay = undefined);
       }
-      if (isNew || !current) await opening;
-      else opening?.catch(onError);
+      if (isNew || !current) await sessionUnderWay;
+      else sessionUnderWay?.catch(onError);
     } catch (error) {
       if (!current) throw error;
       onError(error as Error);

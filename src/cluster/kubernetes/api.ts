@@ -24,9 +24,9 @@ export interface KubernetesApi {
     from?: string,
   ): Promise<V1SecretList | undefined>;
   createSecret(secret: Secret): Promise<Secret | undefined>;
-  /** Only at the `resourceVersion` that the object carries. */
+  /** Succeeds only at the `resourceVersion` that the object carries. */
   updateSecret(secret: Secret): Promise<unknown>;
-  /** Only at its UID and `resourceVersion`. */
+  /** Succeeds only at the UID and `resourceVersion` that the object carries. */
   deleteSecret(secret: Secret): Promise<unknown>;
   getConfigMap(namespace: string, name: string): Promise<ConfigMap | undefined>;
   createConfigMap(map: ConfigMap): Promise<unknown>;
@@ -58,7 +58,7 @@ export function kubernetesApi(client: () => Promise<Client>): KubernetesApi {
     namespace: metadata!.namespace!,
     name: metadata!.name!,
   });
-  // As plain JSON: the typed call would drop any field that is newer than the client.
+  // Deployments go as plain JSON, because the typed call drops fields that are newer than the client.
   const deployments = { group: "apps", version: "v1", plural: "deployments" };
   return {
     getSecret: (namespace, name) =>

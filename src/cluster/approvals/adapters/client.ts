@@ -4,8 +4,8 @@ import { formatAddress } from "../../../platform/address.ts";
 import { type Code, CODES, PeppermillError } from "../../../platform/errors.ts";
 import { oneOf } from "../../../platform/fields.ts";
 import { lockFolder, replace } from "../../../platform/files.ts";
-import { httpsClient, reasonOf } from "../../../platform/https.ts";
-import { readAll, readHanded } from "../../../platform/input.ts";
+import { exchange, httpsClient } from "../../../platform/https.ts";
+import { readHanded } from "../../../platform/input.ts";
 import { parseJson } from "../../../platform/json.ts";
 import { SECOND } from "../../../platform/time.ts";
 import { type ManagerSite, REQUEST_FOLDER, type Site } from "../../../site/site.ts";
@@ -13,8 +13,7 @@ import { planDigest } from "../approval.ts";
 import { type ManagerKind, MANAGERS } from "../kinds.ts";
 import type { Request, Shown } from "../protocol.ts";
 
-const TIMEOUT = 40 * SECOND;
-const LARGEST_REPLY = 4 << 20;
+const LIMITS = { timeout: 40 * SECOND, largestReply: 4 << 20 };
 
 const Failure = v.object({
   error: v.object({
@@ -29,54 +28,50 @@ export class ManagerClient {
   readonly http: Deno.HttpClient;
   readonly #folder: string;
 
-  constructor(site: Site, readonly authority: ManagerKind) {
-    const settings = site.managers[authority];
+  constructor(site: Site, readonly kind: ManagerKind) {
+    const settings = site.managers[kind];
     if (!settings) {
       throw new PeppermillError(
         "sandbox_refused",
-        `This build knows no ${authority} manager.`,
-        `Add \`managers.${authority}\` to the site, and build again.`,
+        `This build knows no ${kind} manager.`,
+        `Add \`managers.${kind}\` to the site, and build again.`,
       );
     }
     const folder = this.#folder = `${site.folders.config}/${REQUEST_FOLDER}`;
     this.settings = settings;
-    this.http = httpsClient({
-      ca: `${folder}/ca.pem`,
-      certificate: `${folder}/client.crt`,
-      key: `${folder}/client.key`,
-    });
+    const own = { certificate: `${folder}/client.crt`, key: `${folder}/client.key` };
+    this.http = httpsClient({ ca: `${folder}/ca.pem`, own });
   }
 
-  keep(assertion: string): void {
+  saveLogin(assertion: string): void {
     using _ = lockFolder(this.#folder);
-    replace(this.#folder, `${this.authority}.assertion`, new TextEncoder().encode(assertion));
+    replace(this.#folder, `${this.kind}.assertion`, new TextEncoder().encode(assertion));
   }
 
   async call<Result>(request: v.InferInput<typeof Request>): Promise<Result> {
-    const login = `Run \`peppermill-request login ${this.authority}\`.`;
+    const login = `Run \`peppermill-request login ${this.kind}\`.`;
     const assertion = new TextDecoder().decode(
-      readHanded(`${this.#folder}/${this.authority}.assertion`, 16 * 1024),
+      readHanded(`${this.#folder}/${this.kind}.assertion`, 16 * 1024),
     ).trim();
     if (!/^[\w.-]+$/.test(assertion)) {
       throw new PeppermillError("unauthenticated", "You are not logged in.", login);
     }
     const address = formatAddress(this.settings.address);
-    const [status, body] = await fetch(`https://${address}${MANAGERS[this.authority].route}`, {
+    const outcome = await exchange(`https://${address}${MANAGERS[this.kind].route}`, {
       client: this.http,
       method: "POST",
       headers: { authorization: `Bearer ${assertion}`, "content-type": "application/json" },
       body: JSON.stringify(request),
-      redirect: "error",
-      signal: AbortSignal.timeout(TIMEOUT),
-    }).then(async ({ status, body }) =>
-      [status, await readAll(body, LARGEST_REPLY, "The reply")] as const
-    ).catch((error) => {
+      ...LIMITS,
+    });
+    if (!outcome.answered) {
       throw new PeppermillError(
         "manager_unavailable",
-        `The manager at ${address} did not answer: ${reasonOf(error)}.`,
+        `The manager at ${address} did not answer: ${outcome.reason}.`,
         `Run it again. A private CA belongs in ${this.#folder}/ca.pem.`,
       );
-    });
+    }
+    const { status, body } = outcome;
     if (status === 200) return parseJson(v.any(), body, "The reply");
     const { code, message, hint } = parseJson(Failure, body, `The reply (${status})`).error;
     throw new PeppermillError(
@@ -88,9 +83,9 @@ export class ManagerClient {
     );
   }
 
-  /** What is shown is exactly what the digest stands for, whatever the manager says. */
-  async callForPlan<Result extends Shown>(request: v.InferInput<typeof Request>): Promise<Result> {
-    const shown = await this.call<Result>(request);
+  /** Checks the digest, so that a manager cannot show one plan and have another approved. */
+  async callForPlan(request: v.InferInput<typeof Request>): Promise<Shown> {
+    const shown = await this.call<Shown>(request);
     if (planDigest(shown.plan) === shown.digest) return shown;
     throw new PeppermillError(
       "proof_mismatch",

@@ -10,13 +10,14 @@ import { PeppermillError } from "../../../platform/errors.ts";
 import { reasonOf } from "../../../platform/https.ts";
 import type { LoginSite } from "../../../site/site.ts";
 
-/** Has the user log in at the provider, and gives the token that serves as the assertion. */
+/** Has the user log in at the OIDC provider, and gives the assertion that it issued. */
 export async function logIn(
   { issuer, clientId, parameters, token }: LoginSite,
   client: Deno.HttpClient,
   show: (url: string, code: string) => void,
 ): Promise<string> {
   try {
+    // The library brings its own time-out, and follows no redirect.
     const config = await discovery(new URL(issuer), clientId, undefined, None(), {
       [customFetch]: (url, options) => fetch(url, { ...options as RequestInit, client }),
     });

@@ -17,7 +17,7 @@ import { SECOND } from "../../../platform/time.ts";
 import type { Site } from "../../../site/site.ts";
 import { ManagerClient } from "../adapters/client.ts";
 import { MANAGER_KINDS, type ManagerKind } from "../kinds.ts";
-import type { Changed, CommandFile, Pending, Shown } from "../protocol.ts";
+import type { CommandFile, Pending, Shown } from "../protocol.ts";
 import { ProjectId } from "../roles.ts";
 
 export const projectId = argument(required(ProjectId, "PROJECT", "The project"));
@@ -32,22 +32,22 @@ export const planOptions = {
 
 export function loginCommand(site: Site): Command {
   return command({
-    brief: "Log in at a manager's identity provider, with a code for your browser",
+    brief: "Log in at a manager's OIDC provider, with a code for your browser",
     details: "The login is kept in config/request, and the manager accepts it for a few minutes.",
     examples: ["peppermill-request login", "peppermill-request login package"],
     options: {
-      authority: argument(
+      manager: argument(
         optional(oneOf(MANAGER_KINDS), "MANAGER", "worker (the default) or package"),
       ),
     },
-    async run({ authority = "worker" as const }, out) {
-      const client = new ManagerClient(site, authority);
-      if (!client.settings.login) throw misuse(`The site has no \`managers.${authority}.login\`.`);
+    async run({ manager = "worker" as const }, out) {
+      const client = new ManagerClient(site, manager);
+      if (!client.settings.login) throw misuse(`The site has no \`managers.${manager}.login\`.`);
       const { logIn } = await import("../adapters/login.ts");
       const show = (url: string, code: string) =>
         write(Deno.stderr, printable(`Open ${url}\nand confirm the code ${code}.\n`));
-      client.keep(await logIn(client.settings.login, client.http, show));
-      out.record({ status: "created", manager: authority });
+      client.saveLogin(await logIn(client.settings.login, client.http, show));
+      out.record({ status: "created", manager });
     },
   });
 }
@@ -60,23 +60,16 @@ export async function request(
   out: Output,
 ): Promise<void> {
   const { projectId, plan: planId = newId(), validFor, draft } = input;
-  const planned = await client.callForPlan<Changed>({
-    operation: "plan",
-    projectId,
-    planId,
-    action,
-    seconds: validFor / SECOND,
-  });
+  const plan = { projectId, planId, action, seconds: validFor / SECOND };
+  const planned = await client.callForPlan({ operation: "plan", ...plan });
+  if (draft) return print(out, planned);
   const { digest } = planned;
-  print(
-    out,
-    draft ? planned : await client.callForPlan({ operation: "propose", projectId, planId, digest }),
-  );
+  print(out, await client.callForPlan({ operation: "propose", projectId, planId, digest }));
 }
 
-export function approvalCommands(site: Site, authority: ManagerKind): Record<string, Command> {
-  const program = `peppermill-request ${authority}`;
-  const client = () => new ManagerClient(site, authority);
+export function approvalCommands(site: Site, manager: ManagerKind): Record<string, Command> {
+  const program = `peppermill-request ${manager}`;
+  const client = () => new ManagerClient(site, manager);
   const inspect = (projectId: string, planId: string) =>
     client().callForPlan({ operation: "inspect", projectId, planId });
 
@@ -103,17 +96,8 @@ export function approvalCommands(site: Site, authority: ManagerKind): Record<str
           }
           digest = shown.digest;
         }
-        print(
-          out,
-          await client().callForPlan({
-            operation: "decide",
-            projectId,
-            planId,
-            digest,
-            verdict,
-            reason,
-          }),
-        );
+        const decided = { projectId, planId, digest, verdict, reason };
+        print(out, await client().callForPlan({ operation: "decide", ...decided }));
       },
     });
 
@@ -149,7 +133,7 @@ export function approvalCommands(site: Site, authority: ManagerKind): Record<str
     }),
     approve: decision("approve", "approved"),
     reject: decision("reject", "rejected"),
-    ...authority === "worker" && {
+    ...manager === "worker" && {
       command: command({
         brief: "Print the executor's command file for an approved plan",
         examples: [`${program} command billing PLAN > command.json`],
@@ -159,7 +143,7 @@ export function approvalCommands(site: Site, authority: ManagerKind): Record<str
           if (state !== "approved" && state !== "consumed") {
             throw new PeppermillError("wrong_state", `Plan ${planId} is ${state}, not approved.`);
           }
-          out.lines([{ authority, projectId, planId, digest } satisfies CommandFile]);
+          out.lines([{ authority: manager, projectId, planId, digest } satisfies CommandFile]);
         },
       }),
     },
@@ -167,13 +151,12 @@ export function approvalCommands(site: Site, authority: ManagerKind): Record<str
 }
 
 function print(out: Output, shown: Shown): void {
-  const { authority, projectId, planId } = shown.plan;
-  const run = (verb: string) =>
-    `\`peppermill-request ${authority} ${verb} ${projectId} ${planId}\``;
+  const { authority: manager, projectId, planId } = shown.plan;
+  const run = (verb: string) => `\`peppermill-request ${manager} ${verb} ${projectId} ${planId}\``;
   const next: Partial<Record<Shown["state"], string>> = {
     planned: `To propose it, run ${run("propose")}.`,
     proposed: `Somebody else must now run ${run("approve")}.`,
-    approved: authority === "worker"
+    approved: manager === "worker"
       ? `Give the output of ${run("command")} to the executor.`
       : "The executor's next run installs it.",
   };

@@ -2,19 +2,18 @@
 import * as v from "valibot";
 import { PeppermillError } from "../../../platform/errors.ts";
 import { record } from "../../../platform/fields.ts";
-import { httpsClient, reasonOf } from "../../../platform/https.ts";
+import { httpsClient, reasonOf, REDIRECTS, sendRequest } from "../../../platform/https.ts";
 import { readAll, readHanded } from "../../../platform/input.ts";
 import { parseJson } from "../../../platform/json.ts";
 import { SECOND, within } from "../../../platform/time.ts";
 import { REGISTRY_FILES, type Site } from "../../../site/site.ts";
 import { LARGEST_DOCUMENT } from "../formats.ts";
 
-export const TIMEOUT = 15 * SECOND;
+const TIMEOUT = 15 * SECOND;
 
-/** A blob gets the time-out, and as long again as this rate needs: 256 KiB a second. */
-const SLOWEST = 256 * 1024 / SECOND;
+/** A blob gets the time-out, plus the time that it needs at this many bytes a millisecond. */
+const SLOWEST_RATE = 256 * 1024 / SECOND;
 
-const REDIRECTS = [301, 302, 303, 307, 308];
 const MOST_REDIRECTS = 3;
 const PIECE = 256 * 1024;
 
@@ -32,7 +31,7 @@ export interface Call {
   body?: () => BodyInit;
   /** The size of the blob that is sent or asked for. Only the answer to a blob's GET may redirect. */
   blob?: number;
-  /** Of an API that a registry may lack. They say so in many ways. */
+  /** Set for an API that a registry may lack, which they say in many ways. */
   optional?: boolean;
 }
 
@@ -90,7 +89,7 @@ export class RegistryHttp {
     const response = await this.#fetch(url, call, this.#authorization);
     if (response.status !== 401) return response;
     await response.body?.cancel();
-    this.#authorization = await this.#answer(response.headers.get("www-authenticate") ?? "");
+    this.#authorization = await this.#authorize(response.headers.get("www-authenticate") ?? "");
     return this.#fetch(url, call, this.#authorization);
   }
 
@@ -103,7 +102,9 @@ export class RegistryHttp {
     const reader = body?.getReader({ mode: "byob" });
     try {
       for (let buffer = new ArrayBuffer(PIECE); reader;) {
-        const { done, value } = await soon(reader.read(new Uint8Array(buffer), { min: PIECE }));
+        const { done, value } = await unlessSilent(
+          reader.read(new Uint8Array(buffer), { min: PIECE }),
+        );
         if (value?.length) yield value;
         if (done) return;
         buffer = value.buffer;
@@ -136,16 +137,16 @@ export class RegistryHttp {
     { method, headers, body, blob = 0 }: Call,
     authorization?: string,
   ): Promise<Response> {
-    const reply = fetch(url, {
+    const reply = sendRequest(url, {
       client: this.#client,
       method,
       // A compressed reply could be far larger than it looks.
       headers: { "accept-encoding": "identity", ...headers, ...authorization && { authorization } },
       body: body?.(),
-      redirect: "manual",
-      signal: AbortSignal.timeout(Math.ceil(TIMEOUT + blob / SLOWEST)),
+      timeout: Math.ceil(TIMEOUT + blob / SLOWEST_RATE),
     });
-    return (body ? reply : soon(reply)).catch((error) => {
+    // A registry is silent while it receives an upload, so only the time-out bounds that.
+    return (body ? reply : unlessSilent(reply)).catch((error) => {
       throw this.failure(
         `did not answer: ${reasonOf(error)}`,
         `Run it again. A private CA belongs in ${REGISTRY_FILES.ca} in the config folder.`,
@@ -153,7 +154,8 @@ export class RegistryHttp {
     });
   }
 
-  async #answer(challenge: string): Promise<string | undefined> {
+  /** Gives the Authorization header that answers a challenge, if there are credentials for it. */
+  async #authorize(challenge: string): Promise<string | undefined> {
     if (!/^bearer /i.test(challenge)) return this.#basic;
     const parameter = (name: string) =>
       new RegExp(`[ ,]${name}="([^"]*)"`, "i").exec(challenge)?.[1];
@@ -166,10 +168,9 @@ export class RegistryHttp {
     const bytes = await this.document(response);
     if (response.status === 401 || response.status === 403) return undefined;
     if (!response.ok) throw this.failure(`has a token service that answered ${response.status}`);
-    const { token, access_token } = await Promise.try(() => parseJson(Token, bytes, "")).catch(
-      () => ({} as never),
-    );
-    if (/^[!-~]+$/.test(token ?? access_token ?? "")) return `Bearer ${token ?? access_token}`;
+    const given = await Promise.try(() => parseJson(Token, bytes, "")).catch(() => undefined);
+    const token = given?.token ?? given?.access_token ?? "";
+    if (/^[!-~]+$/.test(token)) return `Bearer ${token}`;
     throw this.failure("gave no token");
   }
 
@@ -183,7 +184,7 @@ export class RegistryHttp {
 }
 
 /** However large a blob is, its registry may not fall silent. */
-function soon<T>(pending: Promise<T>): Promise<T> {
+function unlessSilent<T>(pending: Promise<T>): Promise<T> {
   return within(TIMEOUT, pending, () => new Error("it timed out"));
 }
 

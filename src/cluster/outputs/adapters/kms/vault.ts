@@ -1,8 +1,8 @@
 /** Output keys in the Transit engine of Vault or OpenBao. Each is called `peppermill-<key ID>`. @module */
 import * as v from "valibot";
 import { PeppermillError } from "../../../../platform/errors.ts";
-import { httpsClient, reasonOf } from "../../../../platform/https.ts";
-import { readAll, readHanded, required } from "../../../../platform/input.ts";
+import { exchange, httpsClient } from "../../../../platform/https.ts";
+import { readHanded, required } from "../../../../platform/input.ts";
 import { parseJson } from "../../../../platform/json.ts";
 import { pause, SECOND } from "../../../../platform/time.ts";
 import type { Wrapper } from "../../material.ts";
@@ -16,7 +16,7 @@ export interface VaultOptions {
   namespace?: string;
 }
 
-const TIMEOUT = 10 * SECOND;
+const LIMITS = { timeout: 10 * SECOND, largestReply: 1 << 20 };
 
 const Reply = v.object({
   data: v.nullish(v.record(v.string(), v.unknown()), {}),
@@ -31,37 +31,26 @@ export const nameOf = (keyId: string): string => `peppermill-${encodeURIComponen
 export function transit({ address, folder, mount = "transit", namespace }: VaultOptions): Transit {
   const client = httpsClient({ ca: `${folder}/ca.pem` });
   const once: Transit = async (method, path, body) => {
-    const token = new TextDecoder().decode(
-      required(`${folder}/token`, (path) => readHanded(path, 4096)),
-    ).trim();
+    const file = required(`${folder}/token`, (path) => readHanded(path, 4096));
+    const token = new TextDecoder().decode(file).trim();
+    if (!/^[!-~]+$/.test(token)) throw unanswered(`${folder}/token holds no token.`);
+    const outcome = await exchange(`https://${address}/v1/${mount}/${path}`, {
+      client,
+      method,
+      headers: {
+        "x-vault-request": "true",
+        "x-vault-token": token,
+        ...namespace && { "x-vault-namespace": namespace },
+      },
+      body: JSON.stringify(body),
+      ...LIMITS,
+    });
+    if (!outcome.answered) throw unanswered(`${outcome.reason}.`);
+    const { status, body: bytes } = outcome;
     try {
-      if (!/^[!-~]+$/.test(token)) throw new Error(`${folder}/token holds no token`);
-      const response = await fetch(`https://${address}/v1/${mount}/${path}`, {
-        client,
-        method,
-        headers: {
-          "x-vault-request": "true",
-          "x-vault-token": token,
-          ...namespace && { "x-vault-namespace": namespace },
-        },
-        body: JSON.stringify(body),
-        redirect: "manual",
-        signal: AbortSignal.timeout(TIMEOUT),
-      });
-      const bytes = await readAll(response.body, 1 << 20, "The reply");
-      if (response.status === 307) {
-        throw new Error("it is a standby that does not forward requests");
-      }
-      return {
-        status: response.status,
-        ...bytes.length > 0 ? parseJson(Reply, bytes, "The reply") : { data: {} },
-      };
+      return { status, data: {}, ...bytes.length > 0 && parseJson(Reply, bytes, "the reply") };
     } catch (error) {
-      throw new PeppermillError(
-        "kms_unavailable",
-        `Vault did not answer: ${reasonOf(error as Error).replace(/\.$/, "")}.`,
-        "Try again.",
-      );
+      throw unanswered((error as Error).message);
     }
   };
   // A replica that is behind answers 412, and a rate limit 429.
@@ -74,7 +63,12 @@ export function transit({ address, folder, mount = "transit", namespace }: Vault
   };
 }
 
-/** The data of a reply that is a success. */
+function unanswered(reason: string): PeppermillError {
+  const hint = "Try again. A standby must forward requests, because no redirect is followed.";
+  return new PeppermillError("kms_unavailable", `Vault did not answer: ${reason}`, hint);
+}
+
+/** Gives the data of a reply, and throws unless that is a success. */
 export function accepted({ status, data, errors }: Reply): Reply["data"] {
   if (status === 200 || status === 204) return data;
   const said = errors?.join("; ").replace(/\s+/g, " ").trim().slice(0, 300) || "it gave no reason";
@@ -88,24 +82,18 @@ export function accepted({ status, data, errors }: Reply): Reply["data"] {
 /** The token needs the policy deploy/vault/output-app.hcl, which cannot make a key. */
 export function vaultTransit(options: VaultOptions): Wrapper {
   const call = transit(options);
-  const Text = v.string();
   return {
     async wrap(keyId, dataKey, context) {
       const body = { plaintext: dataKey.toBase64(), associated_data: context.toBase64() };
-      return v.parse(
-        Text,
-        accepted(await call("POST", `encrypt/${nameOf(keyId)}`, body)).ciphertext,
-      );
+      const reply = await call("POST", `encrypt/${nameOf(keyId)}`, body);
+      return v.parse(v.string(), accepted(reply).ciphertext);
     },
     async unwrap(keyId, ciphertext, context) {
-      const reply = await call("POST", `decrypt/${nameOf(keyId)}`, {
-        ciphertext,
-        associated_data: context.toBase64(),
-      });
-      if (
-        reply.status === 400 && /authentication failed|invalid ciphertext/.test(`${reply.errors}`)
-      ) return undefined;
-      return Uint8Array.fromBase64(v.parse(Text, accepted(reply).plaintext));
+      const body = { ciphertext, associated_data: context.toBase64() };
+      const reply = await call("POST", `decrypt/${nameOf(keyId)}`, body);
+      const isAltered = /authentication failed|invalid ciphertext/.test(`${reply.errors}`);
+      if (reply.status === 400 && isAltered) return undefined;
+      return Uint8Array.fromBase64(v.parse(v.string(), accepted(reply).plaintext));
     },
   };
 }
