@@ -21,21 +21,21 @@ adviseForCluster();
 const program = "peppermill-cluster-gate";
 const site = bakedSite();
 {
-  const options = { patience: 2 * SECOND, prove: readiness("runtime", "gate") };
+  const options = { replyTimeout: 2 * SECOND, prove: readiness("runtime", "gate") };
   await using lookups = new Database(site, "runtime", { ...options, connections: GROUPS_AT_ONCE });
-  // Connections of their own, so that no write can delay or fail a verification.
-  await using notes = new Database(site, "runtime", { ...options, connections: 2 });
+  // Writes have connections of their own, so that none can delay or fail a verification.
+  await using reports = new Database(site, "runtime", { ...options, connections: 2 });
   await using sessions = new Database(site, "runtime", { ...options, connections: 2 });
   const keyring = handedKeyReader(site.folders.keyring);
-  const verifier = new Verifier(postgresLookup(lookups, lossReporter(notes)), keyring);
+  const verifier = new Verifier(postgresLookup(lookups, lossReporter(reports)), keyring);
   const gate: GateParts = {
     address: site.gate,
     verifier,
-    writeUsage: usageWriter(notes),
-    writeHeartbeat: heartbeatWriter(notes),
+    writeUsage: usageWriter(reports),
+    writeHeartbeat: heartbeatWriter(reports),
     openSession: sessionOpener(sessions),
     attend: (monitor, port) =>
-      watchKeys(gateRegister(notes), verifier, keyring, `${Deno.hostname()}:${port}`, monitor),
+      watchKeys(gateRegister(reports), verifier, keyring, `${Deno.hostname()}:${port}`, monitor),
   };
   await runProgram(program, gateCommand(program, gate), Deno.args);
 }

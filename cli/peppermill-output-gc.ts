@@ -19,12 +19,8 @@ const page = mutation({
   },
   async run({ limit, pages }, caller, out) {
     await using database = new Database(bakedSite(), "output-gc");
-    out.record(
-      await collectOutputs(postgresStore(database, collectionPorts, "outputs"), caller, {
-        limit,
-        pages,
-      }),
-    );
+    const store = postgresStore(database, collectionPorts, "outputs");
+    out.record(await collectOutputs(store, caller, { limit, pages }));
   },
 });
 await runProgram(program, page, Deno.args);

@@ -26,11 +26,8 @@ const cycle = command({
     );
     await using database = new Database(site, "package-executor");
     const store = postgresStore(database, installPorts);
-    const page = await converge({
-      store,
-      resolver: siteResolver(site),
-      look: pointers(api, kubernetes.packageNamespace),
-    }, limit);
+    const look = pointers(api, kubernetes.packageNamespace);
+    const page = await converge({ store, resolver: siteResolver(site), look }, limit);
     if (page.done.some(({ state }) => state === "failed")) Deno.exitCode = 1;
     out.page("installs", page, ["planId", "projectId", "name", "generation", "state", "reason"]);
   },

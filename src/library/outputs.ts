@@ -44,7 +44,7 @@ export interface Outputs extends AsyncDisposable {
   ): Promise<Sealed>;
   /** An expired output is not found, unless `hold` names a hold that it has. */
   open(outputId: string, options?: { hold?: string }): Promise<Opened>;
-  /** Keeps an output from the GC, and with it its key from retirement, until it is released. */
+  /** Keeps an output from the GC, and with it its key from destruction, until it is released. */
   hold(outputId: string, holdId: string): Promise<void>;
   release(outputId: string, holdId: string): Promise<void>;
 }
@@ -96,9 +96,7 @@ const OpenOptions = record({ hold: v.optional(MutationId) });
 
 export function openOutputs({ config, material, connections = 4 }: OutputsOptions): Outputs {
   const site = { folders: { ...foldersUnder("."), config }, postgres: { timeout: 30 * SECOND } };
-  const database = new Database(site, "output-app", {
-    connections,
-  });
+  const database = new Database(site, "output-app", { connections });
   const store = outputStore(database);
   const sealer = new Sealer(store, material);
   const id = (text: string) => parse(MutationId, text, "The ID");
@@ -108,12 +106,8 @@ export function openOutputs({ config, material, connections = 4 }: OutputsOption
     seal: (outputId, content, options) =>
       explained(() => {
         const { retention, metadata } = parse(SealOptions, options, "Options");
-        return sealer.seal(
-          id(outputId),
-          parse(Content, content, "The content"),
-          metadata,
-          retention,
-        );
+        const checkedId = id(outputId);
+        return sealer.seal(checkedId, parse(Content, content, "The content"), metadata, retention);
       }),
     open: (outputId, options = {}) =>
       explained(async () => {
@@ -131,12 +125,11 @@ export function openOutputs({ config, material, connections = 4 }: OutputsOption
       }),
     hold: (outputId, holdId) =>
       explained(async () => {
-        if (!await store.hold(id(outputId), id(holdId))) {
-          throw new PeppermillError(
-            "not_found",
-            `There is no output ${outputId}, or it has expired.`,
-          );
-        }
+        if (await store.hold(id(outputId), id(holdId))) return;
+        throw new PeppermillError(
+          "not_found",
+          `There is no output ${outputId}, or it has expired.`,
+        );
       }),
     release: (outputId, holdId) => explained(() => store.release(id(outputId), id(holdId))),
     [Symbol.asyncDispose]: () => database[Symbol.asyncDispose](),

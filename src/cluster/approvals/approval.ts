@@ -1,5 +1,5 @@
 /**
- * An approval: one strong user writes an immutable plan and proposes it, a different one decides,
+ * An approval: one user writes an immutable plan and proposes it, a different one decides,
  * and an executor consumes it once.
  * @module
  */
@@ -13,6 +13,7 @@ export const LONGEST_PLAN = 15 * MINUTE;
 
 /** All of it is under the digest that is approved. */
 export interface Plan<Action = unknown> {
+  /** The kind of manager that holds it. */
   authority: ManagerKind;
   planId: string;
   projectId: string;
@@ -38,12 +39,9 @@ export interface Approval<Action = unknown> {
   consumedAs: string | null;
 }
 
-export type Standing = "planned" | "proposed" | Verdict | "consumed" | "expired";
+export type PlanState = "planned" | "proposed" | Verdict | "consumed" | "expired";
 
-export function standingOf(
-  { plan, proposed, verdict, consumedAs }: Approval,
-  now: number,
-): Standing {
+export function stateOf({ plan, proposed, verdict, consumedAs }: Approval, now: number): PlanState {
   if (consumedAs) return "consumed";
   if (verdict === "rejected") return verdict;
   if (now >= Date.parse(plan.expiresAt)) return "expired";
@@ -55,14 +53,14 @@ export function planDigest(plan: Plan): string {
 }
 
 export interface ApprovalTx<Action = unknown> extends Ledger {
-  authority: ManagerKind;
+  manager: ManagerKind;
   /** A subject's roles in a project. A disabled subject has none. */
   rolesOf(projectId: string, subject: string): Promise<string[]>;
   approvals: {
     get(planId: string): Promise<Approval<Action> | undefined>;
     /** Plans that have not expired, in the order of their IDs. */
     list(filter: {
-      standing: "proposed" | "approved";
+      state: "proposed" | "approved";
       projectId?: string;
       now: number;
       after?: string;
@@ -79,12 +77,13 @@ export interface ApprovalTx<Action = unknown> extends Ledger {
 
 /** Viewers may only look. The refusal is the same whether or not the project exists. */
 export async function requirePermission(
-  tx: Pick<ApprovalTx, "authority" | "rolesOf">,
+  tx: Pick<ApprovalTx, "manager" | "rolesOf">,
   projectId: string,
   subject: string,
   to: "look" | "act",
 ): Promise<void> {
-  const [roles, needed] = [await tx.rolesOf(projectId, subject), `${tx.authority}-admin`];
+  const roles = await tx.rolesOf(projectId, subject);
+  const needed = `${tx.manager}-admin`;
   if (roles.includes(needed) || (to === "look" && roles.includes("viewer"))) return;
   throw new PeppermillError("forbidden", `${subject} is no ${needed} of project ${projectId}.`);
 }
@@ -102,13 +101,13 @@ export async function requireApproval<Action>(
   throw new PeppermillError("proof_mismatch", `Plan ${planId} has another digest.`);
 }
 
-export function requireStanding(approval: Approval, now: number, wanted: Standing): void {
-  const standing = standingOf(approval, now);
-  if (standing === wanted) return;
+export function requireState(approval: Approval, now: number, wanted: PlanState): void {
+  const state = stateOf(approval, now);
+  if (state === wanted) return;
   throw new PeppermillError(
     "wrong_state",
-    `Plan ${approval.plan.planId} is ${standing}, not ${wanted}.`,
-    standing === "expired" ? "Make a new plan." : null,
+    `Plan ${approval.plan.planId} is ${state}, not ${wanted}.`,
+    state === "expired" ? "Make a new plan." : null,
   );
 }
 
@@ -118,7 +117,7 @@ export async function requireExecutable(
   approval: Approval,
   now: number,
 ): Promise<void> {
-  requireStanding(approval, now, "approved");
+  requireState(approval, now, "approved");
   for (const subject of [approval.plan.requester, approval.decider!]) {
     await requirePermission(tx, approval.plan.projectId, subject, "act");
   }

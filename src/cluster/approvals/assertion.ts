@@ -1,4 +1,4 @@
-/** Verifying an identity assertion. Nothing of it but its subject and strength leaves this file. @module */
+/** Verifying the assertion of an OIDC login. Nothing of it but its subject and strength leaves this file. @module */
 import * as v from "valibot";
 import { decodeProtectedHeader, errors, importJWK, jwtVerify } from "jose";
 import { Subject } from "../../core/credentials/fields.ts";
@@ -8,6 +8,7 @@ import type { Keyset } from "./keyset.ts";
 import { MANAGERS } from "./kinds.ts";
 
 const LARGEST_ASSERTION = 8 * 1024;
+/** The provider's clock may differ from ours by this many seconds. */
 const SKEW = 5;
 
 const COMPACT = /^[\w-]+\.[\w-]+\.[\w-]+$/;
@@ -54,13 +55,11 @@ export async function assertionVerifier(keyset: Keyset): Promise<AssertionVerifi
       currentDate: new Date(now),
     });
     const { aud, sub, iat, exp, auth_time: authenticated, acr, amr } = payload;
-    check(
-      "aud",
-      [aud!].flat().every((one) => one === keyset.audience || keyset.otherAudiences.includes(one)),
-    );
+    const audiences = [keyset.audience, ...keyset.otherAudiences];
+    check("aud", [aud!].flat().every((one) => audiences.includes(one)));
     check("purpose", (payload.purpose ?? purpose) === purpose);
     check("exp", exp! - iat! <= seconds(keyset.lifetime));
-    // Not against `iat`, which some providers set five minutes back.
+    // The age is not counted back from `iat`, which some providers set five minutes early.
     const age = typeof authenticated === "number" ? now / SECOND - authenticated : NaN;
     check("auth_time", age >= -SKEW && age <= seconds(keyset.authenticationAge) + SKEW);
     const subject = `user:${sub}`;
@@ -81,10 +80,8 @@ export async function assertionVerifier(keyset: Keyset): Promise<AssertionVerifi
     verify(assertion, now).catch((error) => {
       if (error instanceof PeppermillError) throw error;
       if (error instanceof errors.JOSEAlgNotAllowed) throw refusal("alg");
-      throw refusal(
-        error.claim ??
-          (error instanceof errors.JWSSignatureVerificationFailed ? "signature" : "form"),
-      );
+      const isForged = error instanceof errors.JWSSignatureVerificationFailed;
+      throw refusal(error.claim ?? (isForged ? "signature" : "form"));
     });
 }
 

@@ -10,7 +10,7 @@ export const Jwks = v.object(
   "must be a JWKS: an object with `keys`",
 );
 
-/** For a key that names no algorithm. */
+/** The algorithm of a key that names none. */
 const USUAL = new Map<unknown, string>([["OKP", "EdDSA"], ["EC", "ES256"], ["RSA", "RS256"]]);
 
 /** Keys that the provider no longer publishes are revoked. `notes` says what changed or was left out. */
@@ -20,41 +20,18 @@ export function nextKeyset(
   settings: object,
 ): { keyset: Keyset; notes: string[] } {
   const notes: string[] = [];
-  const keys = jwks.keys.flatMap((jwk, i) => {
-    const {
-      kty,
-      kid,
-      alg = USUAL.get(kty),
-      crv,
-      x,
-      y,
-      n,
-      e,
-      use = "sig",
-      key_ops: operations = ["verify"],
-    } = jwk;
-    const place = `Key ${v.is(v.string(), kid) ? kid.slice(0, 128) : i + 1} is left out`;
+  const keys: PublicKey[] = [];
+  for (const [i, jwk] of jwks.keys.entries()) {
+    const place = `Key ${typeof jwk.kid === "string" ? jwk.kid.slice(0, 128) : i + 1} is left out`;
     try {
-      parse(
-        v.literal("sig", "is not for signatures"),
-        `${operations}`.includes("verify") ? use : null,
-        `${place}: it`,
-      );
-      const key = parse(
-        PublicKey,
-        JSON.parse(JSON.stringify({ kty, kid, alg, crv, x, y, n, e })),
-        place,
-      );
-      parse(v.literal(false, "was revoked"), !!previous?.revoked.includes(key.kid), `${place}: it`);
-      if (!previous?.keys.some((old) => old.kid === key.kid)) {
-        notes.push(`Key ${key.kid} is added, for ${key.alg}.`);
-      }
-      return [key];
+      const key = usableKey(jwk, previous?.revoked ?? [], place);
+      const isNew = !previous?.keys.some(({ kid }) => kid === key.kid);
+      if (isNew) notes.push(`Key ${key.kid} is added, for ${key.alg}.`);
+      keys.push(key);
     } catch (error) {
       notes.push(explain(error).message);
-      return [];
     }
-  });
+  }
   if (keys.length === 0) {
     const message = ["The JWKS has no key that can be used.", ...notes.slice(0, MOST_KEYS)];
     throw new PeppermillError("invalid_input", message.join(" "));
@@ -62,14 +39,29 @@ export function nextKeyset(
   const gone = previous?.keys.filter((old) => !keys.some(({ kid }) => kid === old.kid)) ?? [];
   notes.push(...gone.map(({ kid }) => `Key ${kid} is revoked.`));
   const revoked = [...previous?.revoked ?? [], ...gone.map(({ kid }) => kid)];
-  const keyset = parse(
-    Keyset,
-    { generation: 1, ...previous, ...settings, keys, revoked },
-    "The keyset",
-  );
+  const merged = { generation: 1, ...previous, ...settings, keys, revoked };
+  const keyset = parse(Keyset, merged, "The keyset");
   if (!previous) return { keyset, notes };
   if (canonical(keyset) === canonical(previous)) notes.push("Nothing changes.");
   else keyset.generation++;
   requireSuccession(previous, keyset);
   return { keyset, notes };
+}
+
+/** Takes only the public parts of a signing key, and throws for any other. */
+function usableKey(jwk: Record<string, unknown>, revoked: string[], place: string): PublicKey {
+  const refusal = (problem: string) =>
+    new PeppermillError("invalid_input", `${place}: ${problem}.`);
+  const { use = "sig", key_ops: operations = "verify" } = jwk;
+  if (use !== "sig" || !`${operations}`.includes("verify")) {
+    throw refusal("it is not for signatures");
+  }
+  const { kty, kid, alg = USUAL.get(kty), crv, x, y, n, e } = jwk;
+  const key = parse(PublicKey, withoutUndefined({ kty, kid, alg, crv, x, y, n, e }), place);
+  if (revoked.includes(key.kid)) throw refusal("it was revoked");
+  return key;
+}
+
+export function withoutUndefined(value: object): object {
+  return JSON.parse(JSON.stringify(value));
 }

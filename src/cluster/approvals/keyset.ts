@@ -1,4 +1,4 @@
-/** A keyset: the reviewed statement of whose assertions an authority believes. @module */
+/** A keyset: the reviewed statement of whose assertions a manager believes. @module */
 import * as v from "valibot";
 import { PeppermillError } from "../../platform/errors.ts";
 import { Issuer, Label, matching, oneOf, record, wholeNumber } from "../../platform/fields.ts";
@@ -14,6 +14,7 @@ const base64url = (least: number, most: number, what: string) =>
 
 const Coordinate = base64url(43, 43, "32 bytes");
 
+/** 2048 bits take 342 characters, and then the first one must have its top bit set. */
 const Modulus = v.pipe(
   base64url(342, 683, "2048 to 4096 bits"),
   v.check((n) => n.length > 342 || /^[g-z\d_-]/.test(n), "must be 2048 to 4096 bits"),
@@ -76,7 +77,7 @@ export const Keyset = v.pipe(
     generation: wholeNumber(1, 1e9),
     issuer: Issuer,
     audience: Label,
-    /** What shows that an assertion was made for this authority: its `typ`, or its audience alone. */
+    /** What shows that an assertion was made for this manager: its `typ`, or its audience alone. */
     purpose: oneOf(["typ", "audience"]),
     otherAudiences: v.optional(list(Label, 8), []),
     allowMissingTyp: v.optional(v.boolean("must be true or false"), false),

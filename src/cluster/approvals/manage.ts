@@ -10,8 +10,8 @@ import {
   planDigest,
   requireApproval,
   requirePermission,
-  requireStanding,
-  standingOf,
+  requireState,
+  stateOf,
 } from "./approval.ts";
 import type { User } from "./assertion.ts";
 import { type Changed, type Pending, PENDING_PAGE, type Request, type Shown } from "./protocol.ts";
@@ -26,10 +26,11 @@ export interface Subject<Tx, Action> {
 }
 
 type Op<Name> = Extract<Request, { operation: Name }>;
+type Status = Changed["status"];
 
 export function manage<Action, Tx extends ApprovalTx<Action>>(
   store: Store<Tx>,
-  subject: Subject<Tx, Action>,
+  actions: Subject<Tx, Action>,
   user: User,
   request: Request,
 ): Promise<Changed | Shown | Pending> {
@@ -38,70 +39,71 @@ export function manage<Action, Tx extends ApprovalTx<Action>>(
     return store.read(async (tx) => {
       const shown = show(await requireApproval(tx, request), (await tx.clock()).now);
       return shown.consumedAs
-        ? { ...shown, outcome: await subject.outcomeOf?.(tx, request.planId) }
+        ? { ...shown, outcome: await actions.outcomeOf?.(tx, request.planId) }
         : shown;
     });
   }
-  // A plan's ID is its mutation ID: each step happens once, and compares what the caller controls.
-  return store.write(async (tx): Promise<Changed> => {
-    const { operation, projectId, planId } = request;
-    const now = await trustedTime(tx);
-    await requirePermission(tx, projectId, user.subject, "act");
-    const changed = request.operation === "plan"
-      ? await plan(tx, subject, user, request, now)
-      : request.operation === "propose"
-      ? await propose(tx, user, request, now)
-      : await decide(tx, user, request, now);
-    const shown = show(await requireApproval(tx, { projectId, planId }), now);
-    if (changed) {
-      const detail = {
-        projectId,
-        digest: shown.digest,
-        state: shown.state,
-        assurance: user.assurance,
-      };
-      await auditAs(tx, { actor: user.subject }, now, planId)([{
-        action: `${tx.authority}.${operation}`,
-        detail,
-      }]);
-    }
-    return { status: changed ? "created" : "existing", ...shown };
-  }, true);
+  return store.write((tx) => takeStep(tx, actions, user, request), true);
+}
+
+/** A plan's ID serves as its mutation ID: each step happens once, and a repeat of it is `existing`. */
+async function takeStep<Action, Tx extends ApprovalTx<Action>>(
+  tx: Tx,
+  actions: Subject<Tx, Action>,
+  user: User,
+  request: Op<"plan" | "propose" | "decide">,
+): Promise<Changed> {
+  const { operation, projectId, planId } = request;
+  const now = await trustedTime(tx);
+  await requirePermission(tx, projectId, user.subject, "act");
+  const status = request.operation === "plan"
+    ? await plan(tx, actions, user, request, now)
+    : request.operation === "propose"
+    ? await propose(tx, user, request, now)
+    : await decide(tx, user, request, now);
+  const shown = show(await requireApproval(tx, { projectId, planId }), now);
+  if (status === "created") {
+    const detail = {
+      projectId,
+      digest: shown.digest,
+      state: shown.state,
+      assurance: user.assurance,
+    };
+    const audit = auditAs(tx, { actor: user.subject }, now, planId);
+    await audit([{ action: `${tx.manager}.${operation}`, detail }]);
+  }
+  return { status, ...shown };
 }
 
 async function plan<Action, Tx extends ApprovalTx<Action>>(
   tx: Tx,
-  subject: Subject<Tx, Action>,
+  actions: Subject<Tx, Action>,
   user: User,
   { projectId, planId, seconds, ...request }: Op<"plan">,
   now: number,
-): Promise<boolean> {
-  const asked = {
-    projectId,
-    requester: user.subject,
-    action: subject.read(request.action, projectId),
-  };
+): Promise<Status> {
+  const action = actions.read(request.action, projectId);
+  const asked = { projectId, requester: user.subject, action };
   const earlier = (await tx.approvals.get(planId))?.plan;
   if (earlier) {
     const lasts = Date.parse(earlier.expiresAt) - Date.parse(earlier.createdAt);
-    if (canonical({ ...earlier, ...asked }) === canonical(earlier) && lasts === seconds * SECOND) {
-      return false;
-    }
+    const isSame = canonical({ ...earlier, ...asked }) === canonical(earlier);
+    if (isSame && lasts === seconds * SECOND) return "existing";
     throw new PeppermillError(
       "mutation_conflict",
       `The plan ID ${planId} was already used, for something else or by somebody else.`,
     );
   }
   const plan = {
-    authority: tx.authority,
+    authority: tx.manager,
     planId,
     ...asked,
-    effect: await subject.effectOf(tx, projectId, asked.action),
+    effect: await actions.effectOf(tx, projectId, action),
     createdAt: formatInstant(now),
     expiresAt: formatInstant(now + seconds * SECOND),
   };
   await tx.approvals.add(plan, planDigest(plan));
-  return true;
+  return "created";
 }
 
 async function propose(
@@ -109,15 +111,15 @@ async function propose(
   user: User,
   request: Op<"propose">,
   now: number,
-): Promise<boolean> {
+): Promise<Status> {
   const approval = await requireApproval(tx, request);
   if (approval.plan.requester !== user.subject) {
     throw new PeppermillError("forbidden", "Only its author can propose a plan.");
   }
-  if (approval.proposed) return false;
-  requireStanding(approval, now, "planned");
+  if (approval.proposed) return "existing";
+  requireState(approval, now, "planned");
   await tx.approvals.propose(request.planId, now);
-  return true;
+  return "created";
 }
 
 async function decide(
@@ -125,7 +127,7 @@ async function decide(
   user: User,
   request: Op<"decide">,
   now: number,
-): Promise<boolean> {
+): Promise<Status> {
   const { planId, verdict, reason } = request;
   const approval = await requireApproval(tx, request);
   if (approval.plan.requester === user.subject) {
@@ -135,37 +137,31 @@ async function decide(
     );
   }
   if (approval.verdict) {
-    if (
-      approval.decider === user.subject && approval.verdict === verdict &&
-      approval.reason === (reason ?? null)
-    ) return false;
+    const isSame = approval.decider === user.subject && approval.verdict === verdict &&
+      approval.reason === (reason ?? null);
+    if (isSame) return "existing";
     throw new PeppermillError(
       "conflict",
       `Plan ${planId} was already ${approval.verdict} by ${approval.decider}.`,
     );
   }
-  requireStanding(approval, now, "proposed");
+  requireState(approval, now, "proposed");
   if (verdict === "approved") {
     await requirePermission(tx, request.projectId, approval.plan.requester, "act");
   }
   await tx.approvals.decide({ planId, verdict, decider: user.subject, reason, at: now });
-  return true;
+  return "created";
 }
 
 async function pending(tx: ApprovalTx, { projectId, after }: Op<"pending">): Promise<Pending> {
   const { now } = await tx.clock();
-  const found = await tx.approvals.list({
-    standing: "proposed",
-    projectId,
-    now,
-    after,
-    limit: PENDING_PAGE + 1,
-  });
+  const limit = PENDING_PAGE + 1;
+  const found = await tx.approvals.list({ state: "proposed", projectId, now, after, limit });
   const plans = found.slice(0, PENDING_PAGE).map((approval) => show(approval, now));
   return { plans, next: found.length > PENDING_PAGE ? plans.at(-1)!.plan.planId : null };
 }
 
 function show(approval: Approval, now: number): Shown {
   const { plan, digest, decider, reason, consumedAs } = approval;
-  return { state: standingOf(approval, now), digest, plan, decider, reason, consumedAs };
+  return { state: stateOf(approval, now), digest, plan, decider, reason, consumedAs };
 }

@@ -43,7 +43,8 @@ export function createProject(
   caller: Caller,
   projectId: string,
 ): Promise<Done<{ projectId: string }>> {
-  const [action, result] = ["project.create", { projectId }];
+  const action = "project.create";
+  const result = { projectId };
   return mutate(store, { caller, operation: action, request: result }, async (tx, now) => {
     if (await tx.projects.has(projectId)) return { result, events: [] };
     await tx.projects.add(projectId, now);
@@ -56,20 +57,18 @@ export function setBinding(
   store: Store<ProjectTx>,
   caller: Caller,
   binding: Binding,
-  held: boolean,
+  verb: "grant" | "revoke",
 ): Promise<Done<Binding>> {
-  const action = held ? "binding.grant" : "binding.revoke";
+  const action = `binding.${verb}`;
+  const grants = verb === "grant";
   const { projectId, subject, role } = binding;
-  return (held ? mutate : end)(
-    store,
-    { caller, operation: action, request: binding },
-    async (tx, now) => {
-      await requireProject(tx, projectId);
-      if (await tx.bindings.has(binding) === held) return { result: binding, events: [] };
-      await (held ? tx.bindings.add(binding, now) : tx.bindings.remove(binding));
-      return { result: binding, events: [{ action, subject, detail: { projectId, role } }] };
-    },
-  );
+  const mutation = { caller, operation: action, request: binding };
+  return (grants ? mutate : end)(store, mutation, async (tx, now) => {
+    await requireProject(tx, projectId);
+    if (await tx.bindings.has(binding) === grants) return { result: binding, events: [] };
+    await (grants ? tx.bindings.add(binding, now) : tx.bindings.remove(binding));
+    return { result: binding, events: [{ action, subject, detail: { projectId, role } }] };
+  });
 }
 
 export async function requireProject(tx: ProjectTx, projectId: string): Promise<void> {

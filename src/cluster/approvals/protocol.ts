@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { Digest, Id, Label, oneOf, record, wholeNumber } from "../../platform/fields.ts";
 import { SECOND } from "../../platform/time.ts";
-import { type Approval, LONGEST_PLAN, type Standing } from "./approval.ts";
+import { type Approval, LONGEST_PLAN, type PlanState } from "./approval.ts";
 import { ProjectId } from "./roles.ts";
 
 export const LARGEST_BODY = 64 * 1024;
@@ -31,7 +31,7 @@ export const Request = v.variant("operation", [
 
 export type Request = v.InferOutput<typeof Request>;
 
-export type Shown = Omit<Approval, "proposed" | "verdict"> & { state: Standing; outcome?: string };
+export type Shown = Omit<Approval, "proposed" | "verdict"> & { state: PlanState; outcome?: string };
 export type Changed = Shown & { status: "created" | "existing" };
 export type Pending = { plans: Shown[]; next: string | null };
 

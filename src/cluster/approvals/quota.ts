@@ -7,16 +7,14 @@ export interface Window {
   admitted: string[];
 }
 
-/** The window with this request in it, or the seconds until there is room. A replay is free. */
-export function charge(
-  window: Window,
-  request: string,
-  limit: number,
-  now: number,
-): Window | number {
+export type Charge = { window: Window } | { retryAfter: number };
+
+/** Gives the window with this request in it, or the seconds until there is room. A replay is free. */
+export function charge(window: Window, request: string, limit: number, now: number): Charge {
   const left = window.openedAt + MINUTE - now;
-  if (left <= 0 || left > 2 * MINUTE) return { openedAt: now, admitted: [request] };
-  if (window.admitted.includes(request)) return window;
-  if (window.admitted.length >= limit) return Math.ceil(left / SECOND);
-  return { ...window, admitted: [...window.admitted, request] };
+  // A window that ends far in the future was opened before the clock was set back.
+  if (left <= 0 || left > 2 * MINUTE) return { window: { openedAt: now, admitted: [request] } };
+  if (window.admitted.includes(request)) return { window };
+  if (window.admitted.length >= limit) return { retryAfter: Math.ceil(left / SECOND) };
+  return { window: { ...window, admitted: [...window.admitted, request] } };
 }

@@ -33,12 +33,10 @@ export function decrypt(
   associated: Uint8Array,
 ): Uint8Array | undefined {
   if (sealed.length < NONCE_BYTES + TAG_BYTES) return undefined;
-  const cipher = createDecipheriv("aes-256-gcm", key, sealed.subarray(0, NONCE_BYTES), {
-    authTagLength: TAG_BYTES,
-  });
-  const plaintext = cipher.setAAD(associated).setAuthTag(sealed.subarray(-TAG_BYTES)).update(
-    sealed.subarray(NONCE_BYTES, -TAG_BYTES),
-  );
+  const nonce = sealed.subarray(0, NONCE_BYTES);
+  const cipher = createDecipheriv("aes-256-gcm", key, nonce, { authTagLength: TAG_BYTES });
+  cipher.setAAD(associated).setAuthTag(sealed.subarray(-TAG_BYTES));
+  const plaintext = cipher.update(sealed.subarray(NONCE_BYTES, -TAG_BYTES));
   try {
     cipher.final();
     return new Uint8Array(plaintext);

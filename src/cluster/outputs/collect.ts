@@ -10,7 +10,7 @@ import {
 import { formatInstant } from "../../platform/time.ts";
 
 export interface CollectionTx extends Ledger {
-  /** Outputs that had expired by then and have no hold, oldest first. Held ones take no room. */
+  /** Outputs that had expired by then and have no hold, oldest first.  */
   expired(at: number, limit: number): Promise<string[]>;
   /** Swaps each for a tombstone, unless it was held meanwhile, and counts them. */
   remove(outputIds: string[]): Promise<number>;
@@ -24,7 +24,7 @@ interface Bounds {
 
 type Collected = Done<{ removed: number; more: boolean; at: string }>;
 
-/** By witnessed time. Each page is a mutation of its own, so a run that is cut off loses one. */
+/** Removes what has expired by witnessed time. Each page is a mutation, so a crash loses only one. */
 export async function collectOutputs(
   store: Store<CollectionTx>,
   caller: Caller,
@@ -45,11 +45,12 @@ function collectPage(
   caller: Caller,
   request: Bounds,
 ): Promise<Collected> {
-  const [action, { limit }] = ["output.collect", request];
+  const action = "output.collect";
+  const { limit } = request;
   return mutate(store, { caller, operation: action, request }, async (tx, now) => {
     const clock = await tx.clock();
     const found = await tx.expired(provenTime(clock), limit + 1);
-    // Otherwise retention would fall behind, and no run would say so.
+    // Outputs that have expired only by unwitnessed time fail the run, or they would pile up unseen.
     if (found.length === 0 && (await tx.expired(now, 1)).length > 0) throw unwitnessed(clock);
     const removed = await tx.remove(found.slice(0, limit));
     const result = { removed, more: found.length > limit, at: formatInstant(now) };

@@ -1,4 +1,4 @@
-/** Output keys: making the next one active, and retiring one that no output uses. @module */
+/** Output keys: making the next one active, and destroying one that no output uses. @module */
 import { destroy, type DestructionTx } from "../../core/ledger/destruction.ts";
 import { type Caller, type Done, mutate, step, type Store } from "../../core/ledger/mutation.ts";
 import { PeppermillError } from "../../platform/errors.ts";
@@ -9,8 +9,9 @@ import type { Custody } from "./material.ts";
 
 export interface OutputKey {
   keyId: string;
-  /** The name of the material authority that has it. */
+  /** The name of the KMS that has it. */
   authority: string;
+  /** `retiring` and `retired` are the stored names of a destruction that is prepared, and complete. */
   state: "creating" | "active" | "inactive" | "retiring" | "retired";
   createdAt: number;
 }
@@ -40,26 +41,24 @@ export async function rotateOutputKey(
   caller: Caller,
   { activeLost = false } = {},
 ): Promise<Done<{ keyId: string }>> {
-  // A key made in the wrong place would stop every seal, and vouch for that place in a retirement.
+  // A key made in the wrong place would stop every seal, and vouch for that place in a destruction.
   const current = await store.read((tx) => find(tx, { state: "active" }));
-  requireOwn(current, custody);
+  requireSameKms(current, custody);
   if (current && !activeLost) {
     await requirePresent(custody, current.keyId, "If the key is lost for good, add --active-lost.");
   }
-  const reservation = {
-    caller: step(caller, "reserve"),
-    operation: "output_key.reserve",
-    request: {},
-  };
+  const operation = "output_key.reserve";
+  const reservation = { caller: step(caller, "reserve"), operation, request: {} };
   const { keyId } = await mutate(store, reservation, async (tx, createdAt) => {
     const unfinished = await find(tx, { state: "creating" });
-    requireOwn(unfinished, custody);
+    requireSameKms(unfinished, custody);
     if (unfinished) return { result: { keyId: unfinished.keyId }, events: [] };
     const keyId = `o${randomText(11).toLowerCase()}`;
     await tx.outputKeys.add({ keyId, authority: custody.name, state: "creating", createdAt });
-    return { result: { keyId }, events: [{ action: "output_key.reserve", keyId }] };
+    return { result: { keyId }, events: [{ action: operation, keyId }] };
   });
-  // A replay must not remake a key that has been destroyed since.
+  // A crash from here on leaves the key `creating`, and the next run takes it up. The state is read
+  // again, because a replay must not remake a key that has been destroyed since.
   if (await store.read((tx) => find(tx, { keyId, state: "creating" }))) {
     await custody.create(keyId);
     await requirePresent(custody, keyId);
@@ -76,14 +75,15 @@ export async function rotateOutputKey(
   });
 }
 
-export async function retireOutputKey(
+export async function destroyOutputKey(
   { store, custody }: OutputKeyHome,
   caller: Caller,
   keyId: string,
 ): Promise<Done<{ keyId: string; proof: string; preparedAt: string; completedAt: string }>> {
-  const [key, active] = await store.read(async (
-    tx,
-  ) => [await find(tx, { keyId }), await find(tx, { state: "active" })]);
+  const { key, active } = await store.read(async (tx) => ({
+    key: await find(tx, { keyId }),
+    active: await find(tx, { state: "active" }),
+  }));
   if (!key) {
     throw new PeppermillError(
       "not_found",
@@ -91,7 +91,7 @@ export async function retireOutputKey(
       "See `peppermill-output-retire list`.",
     );
   }
-  requireOwn(key, custody);
+  requireSameKms(key, custody);
   if (key.state === "active" || key.state === "creating") {
     throw new PeppermillError(
       "key_in_use",
@@ -99,7 +99,8 @@ export async function retireOutputKey(
       "Run `peppermill-output-retire rotate` first.",
     );
   }
-  // Asked outside any transaction. If it is gone already, only another run's preparation excuses that.
+  // The KMS is asked outside any transaction. A missing key is a fault, unless another run has
+  // prepared its destruction meanwhile, and then `permit` is not called.
   const missing = key.state === "inactive" && await custody.inspect(keyId) === "absent";
 
   const done = await destroy(store, caller, {
@@ -108,7 +109,9 @@ export async function retireOutputKey(
     terms: custody.name,
     async permit(tx) {
       if (missing) {
-        throw unavailable(`Output key ${keyId} is missing, and its retirement was never prepared.`);
+        throw unavailable(
+          `Output key ${keyId} is missing, and its destruction was never prepared.`,
+        );
       }
       await tx.outputKeys.lock(keyId);
       if (!await tx.outputKeys.isUsed(keyId)) return;
@@ -120,7 +123,7 @@ export async function retireOutputKey(
     },
     places: [custody.name],
     async erase() {
-      // The wrong server, or an empty folder, lacks every key.
+      // The wrong server or an empty folder lacks every key, so its absence there would prove nothing.
       await requirePresent(custody, active!.keyId);
       if (await custody.inspect(keyId) === "present") await custody.destroy(keyId);
       const presence = await custody.inspect(keyId);
@@ -148,7 +151,7 @@ async function find(
   return (await tx.outputKeys.list({ ...filter, limit: 1 }))[0];
 }
 
-function requireOwn(key: OutputKey | undefined, { name }: Custody): void {
+function requireSameKms(key: OutputKey | undefined, { name }: Custody): void {
   if (!key || key.authority === name) return;
   throw unavailable(
     `Output key ${key.keyId} is kept by ${key.authority}, and this build is bound to ${name}.`,

@@ -1,4 +1,4 @@
-/** The material authority: whatever keeps the output keys. It is handed in, and never chosen here. @module */
+/** The ports to the KMS, or folder, that keeps the output keys. A build or an application picks it. @module */
 import type { Site } from "../../site/site.ts";
 
 /** What an application needs. It must not be able to make a key, or to remake a destroyed one. */
@@ -12,9 +12,9 @@ export interface Wrapper {
 /** `scheduled`: it will be deleted later, unless somebody cancels that. */
 export type Presence = "present" | "scheduled" | "absent";
 
-/** What retirement needs. Each call can be repeated, and throws whenever it cannot be sure. */
+/** What making and destroying output keys needs. Each call can be repeated, and throws whenever it cannot be sure. */
 export interface Custody {
-  /** Recorded with each key, so that no other authority's silence counts as its absence. */
+  /** Is recorded with each key, so that a key is never taken for absent because another KMS lacks it. */
   readonly name: string;
   /** Makes the key, unless it is there. */
   create(keyId: string): Promise<void>;

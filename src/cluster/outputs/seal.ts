@@ -27,14 +27,14 @@ export interface Stored extends Terms {
   ciphertext: Uint8Array;
 }
 
+/** It is `stale` if the key is not the active one, or the time is not the store's. */
+export type Insertion = "created" | "existing" | "removed" | "stale";
+
 export interface OutputStore {
   /** The active key, and the time. */
-  present(): Promise<Clock & { keyId: string | null }>;
-  /**
-   * One round trip, which holds the key's lock until its commit, so no retirement can pass it.
-   * `stale`: the key is not the active one, or the time is not the store's.
-   */
-  offer(output: Stored): Promise<"created" | "existing" | "removed" | "stale">;
+  current(): Promise<Clock & { keyId: string | null }>;
+  /** Takes one round trip, and holds the key's lock until its commit, so no destruction can pass it. */
+  insert(output: Stored): Promise<Insertion>;
   find(outputId: string): Promise<(Stored & Clock & { holdIds: string[] }) | undefined>;
 }
 
@@ -46,7 +46,7 @@ export interface Sealed {
 }
 
 /** The active key, and how far the store's clock is ahead. The store checks both with each seal. */
-interface Known {
+interface Cached {
   keyId: string;
   offset: number;
 }
@@ -54,7 +54,7 @@ interface Known {
 const ATTEMPTS = 4;
 
 export class Sealer {
-  #known?: Known;
+  #cached?: Cached;
 
   constructor(readonly store: OutputStore, readonly material: Wrapper) {}
 
@@ -65,18 +65,18 @@ export class Sealer {
     retention: number,
   ): Promise<Sealed> {
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-      const { keyId, offset } = this.#known ?? await this.#learn();
+      const { keyId, offset } = this.#cached ?? await this.#refresh();
       const sealedAt = Date.now() + offset;
       const terms = { outputId, keyId, sealedAt, expiresAt: sealedAt + retention, metadata };
       const parts = await this.#encrypt(terms, content).catch(async (error) => {
-        // The key may have been retired since the last seal.
-        if ((await this.#learn()).keyId === keyId) throw error;
+        // The key may have been destroyed since the last seal.
+        if ((await this.#refresh()).keyId === keyId) throw error;
       });
-      const outcome = parts ? await this.store.offer({ ...terms, ...parts }) : "stale";
+      const outcome = parts ? await this.store.insert({ ...terms, ...parts }) : "stale";
       if (outcome === "created") return describe(outcome, terms);
       if (outcome === "existing") return this.#replay(terms, content);
       if (outcome === "removed") throw gone(outputId);
-      this.#known = undefined;
+      this.#cached = undefined;
     }
     throw new PeppermillError(
       "conflict",
@@ -89,7 +89,8 @@ export class Sealer {
   async open(outputId: string, holdId?: string): Promise<Terms & { content: Uint8Array }> {
     const found = await this.store.find(outputId);
     if (!found) throw gone(outputId);
-    if (believedTime(found) >= found.expiresAt && !found.holdIds.includes(holdId!)) {
+    const isHeld = holdId !== undefined && found.holdIds.includes(holdId);
+    if (believedTime(found) >= found.expiresAt && !isHeld) {
       throw earliestTime(found) >= found.expiresAt ? gone(outputId) : unwitnessed(found);
     }
     const associated = associatedData(found);
@@ -104,10 +105,8 @@ export class Sealer {
     terms: Terms,
     content: Uint8Array,
   ): Promise<Pick<Stored, "wrappedKey" | "ciphertext">> {
-    const [dataKey, associated] = [
-      crypto.getRandomValues(new Uint8Array(KEY_BYTES)),
-      associatedData(terms),
-    ];
+    const dataKey = crypto.getRandomValues(new Uint8Array(KEY_BYTES));
+    const associated = associatedData(terms);
     try {
       return {
         wrappedKey: await this.material.wrap(terms.keyId, dataKey, associated),
@@ -118,12 +117,12 @@ export class Sealer {
     }
   }
 
-  async #learn(): Promise<Known> {
-    const { keyId, ...clock } = await this.store.present();
+  async #refresh(): Promise<Cached> {
+    const { keyId, ...clock } = await this.store.current();
     // Retention counts from this time, and can never be changed.
     const fault = clockFault(clock);
     if (fault) throw fault;
-    if (keyId) return this.#known = { keyId, offset: believedTime(clock) - Date.now() };
+    if (keyId) return this.#cached = { keyId, offset: believedTime(clock) - Date.now() };
     throw new PeppermillError(
       "not_initialized",
       "No output key is active.",

@@ -62,7 +62,7 @@ export function describe(mediaType: string, bytes: Uint8Array): Descriptor {
 }
 
 /** One repository of a listed registry. Whatever it gives for a digest has that digest. */
-export interface Source {
+export interface RepositoryReader {
   manifest(digest: string): Promise<Uint8Array | undefined>;
   /** Throws at its end, or at its first surplus byte, unless it is as described. */
   blob(descriptor: Pick<Descriptor, "digest" | "size">): AsyncIterable<Uint8Array>;
@@ -70,7 +70,7 @@ export interface Source {
   referrers(digest: string, artifactType: string): Promise<Descriptor[]>;
 }
 
-export interface Destination {
+export interface RepositoryWriter {
   putBlob(descriptor: Descriptor, open: () => BodyInit): Promise<void>;
   /** Under a tag, or else under its digest. One with a `subject` is listed among that one's referrers. */
   putManifest(manifest: v.InferOutput<typeof OciManifest>, tag?: string): Promise<void>;

@@ -19,18 +19,13 @@ function header({ path, size, executable }: Entry): Uint8Array {
   const put = (at: number, text: string) => block.set(new TextEncoder().encode(text), at);
   const octal = (value: number, digits: number) => value.toString(8).padStart(digits, "0");
   put(0, path);
-  // The mode, the user, the group, the size, the time, room for the checksum, and "a regular file".
-  put(
-    100,
-    [
-      executable ? "0000755" : "0000644",
-      "0000000",
-      "0000000",
-      octal(size, 11),
-      octal(0, 11),
-      "        0",
-    ].join("\0"),
-  );
+  put(100, executable ? "0000755" : "0000644");
+  put(108, "0000000"); // user
+  put(116, "0000000"); // group
+  put(124, octal(size, 11));
+  put(136, octal(0, 11)); // time
+  put(148, "        "); // The checksum counts its own field as spaces.
+  put(156, "0"); // a regular file
   put(257, "ustar\u000000");
   put(148, `${octal(block.reduce((sum, byte) => sum + byte), 6)}\0`);
   return block;
@@ -39,10 +34,8 @@ function header({ path, size, executable }: Entry): Uint8Array {
 function* partsOf(manifest: Manifest): Generator<Part> {
   const text = bytesOf(manifest);
   const padding = (size: number) => new Uint8Array(-size & BLOCK - 1);
-  yield {
-    bytes: header({ path: MANIFEST_NAME, size: text.length, executable: false }),
-    name: "the manifest's header",
-  };
+  const own = { path: MANIFEST_NAME, size: text.length, executable: false };
+  yield { bytes: header(own), name: "the manifest's header" };
   yield { bytes: text, name: "the manifest" };
   yield { bytes: padding(text.length), name: "the manifest's padding" };
   for (const entry of manifest.files) {
@@ -55,13 +48,12 @@ function* partsOf(manifest: Manifest): Generator<Part> {
 
 /** Refuses a manifest whose bundle would be past the limit. */
 export function bundleSize(manifest: Manifest): number {
-  const size = partsOf(manifest).reduce(
-    (sum, part) => sum + ("entry" in part ? part.entry.size : part.bytes.length),
-    0,
-  );
-  return size <= LARGEST_BUNDLE
-    ? size
-    : refuse(`The bundle would have ${size} bytes, and may have ${LARGEST_BUNDLE}.`);
+  let size = 0;
+  for (const part of partsOf(manifest)) {
+    size += "entry" in part ? part.entry.size : part.bytes.length;
+  }
+  if (size <= LARGEST_BUNDLE) return size;
+  refuse(`The bundle would have ${size} bytes, and may have ${LARGEST_BUNDLE}.`);
 }
 
 export function* writeBundle(
@@ -71,7 +63,7 @@ export function* writeBundle(
   for (const part of partsOf(manifest)) yield "entry" in part ? read(part.entry) : part.bytes;
 }
 
-/** The one inspector. It stops at the first byte that is not as declared, and holds one piece at a time. */
+/** Stops at the first byte that is not as declared, and holds only one piece at a time in memory. */
 export async function inspectBundle(
   manifest: Manifest,
   stream: AsyncIterable<Uint8Array>,

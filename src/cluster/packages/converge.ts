@@ -6,77 +6,69 @@ import { fillPage, forEachItem, type Page } from "../../platform/page.ts";
 import { formatInstant, HOUR } from "../../platform/time.ts";
 import { type Approval, requireApproval, requireExecutable } from "../approvals/approval.ts";
 import { lockDigest, type Pointer } from "./formats.ts";
-import { type Install, type InstallTx, lockOf, type PackageAction } from "./install.ts";
+import {
+  type Install,
+  type InstallState,
+  type InstallTx,
+  lockOf,
+  type PackageAction,
+} from "./install.ts";
 import type { Resolver } from "./resolve.ts";
 import { trustedKey } from "./trust.ts";
 
 /** An install whose registry stays away for this long fails, so that another can be planned. */
-const PATIENCE = HOUR;
+const GIVE_UP_AFTER = HOUR;
 
 const ATTEMPTS = 3;
 const CALLER = { actor: "package-executor" };
+const UNEXPECTED_POINTER =
+  "The pointer does not name the expected previous lock, and was left alone.";
 
-/** A project's pointer to one package, at one moment. */
+type Change = Partial<Install>;
+
+/** A project's pointer to one package, as it was at one moment. */
 export interface Seen {
-  /** Null if there is something there that is no pointer. */
-  pointer: Pointer | null | undefined;
-  /** False, with nothing changed, if it is no longer as it was seen. It never tries twice. */
+  pointer: Pointer | "absent" | "malformed";
+  /** Gives false, with nothing changed, if it is no longer as it was seen. It never tries twice. */
   replace(pointer: Pointer): Promise<boolean>;
 }
 
-export interface Converger {
+export interface ExecutorParts {
   store: Store<InstallTx>;
   resolver: Resolver;
   look(projectId: string, name: string): Promise<Seen>;
 }
 
-export type Converged = Pick<
-  Install,
-  "planId" | "projectId" | "name" | "generation" | "state" | "reason"
->;
+type Reported = Pick<Install, "planId" | "projectId" | "name" | "generation" | "state" | "reason">;
 
+/** Queues a page of approved plans, and then takes a page of open installs as far as each will go. */
 export async function converge(
-  home: Converger,
+  parts: ExecutorParts,
   limit: number,
-): Promise<Page<Converged> & { more: boolean }> {
-  const { store } = home;
+): Promise<Page<Reported> & { more: boolean }> {
+  const { store } = parts;
   const approved = (after: string | undefined, limit: number) =>
     store.read(async (tx) => {
-      const found = await tx.approvals.list({
-        standing: "approved",
-        now: await trustedTime(tx),
-        after,
-        limit,
-      });
+      const now = await trustedTime(tx);
+      const found = await tx.approvals.list({ state: "approved", now, after, limit });
       return found.map(({ plan }) => plan.planId);
     });
-  const queued = await fillPage(
-    limit,
-    approved,
-    (planId) => store.write((tx) => enqueue(tx, planId), true),
-  );
+  const queue = (planId: string) => store.write((tx) => enqueue(tx, planId), true);
+  const queued = await fillPage(limit, approved, queue);
+  const overtaken = queued.done.flatMap((install) => install?.state === "failed" ? [install] : []);
 
   const open = await store.read((tx) => tx.installs.open({ limit: limit + 1 }));
-  const page = await forEachItem(
-    open.slice(0, limit).map(({ planId }) => planId),
-    (planId) => advance(home, planId),
-  );
-  const done = [
-    ...queued.done.filter((install) => install?.state === "failed") as Install[],
-    ...page.done,
-  ];
+  const planIds = open.slice(0, limit).map(({ planId }) => planId);
+  const advanced = await forEachItem(planIds, (planId) => advance(parts, planId));
   return {
-    done: done.map(({ planId, projectId, name, generation, state, reason }) => ({
-      planId,
-      projectId,
-      name,
-      generation,
-      state,
-      reason,
-    })),
-    failed: [...queued.failed, ...page.failed],
+    done: [...overtaken, ...advanced.done].map(reported),
+    failed: [...queued.failed, ...advanced.failed],
     more: queued.more || open.length > limit,
   };
+}
+
+function reported({ planId, projectId, name, generation, state, reason }: Install): Reported {
+  return { planId, projectId, name, generation, state, reason };
 }
 
 /** Consumes an approval. It binds the lock to a generation, so one that was overtaken fails. */
@@ -101,15 +93,16 @@ async function enqueue(tx: InstallTx, planId: string): Promise<Install | undefin
   }
   const overtaken = !!await tx.installs.active(projectId, name, generation);
   const install: Install = {
-    ...{
-      planId,
-      projectId,
-      name,
-      generation,
-      lock,
-      previous: previous ? lockDigest(previous.lock) : null,
-    },
-    ...{ evidence: null, verifiedAt: null, createdAt: now, attemptedAt: 0 },
+    planId,
+    projectId,
+    name,
+    generation,
+    lock,
+    previous: previous ? lockDigest(previous.lock) : null,
+    evidence: null,
+    verifiedAt: null,
+    createdAt: now,
+    attemptedAt: 0,
     state: overtaken ? "failed" : "queued",
     reason: overtaken ? `Another install became generation ${generation} first.` : null,
   };
@@ -119,100 +112,91 @@ async function enqueue(tx: InstallTx, planId: string): Promise<Install | undefin
   return install;
 }
 
-async function advance(home: Converger, planId: string): Promise<Install> {
-  const { store, resolver } = home;
-  let now = 0;
-
-  /** Commits a change unless another process has moved the install on, and gives it as it is then. */
-  const move = (from: Install | undefined, change: Partial<Install> = {}) =>
-    store.write(async (tx) => {
-      const current = (await tx.installs.get(planId))!;
-      if (from && current.state !== from.state) return current;
-      const next = { ...current, ...change, attemptedAt: now = await trustedTime(tx) };
-      if (next.state === current.state && (next.state === "active" || next.state === "failed")) {
-        return current;
-      }
-      await tx.installs.update(next);
-      if (next.state !== current.state) await audit(tx, next, now);
-      return next;
-    }, true);
-
-  async function verify(install: Install): Promise<Partial<Install>> {
-    try {
-      const { digest: evidence } = await resolver.resolve(install.lock, now);
-      if (install.state === "queued") return { state: "staged", evidence };
-      if (evidence === install.evidence) return { state: "activating", verifiedAt: now };
-      return { state: "failed", reason: "The evidence is not what was staged." };
-    } catch (thrown) {
-      const { code, message } = explain(thrown);
-      const final = code === "package_refused" || code === "sandbox_refused" ||
-        now > install.createdAt + PATIENCE;
-      if (final) return { state: "failed", reason: message };
-      throw thrown;
-    }
-  }
-
+async function advance(parts: ExecutorParts, planId: string): Promise<Install> {
+  const { store, resolver } = parts;
   // Noting the attempt first sends an install that hangs or crashes to the back of the queue.
-  let install = await move(undefined);
-  while (install.state === "queued" || install.state === "staged") {
-    install = await move(install, await verify(install));
+  let install = await store.write((tx) => save(tx, planId, {}), true);
+
+  async function step(from: InstallState, work: () => Promise<Change>): Promise<void> {
+    if (install.state !== from) return;
+    const change = await work();
+    install = await store.write((tx) => save(tx, planId, change, from), true);
   }
-  return install.state === "activating" ? move(install, await activate(home, install)) : install;
+
+  await step("queued", () => verify(resolver, install));
+  // It is verified again, because a crash here can leave it staged for any length of time.
+  await step("staged", () => verify(resolver, install));
+  // A crash from here on may leave the pointer written, which the next run sees and records.
+  await step("activating", () => activate(parts, install));
+  return install;
 }
 
-/** Every attempt starts with a look, so a write whose reply was lost is never made twice. */
-async function activate(
-  { look, resolver }: Converger,
-  install: Install,
-): Promise<Partial<Install>> {
+/** Changes an install, unless another process has finished it or moved it on from `from`. */
+async function save(
+  tx: InstallTx,
+  planId: string,
+  change: Change,
+  from?: InstallState,
+): Promise<Install> {
+  const current = (await tx.installs.get(planId))!;
+  const isFinished = current.state === "active" || current.state === "failed";
+  if (isFinished || (from && current.state !== from)) return current;
+  const next = { ...current, ...change, attemptedAt: await trustedTime(tx) };
+  await tx.installs.update(next);
+  if (next.state !== current.state) await audit(tx, next, next.attemptedAt);
+  return next;
+}
+
+async function verify(resolver: Resolver, install: Install): Promise<Change> {
+  const now = install.attemptedAt;
+  try {
+    const { digest: evidence } = await resolver.resolve(install.lock, now);
+    if (install.state === "queued") return { state: "staged", evidence };
+    if (evidence === install.evidence) return { state: "activating", verifiedAt: now };
+    return failed("The evidence is not what was staged.");
+  } catch (thrown) {
+    const { code, message } = explain(thrown);
+    const isRefusal = code === "package_refused" || code === "sandbox_refused";
+    if (isRefusal || now > install.createdAt + GIVE_UP_AFTER) return failed(message);
+    throw thrown;
+  }
+}
+
+/** Every attempt reads the pointer first, so a write whose reply was lost is never made twice. */
+async function activate({ look, resolver }: ExecutorParts, install: Install): Promise<Change> {
   const { projectId, name, generation, planId, lock, previous } = install;
-  const wanted: Pointer = {
-    format: 1,
-    projectId,
-    generation,
-    planId,
-    lock,
-    verifiedAt: formatInstant(install.verifiedAt!),
-  };
-  let trouble: unknown = new PeppermillError(
-    "conflict",
-    `The pointer of ${name} keeps changing.`,
-    "Run it again.",
-  );
+  const verifiedAt = formatInstant(install.verifiedAt!);
+  const wanted: Pointer = { format: 1, projectId, generation, planId, lock, verifiedAt };
+  let lastError: unknown;
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const { pointer, replace } = await look(projectId, name);
-    if (pointer && canonical(pointer) === canonical(wanted)) return { state: "active" };
-    if (
-      pointer !== undefined &&
-      !(pointer && lockDigest(pointer.lock) === previous && pointer.generation < generation)
-    ) {
-      return {
-        state: "failed",
-        reason: "The pointer does not name the expected previous lock, and was left alone.",
-      };
+    if (pointer === "malformed") return failed(UNEXPECTED_POINTER);
+    if (pointer !== "absent") {
+      if (canonical(pointer) === canonical(wanted)) return { state: "active" };
+      const isPrevious = lockDigest(pointer.lock) === previous && pointer.generation < generation;
+      if (!isPrevious) return failed(UNEXPECTED_POINTER);
     }
     try {
-      // An earlier run verified it, perhaps before the key was revoked.
+      // An earlier run may have verified it, and the signing key may have been revoked since.
       trustedKey(resolver.trust, lock, install.verifiedAt!);
     } catch (refusal) {
-      return { state: "failed", reason: explain(refusal).message };
+      return failed(explain(refusal).message);
     }
-    if (await replace(wanted).catch((error) => void (trouble = error))) return { state: "active" };
+    if (await replace(wanted).catch((error) => void (lastError = error))) {
+      return { state: "active" };
+    }
   }
-  throw trouble;
+  throw lastError ??
+    new PeppermillError("conflict", `The pointer of ${name} keeps changing.`, "Run it again.");
 }
 
-function audit(
-  tx: InstallTx,
-  { planId, projectId, name, generation, lock, state, reason }: Install,
-  now: number,
-): Promise<void> {
-  const detail = {
-    projectId,
-    name,
-    generation,
-    lockDigest: lockDigest(lock),
-    reason: reason ?? undefined,
-  };
+function failed(reason: string): Change {
+  return { state: "failed", reason };
+}
+
+function audit(tx: InstallTx, install: Install, now: number): Promise<void> {
+  const { planId, projectId, name, generation, lock, state } = install;
+  const reason = install.reason ?? undefined;
+  const detail = { projectId, name, generation, lockDigest: lockDigest(lock), reason };
   return auditAs(tx, CALLER, now, planId)([{ action: `package.${state}`, detail }]);
 }

@@ -87,6 +87,7 @@ export const Lock = record({
   format: v.literal(1, "must be 1"),
   ...release,
   keyId: Id,
+  /** Where the release is: its repository, and the digest of its OCI manifest. */
   locator: matching(
     new RegExp(`^${REPOSITORY}@sha256:[0-9a-f]{64}$`),
     "must be HOST/NAME@sha256:DIGEST",
@@ -105,12 +106,12 @@ export function relocate(lock: Lock, repository: string | undefined): Lock {
   return repository ? { ...lock, locator: `${repository}@${locate(lock).digest}` } : lock;
 }
 
-/** Of the locator it covers the manifest's digest alone, so that a copy has the same. */
+/** It leaves out the repository, so that a copy in another one has the same digest. */
 export function lockDigest(lock: Lock): string {
   return digestOf("lock", { ...lock, locator: locate(lock).digest });
 }
 
-/** What the publisher's key signs. */
+/** What the publisher's signing key signs. */
 export function signedBytes(lock: Lock): Uint8Array<ArrayBuffer> {
   return new TextEncoder().encode(`peppermill.lock-signature.v1\0${lockDigest(lock)}`);
 }

@@ -1,10 +1,10 @@
-/** An install: queued → staged → activating → active, or failed. And what the manager approves of it. @module */
+/** An install, and the actions that lead to one: queued → staged → activating → active, or failed. @module */
 import * as v from "valibot";
 import { PeppermillError } from "../../platform/errors.ts";
 import { DnsLabel, parse, record, wholeNumber } from "../../platform/fields.ts";
 import type { ApprovalTx } from "../approvals/approval.ts";
 import type { Subject } from "../approvals/manage.ts";
-import { Lock, lockDigest } from "./formats.ts";
+import { locate, Lock, lockDigest } from "./formats.ts";
 
 export const OPEN_INSTALL = ["queued", "staged", "activating"] as const;
 export type InstallState = typeof OPEN_INSTALL[number] | "active" | "failed";
@@ -16,7 +16,7 @@ export interface Install {
   /** One more than that of the install which was active when it was planned. */
   generation: number;
   lock: Lock;
-  /** The digest of that one's lock. */
+  /** The digest of the lock that it replaces. */
   previous: string | null;
   state: InstallState;
   evidence: string | null;
@@ -70,7 +70,7 @@ export const packageActions: Subject<InstallTx, PackageAction> = {
   },
   async effectOf(tx, projectId, action) {
     const current = await tx.installs.active(projectId, action.name);
-    if (!current !== (action.kind === "install")) {
+    if (action.kind === "install" ? current : !current) {
       throw new PeppermillError(
         "wrong_state",
         `${action.name} is ${current ? "already" : "not"} installed in ${projectId}.`,
@@ -78,20 +78,18 @@ export const packageActions: Subject<InstallTx, PackageAction> = {
       );
     }
     const lock = await lockOf(tx, projectId, action, current);
-    const facts = ({ version, publisher, keyId, locator, bundle }: Lock) => (
-      {
-        version,
-        publisher,
-        key: keyId,
-        repository: locator.split("@")[0],
-        content: bundle.digest,
-        bytes: bundle.size,
-      }
-    );
+    const facts = (lock: Lock) => ({
+      version: lock.version,
+      publisher: lock.publisher,
+      key: lock.keyId,
+      repository: locate(lock).repository,
+      content: lock.bundle.digest,
+      bytes: lock.bundle.size,
+    });
     const before: Record<string, unknown> | undefined = current && facts(current.lock);
     const changes = Object.entries(facts(lock)).filter(([name, value]) => before?.[name] !== value)
       .map(([name, value]) => [`${name}Change`, `${before?.[name] ?? "none"} → ${value}`]);
-    // A pointer that was lost comes back this way.
+    // An upgrade to the active lock is allowed, because that brings back a pointer that was lost.
     if (changes.length === 0) changes.push(["change", "none: the pointer is written again"]);
     return {
       release: `${lock.name} ${lock.version} by ${lock.publisher}`,

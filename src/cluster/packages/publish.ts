@@ -1,6 +1,12 @@
 /** Pushing a bundle, and signing its lock. Nothing here depends on the time, so it can be repeated. @module */
 import { PeppermillError } from "../../platform/errors.ts";
-import { describe, type Descriptor, type Destination, LOCK_ANNOTATION, MEDIA } from "./artifact.ts";
+import {
+  describe,
+  type Descriptor,
+  LOCK_ANNOTATION,
+  MEDIA,
+  type RepositoryWriter,
+} from "./artifact.ts";
 import { bytesOf, type Lock, lockDigest, type Manifest, signedBytes } from "./formats.ts";
 
 export interface Packed {
@@ -15,7 +21,7 @@ export interface Signer {
 }
 
 export async function publish(
-  to: Destination,
+  to: RepositoryWriter,
   repository: string,
   { manifest, bundle, open }: Packed,
   signer: Signer,

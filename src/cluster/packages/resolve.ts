@@ -8,7 +8,7 @@ import {
   ociDigest,
   OciManifest,
   OwnManifest,
-  type Source,
+  type RepositoryReader,
 } from "./artifact.ts";
 import { bundleSize, inspectBundle, type Sink } from "./bundle.ts";
 import {
@@ -36,7 +36,7 @@ export interface Evidence {
 export class Resolver {
   readonly #cache = new Map<string, Evidence>();
 
-  constructor(readonly trust: Trust, readonly open: (repository: string) => Source) {}
+  constructor(readonly trust: Trust, readonly open: (repository: string) => RepositoryReader) {}
 
   /** The publisher's key must be valid at `at`. With a sink, the bundle is fetched whatever is cached. */
   async resolve(lock: Lock, at: number, sink?: Sink): Promise<Evidence> {
@@ -56,39 +56,24 @@ export class Resolver {
     const signature = await findSignature(source, lock);
     await requireSigned(lock, publicKey, signature);
     await inspectBundle(manifest, source.blob(lock.bundle), sink);
-    return {
-      digest: digestOf("evidence", {
-        lock: lockDigest(lock),
-        signature: signature.toHex(),
-        manifest,
-      }),
-      manifest,
-    };
+    const evidence = { lock: lockDigest(lock), signature: signature.toHex(), manifest };
+    return { digest: digestOf("evidence", evidence), manifest };
   }
 }
 
-async function readManifest(source: Source, lock: Lock): Promise<Manifest> {
+async function readManifest(source: RepositoryReader, lock: Lock): Promise<Manifest> {
   const bytes = await source.manifest(locate(lock).digest) ??
     refuse(`There is no ${lock.locator}.`);
-  const { artifactType, config, layers: [layer] } = parsePart(
-    OwnManifest,
-    bytes,
-    "The OCI manifest",
-  );
-  if (
-    artifactType !== MEDIA.package || config.mediaType !== MEDIA.config ||
-    layer.mediaType !== MEDIA.bundle
-  ) {
-    refuse(`${lock.locator} is not a Peppermill package.`);
-  }
+  const { artifactType, config, layers } = parsePart(OwnManifest, bytes, "The OCI manifest");
+  const [layer] = layers;
+  const isPackage = artifactType === MEDIA.package && config.mediaType === MEDIA.config &&
+    layer.mediaType === MEDIA.bundle;
+  if (!isPackage) refuse(`${lock.locator} is not a Peppermill package.`);
   if (layer.digest !== lock.bundle.digest || layer.size !== lock.bundle.size) {
     refuse("The package's layer is not the lock's bundle.");
   }
-  const manifest = parsePart(
-    Manifest,
-    await readBlob(source, config, LARGEST_MANIFEST),
-    "The package's manifest",
-  );
+  const text = await readBlob(source, config, LARGEST_MANIFEST);
+  const manifest = parsePart(Manifest, text, "The package's manifest");
   if (ociDigest(bytesOf(manifest)) !== config.digest) {
     refuse("The package's manifest is not in canonical form.");
   }
@@ -102,8 +87,12 @@ async function readManifest(source: Source, lock: Lock): Promise<Manifest> {
 }
 
 /** An index may lack annotations and types, so only what it does say rules a referrer out. */
-async function findSignature(source: Source, lock: Lock): Promise<Uint8Array<ArrayBuffer>> {
-  const [subject, wanted] = [locate(lock).digest, lockDigest(lock)];
+async function findSignature(
+  source: RepositoryReader,
+  lock: Lock,
+): Promise<Uint8Array<ArrayBuffer>> {
+  const subject = locate(lock).digest;
+  const wanted = lockDigest(lock);
   const referrers = await source.referrers(subject, MEDIA.signature);
   const candidates = referrers.filter(({ mediaType, digest, artifactType, annotations }) =>
     mediaType === MEDIA.manifest && digest.startsWith("sha256:") &&
@@ -132,7 +121,7 @@ async function findSignature(source: Source, lock: Lock): Promise<Uint8Array<Arr
 }
 
 function readBlob(
-  source: Source,
+  source: RepositoryReader,
   descriptor: Descriptor,
   most: number,
 ): Promise<Uint8Array<ArrayBuffer>> {

@@ -1,4 +1,4 @@
-/** The trust file: which keys may sign for which publisher, and when. @module */
+/** The trust file: which signing keys may sign for which publisher, and when. @module */
 import * as v from "valibot";
 import { digest } from "../../platform/digest.ts";
 import { DnsLabel, Id, Instant, matching, record } from "../../platform/fields.ts";
@@ -40,11 +40,8 @@ export function trustedKey(trust: Trust, { publisher, keyId }: Lock, at: number)
     refuse(`The trust file has no key ${keyId} for the publisher ${publisher}.`);
   if (key.revoked) refuse(`Key ${keyId} of ${publisher} is revoked.`);
   if (at >= key.notBefore && at < key.notAfter) return key.publicKey;
-  return refuse(
-    `Key ${keyId} of ${publisher} is valid only from ${formatInstant(key.notBefore)} to ${
-      formatInstant(key.notAfter)
-    }.`,
-  );
+  const period = `${formatInstant(key.notBefore)} to ${formatInstant(key.notAfter)}`;
+  return refuse(`Key ${keyId} of ${publisher} is valid only from ${period}.`);
 }
 
 export async function requireSigned(

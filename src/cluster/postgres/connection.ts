@@ -8,36 +8,37 @@ import { newId } from "../../platform/ids.ts";
 /** Sends one statement with its values, or without values several, and gives the last one's rows. */
 export type Send = <Row>(text: string, values?: Value[]) => Promise<Row[]>;
 
-/** A mutation that a transaction recorded, with a mark that no other attempt at it has. */
+/** A recorded mutation. `attemptId` tells this attempt from a retry of it by another process. */
 export interface Attempt {
   mutationId: string;
-  attempt: string;
+  attemptId: string;
 }
 
-/** How things stood when a transaction had its lock. */
-export interface Opening {
+/** The database's clock and state at the moment when a transaction got its lock. */
+export interface StartState {
   now: number;
   lastEventAt: number | null;
   witness: string | null;
   state: HomeState;
 }
 
-/** One open transaction. An insert is not waited for: the next answer, or the commit's, vouches for it. */
+/** One open transaction. Inserts are not awaited: a failed one rejects the next statement. */
 export class PostgresConnection implements Connection {
   readonly kind = "cluster";
   wrote = false;
   attempt?: Attempt;
   readonly state: HomeState;
-  /** Whether the stored record of witnessed time is due to be moved on. */
-  readonly outdated: boolean;
+  /** Whether the stored record of witnessed time should be brought up to date. */
+  readonly witnessIsDue: boolean;
   readonly #send: Send;
   readonly #clock: Clock;
   #earlier: Promise<unknown> = Promise.resolve();
 
-  constructor(send: Send, readonly format: number, { now, lastEventAt, witness, state }: Opening) {
-    const stored = unpackWitness(witness);
-    [this.#send, this.#clock, this.state] = [send, clockOf(now, lastEventAt, stored), state];
-    this.outdated = format > 1 && this.#clock.outdated;
+  constructor(send: Send, readonly format: number, start: StartState) {
+    this.#send = send;
+    this.#clock = clockOf(start.now, start.lastEventAt, unpackWitness(start.witness));
+    this.state = start.state;
+    this.witnessIsDue = format > 1 && this.#clock.outdated;
   }
 
   /** Rejects with the first failure of the transaction, whichever statement had it. */
@@ -51,7 +52,7 @@ export class PostgresConnection implements Connection {
 
   all<Row>(query: Query): Promise<Row[]> {
     const values: Value[] = [];
-    // With ANY the planner sees the values, and knows that few handovers are open.
+    // With ANY the planner sees the values, and knows that few rollovers are open.
     const text = query.render(values, (_, n) => `$${n}`).replace(/\bIN (\$\d+)/g, "= ANY($1)");
     return this.send(text, values);
   }
@@ -64,9 +65,9 @@ export class PostgresConnection implements Connection {
       Object.fromEntries(columns.map((name, i) => [fields[i], row[name]]))
     );
     if (table === "mutations") {
-      this.attempt = { mutationId: (rows[0] as Recorded).mutationId, attempt: newId() };
+      this.attempt = { mutationId: (rows[0] as Recorded).mutationId, attemptId: newId() };
       fields.push("attempt");
-      Object.assign(records[0], { attempt: this.attempt.attempt });
+      Object.assign(records[0], { attempt: this.attempt.attemptId });
     }
     this.send(
       `INSERT INTO ${table} (${fields})
@@ -88,8 +89,8 @@ export class PostgresConnection implements Connection {
     return this.send("SELECT witness_time($1, $2, $3, $4, $5)", witnessFields(witness));
   }
 
-  /** What a replay read may not be on the standby yet. Only a commit that wrote waits for that. */
-  countReplay(): void {
+  /** What a replay read may not be on the standby yet, and only a commit that wrote waits for it. */
+  makeCommitWaitForStandby(): void {
     this.send("UPDATE turn SET replays = replays + 1");
   }
 }

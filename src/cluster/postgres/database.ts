@@ -1,4 +1,4 @@
-/** A pool of connections that has proved its readiness, and proves it anew after each one that closes. @module */
+/** A pool of connections that proves its readiness, and does so again whenever one closes. @module */
 import postgres from "postgres";
 import { fieldOf, type Value } from "../../core/sql/query.ts";
 import { formatAddress } from "../../platform/address.ts";
@@ -13,15 +13,15 @@ import { readTarget, type Target } from "./url.ts";
 export interface DatabaseOptions {
   connections?: number;
   /** How long a statement may go unanswered before the connection counts as lost. */
-  patience?: number;
+  replyTimeout?: number;
   /** Gives the database's format, if it may be used. The default is the login's whole readiness. */
   prove?(send: Send): Promise<number>;
 }
 
 type Pool = postgres.Sql;
 
-/** A pool with its proof, and the number of calls that are using it. */
-interface Link {
+/** `proved` resolves to the database's format, and `users` counts the calls under way. */
+interface ProvedPool {
   pool: Pool;
   proved: Promise<number>;
   users: number;
@@ -29,12 +29,12 @@ interface Link {
 
 const CONNECT_TIMEOUT = 3 * SECOND;
 
-/** The pause after so many failures in a row. Chance keeps many processes from trying in step. */
+/** The pause after so many failures in a row. It is random, so that processes do not retry in step. */
 function backoff(failures: number): number {
   return Math.min(100 * 2 ** failures, SECOND) * (1 + Math.random()) / 2;
 }
 
-/** The types of values. With `unknown` the server infers one, and need not be asked first. */
+/** PostgreSQL's type IDs. The server infers an `unknown`, which saves asking it for the type. */
 const [UNKNOWN, TEXT_ARRAY, BYTEA, INT8] = [705, 1009, 17, 20];
 
 export class Database implements AsyncDisposable {
@@ -42,16 +42,17 @@ export class Database implements AsyncDisposable {
   readonly #login: Login;
   readonly #options: Required<DatabaseOptions>;
   #sessions = 0;
-  #current?: Link;
+  #current?: ProvedPool;
   #failures = 0;
   #nextAttempt = 0;
-  #resting?: Promise<unknown>;
+  #backingOff?: Promise<unknown>;
 
   /** It reads its file and connects only when it is first used. */
   constructor(site: ClusterSite, login: Login, options: DatabaseOptions = {}) {
-    [this.site, this.#login] = [site, login];
-    const patience = site.postgres.timeout + 2 * SECOND;
-    this.#options = { connections: 1, patience, prove: readiness(login), ...options };
+    this.site = site;
+    this.#login = login;
+    const replyTimeout = site.postgres.timeout + 2 * SECOND;
+    this.#options = { connections: 1, replyTimeout, prove: readiness(login), ...options };
   }
 
   /** Resolves to the database's format, once readiness is proved. */
@@ -59,23 +60,25 @@ export class Database implements AsyncDisposable {
     return this.#use(({ proved }) => proved);
   }
 
-  /** Proves readiness anew, on the connections that are open. A migration makes that necessary. */
+  /** Proves readiness again on the open connections, for use after a migration. */
   reprove(): Promise<number> {
-    return this.#use((link) => link.proved = this.#prove(link.pool));
+    return this.#use((current) => current.proved = this.#prove(current.pool));
   }
 
-  /** A statement that is a transaction of its own. */
+  /** Sends a statement as a transaction of its own. */
   readonly send: Send = (text, values) =>
     this.#use(({ pool }) => this.#sender(pool, pool)(text, values));
 
   /** Keeps one connection for `work`. */
   session<T>(work: (send: Send) => Promise<T>): Promise<T> {
     return this.#use(async ({ pool }) => {
-      const { connections, patience } = this.#options;
-      // A long wait behind other sessions says nothing of the server. They have guards of their own.
-      const [reserving, queued] = [pool.reserve(), this.#sessions++ >= connections];
+      const { connections, replyTimeout } = this.#options;
+      const reserving = pool.reserve();
+      // A long wait behind other sessions means that the pool is busy, not that the server is gone.
+      const queued = this.#sessions++ >= connections;
       try {
-        const reserved = await this.#guard(pool, reserving, patience, queued ? busy : undefined);
+        const late = queued ? busy : undefined;
+        const reserved = await this.#awaitReply(pool, reserving, replyTimeout, late);
         return await work(this.#sender(pool, reserved));
       } finally {
         this.#sessions--;
@@ -91,33 +94,33 @@ export class Database implements AsyncDisposable {
   }
 
   /** Runs `work` once readiness is proved. The last user of a pool that was replaced ends it. */
-  async #use<T>(work: (link: Link) => Promise<T>): Promise<T> {
-    if (!this.#current) await this.#rest();
-    const link = this.#current ??= this.#connect();
-    link.users++;
+  async #use<T>(work: (current: ProvedPool) => Promise<T>): Promise<T> {
+    if (!this.#current) await this.#backOff();
+    const current = this.#current ??= this.#connect();
+    current.users++;
     try {
-      await link.proved;
-      return await work(link);
+      await current.proved;
+      return await work(current);
     } finally {
-      if (--link.users === 0 && link !== this.#current) this.#drop(link.pool);
+      if (--current.users === 0 && current !== this.#current) this.#drop(current.pool);
     }
   }
 
   /** All calls that come after a failure wait together, and then share one attempt. */
-  #rest(): Promise<unknown> | undefined {
+  #backOff(): Promise<unknown> | undefined {
     const left = this.#nextAttempt - performance.now();
-    if (left > 0) this.#resting ??= pause(left).then(() => this.#resting = undefined);
-    return this.#resting;
+    if (left > 0) this.#backingOff ??= pause(left).then(() => this.#backingOff = undefined);
+    return this.#backingOff;
   }
 
-  #connect(): Link {
-    // Read each time, so that a new password or CA needs no restart.
+  #connect(): ProvedPool {
+    // The file is read each time, so that a new password or CA needs no restart.
     const target = () => readTarget(this.site, this.#login);
     const pool = connect(this.site, target, this.#options.connections, () => this.#replace(pool));
     return { pool, proved: this.#prove(pool, pool.options.host.length), users: 0 };
   }
 
-  /** The driver would replace a closed connection with no proof. Calls under way may still finish. */
+  /** The driver would reconnect without a proof, so later calls get a new pool. */
   #replace(pool: Pool): void {
     if (this.#current?.pool !== pool) return;
     if (this.#current.users === 0) this.#drop(pool);
@@ -125,9 +128,9 @@ export class Database implements AsyncDisposable {
   }
 
   async #prove(pool: Pool, servers = 0): Promise<number> {
-    const patience = this.#options.patience + servers * CONNECT_TIMEOUT;
+    const replyTimeout = this.#options.replyTimeout + servers * CONNECT_TIMEOUT;
     try {
-      const format = await this.#options.prove(this.#sender(pool, pool, patience));
+      const format = await this.#options.prove(this.#sender(pool, pool, replyTimeout));
       this.#failures = 0;
       return format;
     } catch (error) {
@@ -137,14 +140,18 @@ export class Database implements AsyncDisposable {
     }
   }
 
-  #sender(pool: Pool, through: Pick<Pool, "unsafe">, patience?: number): Send {
+  #sender(pool: Pool, through: Pick<Pool, "unsafe">, replyTimeout?: number): Send {
     const typed = (value: Value) =>
       pool.typed(
         value,
         Array.isArray(value) ? TEXT_ARRAY : value instanceof Uint8Array ? BYTEA : UNKNOWN,
       );
     return async <Row>(text: string, values: Value[] = []) => {
-      const result = await this.#guard(pool, through.unsafe(text, values.map(typed)), patience);
+      const result = await this.#awaitReply(
+        pool,
+        through.unsafe(text, values.map(typed)),
+        replyTimeout,
+      );
       return (Array.isArray(result[0]) ? result.at(-1) : result) as Row[];
     };
   }
@@ -153,14 +160,14 @@ export class Database implements AsyncDisposable {
    * A late statement is abandoned with its connection, and never cancelled: a cancelled COMMIT
    * would report success without waiting for the standby.
    */
-  async #guard<T>(
+  async #awaitReply<T>(
     pool: Pool,
     pending: Promise<T>,
-    patience = this.#options.patience,
-    late: () => Error = () => lost(`no reply in ${patience / SECOND} s`),
+    replyTimeout = this.#options.replyTimeout,
+    late: () => Error = () => lost(`no reply in ${replyTimeout / SECOND} s`),
   ): Promise<T> {
     try {
-      return await within(patience, pending, late);
+      return await within(replyTimeout, pending, late);
     } catch (thrown) {
       const error = explainPostgres(thrown);
       if (troubleOf(error) === "lost") this.#drop(pool);
@@ -184,7 +191,7 @@ function connect(site: ClusterSite, target: () => Target, max: number, onclose: 
     port: servers.map(({ port }) => port) as never,
     path: servers[0].host.startsWith("/") ? formatAddress(servers[0]) : undefined,
     user,
-    // A pool that grows opens connections long after its first.
+    // A pool that grows opens connections later, when the password may have changed.
     pass: () => target().password,
     database,
     ssl: tls && { ca, rejectUnauthorized: true },
@@ -192,7 +199,7 @@ function connect(site: ClusterSite, target: () => Target, max: number, onclose: 
     target_session_attrs: "read-write",
     max,
     connect_timeout: CONNECT_TIMEOUT / SECOND,
-    // A replacement would be opened at the next host, which may be a standby that is silent.
+    // An aged connection would be replaced at the next host, which may be a silent standby.
     max_lifetime: null,
     // The driver itself tries again while the server is full, or hangs up without a word.
     backoff: (failures) => backoff(failures) / SECOND,

@@ -3,7 +3,7 @@ import { PostgresError } from "postgres";
 import { type Code, explain, PeppermillError } from "../../platform/errors.ts";
 import { CA_FILE } from "../../site/site.ts";
 
-/** `lost`: the connection is gone. `contended`: another transaction came first. */
+/** The connection is `lost`, another transaction `contended` and won, or the server `refused`. */
 export type Trouble = "lost" | "contended" | "refused";
 
 /** A failure of the database itself, which the store may answer by trying again. */
@@ -27,30 +27,33 @@ export function lost(reason: string): DatabaseError {
 }
 
 const AGAIN = "Run it again.";
+const CHECK_PASSWORD = "Check the URL in the config folder and the server's pg_hba.conf. " +
+  "`peppermill-setup password ROLE` gives a role a new password.";
 
 export function busy(): DatabaseError {
   return new DatabaseError("refused", "store_busy", "Every connection is in use.", AGAIN);
 }
 
-/** By SQLSTATE. */
-const KNOWN: [RegExp, Trouble, Code, string][] = [
-  [/^(40001|40P01|23505)/, "contended", "store_busy", AGAIN],
-  [/^(55P03|57014)/, "refused", "store_busy", "Another change is taking long. Run it again."],
-  [/^53100/, "refused", "storage_full", "Free some space on the server, and run it again."],
-  [/^42501/, "refused", "role_mismatch", "See the database's privileges in docs/cluster.md."],
-  [/^XX00[12]/, "refused", "store_damaged", "Fail over to a standby, or restore the database."],
-  [/^23503/, "refused", "conflict", AGAIN],
-  [/^3D000/, "refused", "not_initialized", "Create the database, or correct the URL."],
-  [
-    /^28/,
-    "refused",
-    "store_unavailable",
-    "Check the URL in the config folder and the server's pg_hba.conf. " +
-    "`peppermill-setup password ROLE` gives a role a new password.",
-  ],
+interface Diagnosis {
+  trouble: Trouble;
+  code: Code;
+  hint: string;
+}
+
+const refused = (code: Code, hint: string): Diagnosis => ({ trouble: "refused", code, hint });
+
+const BY_SQLSTATE: [RegExp, Diagnosis][] = [
+  [/^(40001|40P01|23505)/, { trouble: "contended", code: "store_busy", hint: AGAIN }],
+  [/^(55P03|57014)/, refused("store_busy", "Another change is taking long. Run it again.")],
+  [/^53100/, refused("storage_full", "Free some space on the server, and run it again.")],
+  [/^42501/, refused("role_mismatch", "See the database's privileges in docs/cluster.md.")],
+  [/^XX00[12]/, refused("store_damaged", "Fail over to a standby, or restore the database.")],
+  [/^23503/, refused("conflict", AGAIN)],
+  [/^3D000/, refused("not_initialized", "Create the database, or correct the URL.")],
+  [/^28/, refused("store_unavailable", CHECK_PASSWORD)],
 ];
 
-/** A connection's faults, a server that is starting, stopping or full, and one that is a standby. */
+/** The SQLSTATEs of a broken connection, and of a server that is starting, stopping, full or a standby. */
 const GONE = /^(08|57P0|53300|25006|25P03)/;
 
 /** As `explain`, for whatever the driver threw. It puts no password in a message. */
@@ -69,7 +72,12 @@ export function explainPostgres(thrown: unknown): PeppermillError {
     );
   }
   if (!(thrown instanceof PostgresError) || GONE.test(code)) return lost(message);
-  const [, trouble, known, hint] = KNOWN.find(([state]) => state.test(code)) ??
-    [null, "refused", "store_unavailable", "Mend the cause, and run it again."] as const;
-  return new DatabaseError(trouble, known, `PostgreSQL refused: ${message}.`, hint);
+  const known = BY_SQLSTATE.find(([state]) => state.test(code))?.[1] ??
+    refused("store_unavailable", "Mend the cause, and run it again.");
+  return new DatabaseError(
+    known.trouble,
+    known.code,
+    `PostgreSQL refused: ${message}.`,
+    known.hint,
+  );
 }

@@ -1,4 +1,4 @@
-/** What gates leave in the database: last uses, Workers' sessions, and which keys they hold. @module */
+/** What gates leave in the database: last uses, Workers' sessions, and which peppers they hold. @module */
 import type { Credential } from "../../core/credentials/credential.ts";
 import type { HeartbeatWriter } from "../../core/credentials/heartbeat.ts";
 import { PAGE_SLOTS, type UsageWriter } from "../../core/credentials/usage.ts";
@@ -8,7 +8,7 @@ import { SILENCE } from "../../core/keys/distribution.ts";
 import type { GateReport } from "../../core/keys/key.ts";
 import { EARLIEST } from "../../core/ledger/clock.ts";
 import { bestTime } from "../../core/ledger/mutation.ts";
-import { column, type Connection, run, sql } from "../../core/sql/query.ts";
+import { column, type Connection, type Query, run, sql } from "../../core/sql/query.ts";
 import { newId } from "../../platform/ids.ts";
 import { HOUR } from "../../platform/time.ts";
 import type { Database } from "./database.ts";
@@ -16,15 +16,18 @@ import { transact } from "./store.ts";
 
 const ROWS_AT_ONCE = 5000;
 
+function bestEffort(database: Database, statement: Query): Promise<void> {
+  return transact(database, "bestEffort", (db) => run(db, statement));
+}
+
 export function usageWriter(database: Database): UsageWriter {
-  /** In order, so that two gates cannot deadlock. */
+  // Rows are written in order, so that two gates cannot deadlock.
   const write = (slots: string[]) =>
-    transact(database, "note", (db) =>
-      run(
-        db,
-        sql`INSERT INTO last_used SELECT CAST(slot AS bigint), now_ms() FROM unnest(${slots}) slot
-          WHERE now_ms() >= ${EARLIEST} ORDER BY 1 ON CONFLICT (slot) DO UPDATE SET at = excluded.at`,
-      ));
+    bestEffort(
+      database,
+      sql`INSERT INTO last_used SELECT CAST(slot AS bigint), now_ms() FROM unnest(${slots}) slot
+        WHERE now_ms() >= ${EARLIEST} ORDER BY 1 ON CONFLICT (slot) DO UPDATE SET at = excluded.at`,
+    );
   return async (pages) => {
     const slots: string[] = [];
     for (const [page, offsets] of pages) {
@@ -36,14 +39,14 @@ export function usageWriter(database: Database): UsageWriter {
 }
 
 export function heartbeatWriter(database: Database): HeartbeatWriter {
-  return (witness) => transact(database, "note", (db) => db.witnessTime(witness));
+  return (witness) => transact(database, "bestEffort", (db) => db.witnessTime(witness));
 }
 
 /** Shuts every gate out of a database whose history has gone backwards, until it is restored. */
 export function lossReporter(database: Database): () => Promise<void> {
   let pending: Promise<void> | undefined;
   return () =>
-    pending ??= transact(database, "call", (db) => run(db, sql`SELECT doubt_history()`))
+    pending ??= transact(database, "unlocked", (db) => run(db, sql`SELECT doubt_history()`))
       .finally(() => pending = undefined);
 }
 
@@ -58,7 +61,7 @@ export async function lastUsed(db: Connection, credentials: Credential[]) {
 
 export function sessionOpener(database: Database): SessionOpener {
   return ({ credentialId, version }, sessionId) =>
-    transact(database, "note", async (db) => {
+    transact(database, "bestEffort", async (db) => {
       const at = await bestTime(db);
       const call = sql`SELECT open_session(${credentialId}, ${version}, ${sessionId}, ${at})`;
       return (await column<Opening>(db, call))[0];
@@ -67,24 +70,21 @@ export function sessionOpener(database: Database): SessionOpener {
 
 export function gateRegister(database: Database): Register {
   const gateId = newId();
-  const note = <T>(work: (db: Connection) => Promise<T>) => transact(database, "note", work);
   return {
     keys: () =>
-      note((db) =>
+      transact(database, "bestEffort", (db) =>
         db.all(sql`SELECT key_id, state, digest FROM keys
-          ORDER BY state = 'destroyed', created_at DESC LIMIT 32`)
-      ),
+          ORDER BY state = 'destroyed', created_at DESC LIMIT 32`)),
     report: ({ name, keyIds }) =>
-      note((db) =>
-        run(
-          db,
-          sql`INSERT INTO gates VALUES (${gateId}, ${name}, ${keyIds.join(" ")}, now_ms())
-            ON CONFLICT (gate_id) DO UPDATE SET key_ids = excluded.key_ids, seen_at = excluded.seen_at`,
-        )
+      bestEffort(
+        database,
+        sql`INSERT INTO gates VALUES (${gateId}, ${name}, ${keyIds.join(" ")}, now_ms())
+          ON CONFLICT (gate_id) DO UPDATE SET key_ids = excluded.key_ids, seen_at = excluded.seen_at`,
       ),
     leave: () =>
-      note((db) =>
-        run(db, sql`DELETE FROM gates WHERE gate_id = ${gateId} OR seen_at < now_ms() - ${HOUR}`)
+      bestEffort(
+        database,
+        sql`DELETE FROM gates WHERE gate_id = ${gateId} OR seen_at < now_ms() - ${HOUR}`,
       ),
   };
 }

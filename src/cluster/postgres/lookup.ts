@@ -8,13 +8,14 @@ import { within } from "../../platform/time.ts";
 import type { Database } from "./database.ts";
 import { lost, troubleOf } from "./errors.ts";
 
-interface Packed {
+interface Reply {
   standby: boolean;
   oldestGate: number;
   state: HomeState;
   restored: number;
-  /** Where the history stands, and whether the place that was sent is gone from it. */
+  /** The end of the audit log: its last event, and how many of the 32 up to it have committed. */
   place: string | null;
+  /** Whether the log lacks the place that this gate saw last, with no restore to explain it. */
   lost: boolean;
   now: number;
   lastEventAt: number | null;
@@ -28,57 +29,62 @@ const LOOK_UP_IN_FORMAT_1 = `SELECT *, format AS oldest_gate, 'serving' AS state
   FROM peppermill.snapshot($1)`;
 
 /** After a failure, how long a group waits for the database to come back. */
-const BRIEFLY = 100;
+const RECONNECT_WAIT = 100;
 
 /** `reportLoss` tells every other process when the history has gone backwards. */
 export function postgresLookup(database: Database, reportLoss?: () => Promise<void>): Lookup {
-  let failure: unknown;
-  let known = "";
-  let [asked, answered] = [0, 0];
+  let lastFailure: unknown;
+  let lastPlace = "";
+  // Replies can overtake each other, so look-ups are numbered, and the latest sets `lastPlace`.
+  let asked = 0;
+  let answered = 0;
 
-  async function fetch(lookupIds: string[]): Promise<Packed> {
+  async function fetch(lookupIds: string[]): Promise<Reply> {
     if (await database.ready() === 1) {
       try {
-        return (await database.send<Packed>(LOOK_UP_IN_FORMAT_1, [lookupIds]))[0];
+        return (await database.send<Reply>(LOOK_UP_IN_FORMAT_1, [lookupIds]))[0];
       } catch (error) {
-        // The migration has taken that function away.
+        // A migration may have removed that function, and then the new one is tried.
         if (troubleOf(error) === "lost" || await database.reprove() === 1) throw error;
       }
     }
-    return (await database.send<Packed>(LOOK_UP, [lookupIds, known]))[0];
+    return (await database.send<Reply>(LOOK_UP, [lookupIds, lastPlace]))[0];
   }
 
-  /** Refuses a history that lacks what an earlier group saw. */
-  async function follow({ state, place, lost }: Packed, turn: number): Promise<void> {
+  /** Refuses a database that waits for its restore, or that lacks what an earlier look-up saw. */
+  async function requireCurrent({ state, place, lost }: Reply, sequence: number): Promise<void> {
     if (state !== "serving") {
       // The database itself now keeps every gate out, until it is restored.
-      known = "";
+      lastPlace = "";
       throw notServing(state);
     }
     if (lost) {
       await reportLoss?.();
       throw notServing("rewound");
     }
-    if (turn > answered) [known, answered] = [place ?? "", turn];
+    if (sequence > answered) [lastPlace, answered] = [place ?? "", sequence];
   }
 
   return async (lookupIds) => {
     try {
-      if (failure) {
-        await within(BRIEFLY, database.ready(), Error).catch(() => Promise.reject(failure));
+      if (lastFailure) {
+        // The database was away just now, so fail early unless it is back.
+        await within(RECONNECT_WAIT, database.ready(), Error).catch(() =>
+          Promise.reject(lastFailure)
+        );
       }
-      const turn = ++asked;
-      const packed = await fetch(lookupIds);
+      const sequence = ++asked;
+      const reply = await fetch(lookupIds);
       // A pooler can move to a standby, which may not have the last revocation yet.
-      if (packed.standby) throw lost("the server is a standby");
-      refuseNewer(packed.oldestGate);
-      await follow(packed, turn);
-      failure = undefined;
-      const { now, lastEventAt, restored, witness, liveKeys, foundRows } = packed;
+      if (reply.standby) throw lost("the server is a standby");
+      refuseNewer(reply.oldestGate);
+      await requireCurrent(reply, sequence);
+      lastFailure = undefined;
+      const { now, lastEventAt, restored, witness, liveKeys, foundRows } = reply;
       const [keys, found] = [unpackKeys(liveKeys), unpackCredentials(foundRows)];
       return { now, lastEventAt, restored, stored: unpackWitness(witness), keys, found };
     } catch (error) {
-      throw failure = error;
+      throw lastFailure = error;
     }
   };
 }

@@ -1,4 +1,4 @@
-/** What every process proves before it works: the server, the history, the schema and its role. @module */
+/** What every process proves before it works: the server, the migrations, the schema and its role. @module */
 import { FORMAT, refuseNewer } from "../../core/ledger/format.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import type { Login } from "../../site/site.ts";
@@ -10,7 +10,7 @@ import { type Role, ROLES } from "./roles.ts";
 const SETUP = "Run `peppermill-setup init`.";
 
 /** Names resolve in the system catalog alone, so none can be shadowed, and all print in full. */
-const PLAINLY = `SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL jit = off;
+const CATALOG_ONLY = `SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL jit = off;
   SET LOCAL statement_timeout = '10s';`;
 
 /** Each object of the schema, described in terms that a dump or an upgrade does not change. */
@@ -45,7 +45,7 @@ const inUserSpace = (catalog: string, namespace: string): string => `
     WHERE classid = '${catalog}'::regclass AND objid = ${catalog}.oid AND deptype = 'e')`;
 
 /** All that the current role can do in this database, however it came by the right. */
-const POWERS = `
+const PRIVILEGES = `
   WITH me AS (SELECT * FROM pg_roles WHERE rolname = current_user)
   SELECT power FROM me, unnest(ARRAY[rolsuper, rolcreaterole, rolcreatedb, rolreplication, rolbypassrls],
     ARRAY['SUPERUSER', 'CREATEROLE', 'CREATEDB', 'REPLICATION', 'BYPASSRLS']) attributes(held, power)
@@ -77,13 +77,13 @@ interface Server {
   version: number;
   writable: boolean;
   encoding: string;
-  /** Whether this role can read the history. Null if there is none. */
+  /** Whether this role can read the table of migrations. It is null if there is no such table. */
   readable: boolean | null;
 }
 
-/** A supported, writable primary. */
+/** Refuses any server but a supported, writable primary. */
 export async function proveServer(send: Send): Promise<Server> {
-  const [server] = await send<Server>(`${PLAINLY} SELECT
+  const [server] = await send<Server>(`${CATALOG_ONLY} SELECT
     current_setting('server_version_num')::int / 10000 AS version,
     current_setting('transaction_read_only') = 'off' AS writable,
     current_setting('server_encoding') AS encoding,
@@ -102,8 +102,8 @@ export async function proveServer(send: Send): Promise<Server> {
 }
 
 /**
- * `gate`: it only verifies, which it can on the format before its own, and on any later one that
- * says so. `ending`: it only takes access away, which no surplus of privileges may hold up.
+ * A `gate` only verifies, so it also serves the format before its own, and later ones that allow it.
+ * An `ending` only takes access away, so no surplus of privileges may hold it up.
  */
 export type Purpose = "gate" | "ending" | "any";
 
@@ -116,19 +116,21 @@ export function readiness(login: Login, purpose: Purpose = "any"): (send: Send) 
     }
     if (!readable) throw roleMismatch(login, [], ["SELECT on peppermill.migrations"]);
     const list = (query: string) => `to_json(ARRAY(${query}))`;
-    const bound = login !== "owner" && purpose !== "ending";
-    const [{ history, drift, powers }] = await send<Record<string, string[]>>(`${PLAINLY} SELECT
+    const checksRole = login !== "owner" && purpose !== "ending";
+    const [{ history, drift, privileges }] = await send<Record<string, string[]>>(
+      `${CATALOG_ONLY} SELECT
       ${list("SELECT checksum FROM peppermill.migrations ORDER BY version")} AS history,
-      ${list(DRIFT)} AS drift, ${bound ? list(POWERS) : "NULL"} AS powers`);
+      ${list(DRIFT)} AS drift, ${checksRole ? list(PRIVILEGES) : "NULL"} AS privileges`,
+    );
     checkHistory(history, purpose);
     if (drift.length > 0) {
       throw new PeppermillError(
         "schema_mismatch",
-        `The schema is not what the migrations made: ${some(drift)}.`,
+        `The schema is not what the migrations made: ${firstFew(drift)}.`,
         "Undo the change. `peppermill-setup init --print-sql` shows each definition.",
       );
     }
-    if (bound) checkPowers(login, powers, history.length);
+    if (checksRole) checkPrivileges(login, privileges, history.length);
     return history.length;
   };
 }
@@ -151,14 +153,15 @@ function checkHistory(history: string[], purpose: Purpose): void {
   );
 }
 
-/** Too much fails like too little. The grants within another format's schema are that release's. */
-function checkPowers(role: Role, held: string[], format: number): void {
-  const due = format !== FORMAT
-    ? held.filter((power) => / on peppermill\./.test(power))
-    : Object.entries(ROLES[role])
-      .flatMap(([object, verbs]) => verbs.map((verb) => `${verb} on peppermill.${object}`));
-  const surplus = held.filter((power) => !due.includes(power));
-  const lacking = due.filter((power) => !held.includes(power));
+/** Too much fails like too little. This release cannot judge the grants inside another format. */
+function checkPrivileges(role: Role, held: string[], format: number): void {
+  const due = format === FORMAT
+    ? Object.entries(ROLES[role]).flatMap(([object, verbs]) =>
+      verbs.map((verb) => `${verb} on peppermill.${object}`)
+    )
+    : held.filter((privilege) => / on peppermill\./.test(privilege));
+  const surplus = held.filter((privilege) => !due.includes(privilege));
+  const lacking = due.filter((privilege) => !held.includes(privilege));
   if (surplus.length + lacking.length > 0) throw roleMismatch(role, surplus, lacking);
 }
 
@@ -166,13 +169,13 @@ function roleMismatch(login: Login, surplus: string[], lacking: string[]): Peppe
   return new PeppermillError(
     "role_mismatch",
     `The role in ${login}.url is not as its contract says.` +
-      (surplus.length > 0 ? ` It must not have ${some(surplus)}.` : "") +
-      (lacking.length > 0 ? ` It lacks ${some(lacking)}.` : ""),
+      (surplus.length > 0 ? ` It must not have ${firstFew(surplus)}.` : "") +
+      (lacking.length > 0 ? ` It lacks ${firstFew(lacking)}.` : ""),
     "`peppermill-setup init` resets the grants in Peppermill's schema. Revoke anything else by " +
       "hand, from the role or from PUBLIC.",
   );
 }
 
-function some(items: string[]): string {
+function firstFew(items: string[]): string {
   return items.slice(0, 5).join(", ") + (items.length > 5 ? ` and ${items.length - 5} more` : "");
 }

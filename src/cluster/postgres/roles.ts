@@ -18,14 +18,14 @@ const READY: Contract = {
 
 const WITNESS: Contract = { "witness_time(bigint,bigint,bigint,bigint,bigint)": ["EXECUTE"] };
 
-/** What every audited change needs. */
+/** What every audited change needs. The table `turn` is the write lock. */
 const WRITE: Contract = { ...READY, ...WITNESS, turn: ["SELECT", "UPDATE"], audit: ["INSERT"] };
 const MUTATE: Contract = { ...WRITE, mutations: APPEND };
 
 /** `steps` are those of an approval that the role may take. It can read them all. */
-function approvals(of: string, steps: string[]): Contract {
+function approvals(kind: string, steps: string[]): Contract {
   const tables = ["plans", "proposals", "decisions", "consumptions"]
-    .map((name) => [`${of}_${name}`, steps.includes(name) ? APPEND : ["SELECT"]]);
+    .map((name) => [`${kind}_${name}`, steps.includes(name) ? APPEND : ["SELECT"]]);
   return {
     ...WRITE,
     role_bindings: ["SELECT"],
@@ -34,12 +34,12 @@ function approvals(of: string, steps: string[]): Contract {
   };
 }
 
-function manager(of: string): Contract {
+function manager(kind: string): Contract {
   return {
-    ...approvals(of, ["plans", "proposals", "decisions"]),
+    ...approvals(kind, ["plans", "proposals", "decisions"]),
     audiences: APPEND,
-    [`${of}_keysets`]: APPEND,
-    [`${of}_quotas`]: [...APPEND, "UPDATE"],
+    [`${kind}_keysets`]: APPEND,
+    [`${kind}_quotas`]: [...APPEND, "UPDATE"],
   };
 }
 

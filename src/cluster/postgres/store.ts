@@ -1,66 +1,72 @@
-/**
- * Transactions on PostgreSQL. Every write of authority is serializable. One that also touches files runs alone,
- * under a lock on the table `turn`. Pure ones share that lock, and one that loses to the others
- * runs again alone, so no serialization failure reaches a caller.
- * @module
- */
+/** Transactions on PostgreSQL, and the store that carries them through conflicts and failovers. @module */
 import { notServing } from "../../core/ledger/home_state.ts";
 import type { Store } from "../../core/ledger/mutation.ts";
 import { column, type Connection, sql } from "../../core/sql/query.ts";
 import { PACKED_WITNESS } from "../../core/sql/witness.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { pause } from "../../platform/time.ts";
-import { type Attempt, type Opening, PostgresConnection } from "./connection.ts";
+import { type Attempt, PostgresConnection, type StartState } from "./connection.ts";
 import type { Database } from "./database.ts";
 import { troubleOf } from "./errors.ts";
 
-/** Held in common by writers that run side by side. It spells "pmil". */
-const SIDE_BY_SIDE = 0x706d696c;
+/** The advisory lock that all shared writers hold, so that a reader can wait for them: "pmil". */
+const WRITERS = 0x706d696c;
 
-export const SHARE_TURN =
-  `LOCK turn IN ROW EXCLUSIVE MODE; SELECT pg_advisory_xact_lock_shared(${SIDE_BY_SIDE})`;
+/** The table `turn` is the write lock. Unlike an advisory lock, it is taken before the snapshot. */
+export const SHARE_WRITE_LOCK =
+  `LOCK turn IN ROW EXCLUSIVE MODE; SELECT pg_advisory_xact_lock_shared(${WRITERS})`;
 
-/** LOCK comes before the snapshot, which an advisory lock would not. */
-const MODES = {
-  read: ["REPEATABLE READ READ ONLY", ""],
-  alone: ["SERIALIZABLE", "LOCK turn IN EXCLUSIVE MODE"],
-  shared: ["SERIALIZABLE", SHARE_TURN],
-  /** Outputs are sealed with no turn, so their upkeep must see past each lock. One runs at a time. */
-  outputs: ["READ COMMITTED", `${SHARE_TURN}, pg_advisory_xact_lock(0, 2)`],
-  /** For work that takes its own locks. */
-  call: ["READ COMMITTED", ""],
-  /** For what may be lost. It waits for no disk or standby, and for no lock as long as a gate waits. */
-  note: ["READ COMMITTED", "SET LOCAL synchronous_commit = off; SET LOCAL lock_timeout = 1500"],
-  /** Once it has begun, every earlier write has ended, and it sees them all. */
-  settled: ["READ COMMITTED", `SELECT pg_advisory_xact_lock(${SIDE_BY_SIDE})`],
+const KINDS = {
+  read: { isolation: "REPEATABLE READ READ ONLY", first: "" },
+  /** It runs beside other shared writers, and may lose to one of them. */
+  shared: { isolation: "SERIALIZABLE", first: SHARE_WRITE_LOCK },
+  /** It runs while no other writer does, so it cannot lose. */
+  exclusive: { isolation: "SERIALIZABLE", first: "LOCK turn IN EXCLUSIVE MODE" },
+  /** Seals take no write lock, so this must see them as they commit. One runs at a time. */
+  outputs: {
+    isolation: "READ COMMITTED",
+    first: `${SHARE_WRITE_LOCK}, pg_advisory_xact_lock(0, 2)`,
+  },
+  /** Its work takes whichever locks it needs. */
+  unlocked: { isolation: "READ COMMITTED", first: "" },
+  /** Its writes may be lost, so it waits for no disk or standby, and only briefly for a lock. */
+  bestEffort: {
+    isolation: "READ COMMITTED",
+    first: "SET LOCAL synchronous_commit = off; SET LOCAL lock_timeout = 1500",
+  },
+  /** It waits for the shared writers that are under way, and then sees what they committed. */
+  afterWriters: { isolation: "READ COMMITTED", first: `SELECT pg_advisory_xact_lock(${WRITERS})` },
 };
 
-type Mode = keyof typeof MODES;
+type Kind = keyof typeof KINDS;
 
-/** A scan of a table that is still small would be planned once, and put all writers in conflict. */
-function opening(mode: Mode, timeout: number, format: number): string {
-  const [isolation, last] = MODES[mode];
-  const [witness, state] = format > 1 ? [PACKED_WITNESS, "home_state()"] : ["NULL", "'serving'"];
+/** Scans are off, because a scan of a table that is still small puts all writers in conflict. */
+function begin(kind: Kind, timeout: number, format: number): string {
+  const { isolation, first } = KINDS[kind];
+  const witness = format > 1 ? PACKED_WITNESS : "NULL";
+  const state = format > 1 ? "home_state()" : "'serving'";
   return `BEGIN ISOLATION LEVEL ${isolation}; SET LOCAL search_path = peppermill, pg_temp;
     SET LOCAL statement_timeout = ${timeout}; SET LOCAL synchronous_commit = on;
     SET LOCAL idle_in_transaction_session_timeout = ${2 * timeout};
-    SET LOCAL enable_seqscan = off; SET LOCAL jit = off; ${last};
+    SET LOCAL enable_seqscan = off; SET LOCAL jit = off; ${first};
     SELECT now_ms() AS now, mark, ${witness} AS witness, ${state} AS state FROM clock`;
 }
 
-/** One transaction, with no second attempt. */
+/** Runs one transaction, with no second attempt. */
 export async function transact<T>(
   database: Database,
-  mode: Mode,
+  kind: Kind,
   work: (db: PostgresConnection) => Promise<T>,
 ): Promise<T> {
   const format = await database.ready();
   return database.session(async (send) => {
     try {
-      const [opened] = await send<Opening>(opening(mode, database.site.postgres.timeout, format));
-      const db = new PostgresConnection(send, format, opened);
+      const [start] = await send<StartState>(begin(kind, database.site.postgres.timeout, format));
+      const db = new PostgresConnection(send, format, start);
       const result = await work(db);
+      // A connection that is lost before this line leaves nothing, because the server rolls back.
       await db.send("COMMIT");
+      // One that is lost during COMMIT leaves all or nothing, and only the database can tell which.
       return result;
     } catch (error) {
       if (troubleOf(error) !== "lost") await send("ROLLBACK").catch(() => {});
@@ -69,65 +75,79 @@ export async function transact<T>(
   });
 }
 
-/** An `endings` store also writes to a database that waits for its restore. */
+/** How far an attempt at a write has come, which decides what its failure means. */
+type Progress<T> =
+  | { step: "beginning" }
+  | { step: "working"; db: PostgresConnection }
+  | { step: "committing"; db: PostgresConnection; result: T };
+
+/** A store for `endings` also writes to a database that waits for its restore. */
 export function postgresStore<Tx>(
   database: Database,
   ports: (db: Connection) => Tx,
-  only?: "outputs" | "endings",
+  purpose?: "outputs" | "endings",
 ): Store<Tx> {
-  let reached = false;
+  let hasConnected = false;
 
-  /** Repeats `attempt` through a failover, unless the database was never there. */
-  async function persist<T>(attempt: () => Promise<T>, repeatable = () => true): Promise<T> {
-    await (reached || database.ready());
-    reached = true;
+  /** Repeats `attempt` after a lost connection, unless the database was never there. */
+  async function throughFailover<T>(attempt: () => Promise<T>, mayRepeat = () => true): Promise<T> {
+    if (!hasConnected) await database.ready();
+    hasConnected = true;
     for (let deadline;; await pause(100)) {
       try {
         return await attempt();
       } catch (error) {
         deadline ??= performance.now() + database.site.postgres.timeout;
-        const again = troubleOf(error) === "lost" && repeatable();
-        if (!again || performance.now() > deadline) throw error;
+        if (troubleOf(error) !== "lost" || !mayRepeat() || performance.now() > deadline) {
+          throw error;
+        }
       }
     }
   }
 
-  async function write<T>(mode: Mode, work: (tx: Tx) => Promise<T>, pure: boolean): Promise<T> {
-    let [begun, outdated] = [false, false];
-    return await persist(async () => {
-      let sent: { result: T; attempt?: Attempt } | undefined;
-      try {
-        return await transact(database, mode, async (db) => {
-          [begun, outdated] = [true, db.outdated];
-          if (db.state !== "serving" && only !== "endings") throw notServing(db.state);
-          const result = await work(ports(db));
-          if (outdated) db.witnessTime();
-          if (!db.wrote) db.countReplay();
-          sent = { result, attempt: db.attempt };
-          return result;
-        });
-      } catch (error) {
-        // The reply to COMMIT was lost. The result, with its token, holds if the mutation is there.
-        const { result, attempt } = sent ?? {};
-        if (troubleOf(error) === "lost" && attempt && await isCommitted(attempt)) return result!;
-        // A change that is refused still witnesses the time.
-        if (outdated && !troubleOf(error)) {
-          await transact(database, "note", (db) => db.witnessTime()).catch(() => {});
-        }
-        throw error;
+  function write<T>(kind: Kind, work: (tx: Tx) => Promise<T>, pure: boolean): Promise<T> {
+    let progress: Progress<T>;
+
+    function attempt(): Promise<T> {
+      progress = { step: "beginning" };
+      return transact(database, kind, async (db) => {
+        progress = { step: "working", db };
+        if (db.state !== "serving" && purpose !== "endings") throw notServing(db.state);
+        const result = await work(ports(db));
+        if (db.witnessIsDue) db.witnessTime();
+        if (!db.wrote) db.makeCommitWaitForStandby();
+        progress = { step: "committing", db, result };
+        return result;
+      }).catch(afterFailure);
+    }
+
+    async function afterFailure(error: unknown): Promise<T> {
+      const trouble = troubleOf(error);
+      // If only the reply to COMMIT was lost, the result holds, and its token must not be dropped.
+      if (trouble === "lost" && progress.step === "committing") {
+        const { db, result } = progress;
+        if (db.attempt && await isCommitted(db.attempt)) return result;
       }
-    }, () => pure || !begun);
+      // A change that the rules refuse still witnesses the time.
+      if (!trouble && progress.step !== "beginning" && progress.db.witnessIsDue) {
+        await transact(database, "bestEffort", (db) => db.witnessTime()).catch(() => {});
+      }
+      throw error;
+    }
+
+    // Work that is not pure may have changed a file, so once it has started it is not repeated.
+    return throughFailover(attempt, () => pure || progress.step === "beginning");
   }
 
-  /** It takes the turn, so the transaction in question has ended one way or the other. */
-  function isCommitted({ mutationId, attempt }: Attempt): Promise<boolean> {
-    const look = async (db: PostgresConnection) => {
-      db.countReplay();
+  /** The exclusive lock is granted only once the transaction in question has ended, either way. */
+  function isCommitted({ mutationId, attemptId }: Attempt): Promise<boolean> {
+    async function look(db: PostgresConnection): Promise<boolean> {
+      db.makeCommitWaitForStandby();
       const query = "SELECT 1 FROM mutations WHERE mutation_id = $1 AND attempt = $2";
-      return (await db.send(query, [mutationId, attempt])).length > 0;
-    };
-    return persist(() => transact(database, "alone", look)).catch(({ message }) => {
-      const id = mutationId.split("/")[0];
+      return (await db.send(query, [mutationId, attemptId])).length > 0;
+    }
+    return throughFailover(() => transact(database, "exclusive", look)).catch(({ message }) => {
+      const [id] = mutationId.split("/");
       throw new PeppermillError(
         "commit_unknown",
         `Mutation ${id} was sent, and may or may not have been committed. ${message}`,
@@ -137,23 +157,20 @@ export function postgresStore<Tx>(
   }
 
   return {
-    read: (work) => persist(() => transact(database, "read", (db) => work(ports(db)))),
-    lastFinalEvent: () => persist(() => lastFinalEvent(database)),
-    async write(work, pure = false) {
-      if (only === "outputs") return write(only, work, true);
-      try {
-        if (pure) return await write("shared", work, pure);
-      } catch (error) {
+    read: (work) => throughFailover(() => transact(database, "read", (db) => work(ports(db)))),
+    lastFinalEvent: () => throughFailover(() => transact(database, "afterWriters", lastEvent)),
+    write(work, pure = false) {
+      if (purpose === "outputs") return write("outputs", work, true);
+      if (!pure) return write("exclusive", work, pure);
+      // A writer that loses runs again where it cannot, so no caller sees a serialization failure.
+      return write("shared", work, pure).catch((error) => {
         if (troubleOf(error) !== "contended") throw error;
-      }
-      return write("alone", work, pure);
+        return write("exclusive", work, pure);
+      });
     },
   };
 }
 
-/** Numbers are drawn before the commit, so a page that went further could pass over an event. */
-function lastFinalEvent(database: Database): Promise<number> {
-  return transact(database, "settled", async (db) => {
-    return (await column<number>(db, sql`SELECT coalesce(max(seq), 0) FROM audit`))[0];
-  });
+async function lastEvent(db: Connection): Promise<number> {
+  return (await column<number>(db, sql`SELECT coalesce(max(seq), 0) FROM audit`))[0];
 }

@@ -22,7 +22,7 @@ const URL_FORM = /^postgres(?:ql)?:\/\/([^:@/]+)(?::([^/]*))?@(([^@/?]*)\/([^?@]
 const HOST_FORM = /^(?:\[([\da-f:]+)\]|([^:]+))(?::(\d{1,5}))?$/i;
 const LOCAL = /^(\/.*|localhost|127(\.\d+){3}|::1)$/;
 
-/** Whether each mode means TLS. Those that would not verify the server are made to. */
+/** Whether each mode means TLS, which is always verified. Undefined leaves it to the hosts. */
 const SSL_MODES = new Map([
   ["disable", false],
   ["allow", undefined],
@@ -33,7 +33,7 @@ const SSL_MODES = new Map([
 ]);
 
 /** Parameters that ask for what is done anyway, or that do not matter. */
-const PASSED_OVER = ["application_name", "connect_timeout", "target_session_attrs"];
+const IGNORED = ["application_name", "connect_timeout", "target_session_attrs"];
 
 export function urlPath(site: ClusterSite, login: Login): string {
   return `${site.folders.config}/${login}.url`;
@@ -82,11 +82,10 @@ export function parseUrl(url: string, path: string): Target {
 
   const [, user, password = "", place, hosts, database, query] = URL_FORM.exec(url) ??
     refuse("is not a PostgreSQL URL on one line");
-  const { host, port = "5432", sslmode = "prefer", channel_binding: binding, ...others } = Object
-    .fromEntries(
-      new URLSearchParams(query),
-    );
-  if (Object.keys(others).some((name) => !PASSED_OVER.includes(name))) {
+  const parameters = Object.fromEntries(new URLSearchParams(query));
+  const { host, port = "5432", sslmode = "prefer", channel_binding: binding, ...others } =
+    parameters;
+  if (Object.keys(others).some((name) => !IGNORED.includes(name))) {
     refuse(
       `has a parameter other than sslmode, channel_binding, host and port. A CA belongs in ${CA_FILE}`,
     );
@@ -94,11 +93,11 @@ export function parseUrl(url: string, path: string): Target {
   if (!SSL_MODES.has(sslmode)) refuse("has an unknown sslmode");
   const ports = port.split(",");
   const given = host?.split(",").map((name) => [name]) ?? hosts.split(",").map((text) => {
-    const [, v6, name, own] = HOST_FORM.exec(decode(text)) ?? refuse("has a malformed host");
-    return [v6 ?? name, own];
+    const [, v6, name, ownPort] = HOST_FORM.exec(decode(text)) ?? refuse("has a malformed host");
+    return [v6 ?? name, ownPort];
   });
-  const servers = given.map(([name, own], i) => {
-    const number = own ?? ports[ports.length > 1 ? i : 0];
+  const servers = given.map(([name, ownPort], i) => {
+    const number = ownPort ?? ports[ports.length > 1 ? i : 0];
     if (!name || !/^\d{1,5}$/.test(number)) refuse("has a malformed host or port");
     return { host: name.replace(/(?<=.)\/$/, ""), port: +number };
   });

@@ -1,4 +1,4 @@
-/** The store of a writer on a cluster that can end things, and so keeps the journal. @module */
+/** The store of a cluster's executable that can revoke, and so keeps the journal of endings. @module */
 import type { EndingsFolder, EndingsTx } from "../../core/endings/entry.ts";
 import { type JournaledStore, withJournal } from "../../core/endings/keep.ts";
 import { endingsFolder } from "../../core/files/journal.ts";
@@ -17,7 +17,7 @@ export interface ClusterWriter<Tx> extends AsyncDisposable {
   endings: EndingsFolder;
 }
 
-/** Endings have a connection of their own, which proves less. Each is opened only if it is used. */
+/** Endings have their own connection, which skips the check of the role. Each opens on first use. */
 export function clusterWriter<Tx extends EndingsTx>(
   site: ClusterSite,
   login: Login,

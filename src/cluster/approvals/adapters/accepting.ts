@@ -1,6 +1,6 @@
 /**
  * Keeps a manager accepting. When `accept` fails once, as it does for want of file descriptors,
- * Deno's `node:net` stops for good and reports nothing. Only a connection shows that.
+ * Deno's `node:net` stops for good and reports nothing. Only an attempt to connect reveals that.
  * @module
  */
 import type { AddressInfo, Server } from "node:net";
@@ -20,7 +20,7 @@ export function keepAccepting(server: Server, { host }: Address, report: Report)
   for (const event of ["connection", "drop"]) server.on(event, () => quietSeconds = 0);
   server.on("error", (error) => report("accept", cannotAccept(error.message)));
 
-  function look(): void {
+  function everySecond(): void {
     if (++quietSeconds === 1) return;
     if (quietSeconds === 2) {
       Deno.connect({ hostname: host, port }).then((probe) => probe.close(), (error) => {
@@ -34,7 +34,7 @@ export function keepAccepting(server: Server, { host }: Address, report: Report)
     server.close().listen(port, host);
   }
 
-  const start = () => timer = setInterval(look, SECOND);
+  const start = () => timer = setInterval(everySecond, SECOND);
   server.once("connection", start);
   return {
     [Symbol.dispose]() {

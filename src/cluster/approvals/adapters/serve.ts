@@ -19,8 +19,8 @@ const MOST_CONNECTIONS = 512;
 /** For a handshake, for a whole request, and between two requests. */
 const CLIENT_TIMEOUT = 10 * SECOND;
 
-/** After its database has failed, so that any supervisor starts a new one. */
-const LAST_RITES = 30 * SECOND;
+/** A manager exits this long after its database has failed, so that a supervisor starts a new one. */
+const EXIT_DELAY = 30 * SECOND;
 
 const STATUSES: Partial<Record<Code, number>> = {
   invalid_input: 400,
@@ -39,7 +39,7 @@ export interface Listener {
   route: string;
   certificate: string;
   key: string;
-  /** The authorities of client certificates, if those are required. */
+  /** The CAs of client certificates, if those are required. */
   clients?: string;
   onListen(url: string): void;
 }
@@ -54,44 +54,35 @@ export async function serveManager(
   const { address, certificate: cert, key, clients: ca } = listener;
   const answer = routes(manager, listener, report);
   const deadlines = new WeakMap<Socket, ReturnType<typeof setTimeout>>();
-  const hurry = (socket: Socket) =>
+  const startDeadline = (socket: Socket) =>
     deadlines.set(socket, setTimeout(() => socket.destroy(), CLIENT_TIMEOUT));
-  const relax = (socket: Socket) => clearTimeout(deadlines.get(socket));
+  const stopDeadline = (socket: Socket) => clearTimeout(deadlines.get(socket));
 
   // A probe has no certificate, so the handshake asks for one and the route insists on it.
-  const tls = {
-    cert,
-    key,
-    ca,
-    minVersion: "TLSv1.3",
-    requestCert: !!ca,
-    rejectUnauthorized: false,
-  } as const;
-  const server = createServer(
-    { ...tls, handshakeTimeout: CLIENT_TIMEOUT },
-    async (request, response) => {
-      const { socket } = request;
-      request.once("end", () => relax(socket));
-      await answer(request, response);
-      relax(socket);
-      hurry(socket);
-    },
-  );
+  const tls = { cert, key, ca, requestCert: !!ca, rejectUnauthorized: false };
+  const options = { ...tls, minVersion: "TLSv1.3", handshakeTimeout: CLIENT_TIMEOUT } as const;
+  const server = createServer(options, async (request, response) => {
+    const { socket } = request;
+    request.once("end", () => stopDeadline(socket));
+    await answer(request, response);
+    stopDeadline(socket);
+    startDeadline(socket);
+  });
   server.maxConnections = MOST_CONNECTIONS;
-  server.on("secureConnection", (socket) => hurry(socket.once("close", () => relax(socket))));
+  server.on("secureConnection", (socket) => {
+    socket.once("close", () => stopDeadline(socket));
+    startDeadline(socket);
+  });
   await new Promise<void>((resolve, reject) => {
-    server.once("error", (error) => reject(cannotListen(address, error, "listen"))).listen(
-      address.port,
-      address.host,
-      resolve,
-    );
+    server.once("error", (error) => reject(cannotListen(address, error, "listen")));
+    server.listen(address.port, address.host, resolve);
   });
   const { port } = server.address() as AddressInfo;
   listener.onListen(`https://${formatAddress({ ...address, port })}`);
 
   async function failed(): Promise<never> {
     while (!manager.failure) await pause(SECOND);
-    await pause(LAST_RITES);
+    await pause(EXIT_DELAY);
     throw manager.failure;
   }
   {
@@ -123,10 +114,8 @@ function routes(manager: Manager, { route, clients }: Listener, report: Report) 
       );
     }
     const assertion = /^bearer +(.*)/i.exec(request.headers.authorization ?? "")?.[1] ?? "";
-    const answer = await manager.handle(
-      assertion,
-      () => readAll(request, LARGEST_BODY, "The request"),
-    );
+    const readBody = () => readAll(request, LARGEST_BODY, "The request");
+    const answer = await manager.handle(assertion, readBody);
     if ("result" in answer) return answer.result;
     response.setHeader("retry-after", answer.retryAfter);
     throw new PeppermillError(
@@ -144,12 +133,12 @@ function routes(manager: Manager, { route, clients }: Listener, report: Report) 
         .end(JSON.stringify(body));
     }
     const { socket } = request;
-    // A client that sends on without waiting for its refusal would escape the pace.
-    if (pace.holds(socket)) return void socket.destroy();
+    // A client that sends on without waiting for its refusal would escape the delay.
+    if (pace.isDelaying(socket)) return void socket.destroy();
     if (request.url === "/healthz") return send(manager.failure ? 503 : 200);
     if (request.url === "/readyz") return send(await isReady() ? 200 : 503);
     if (request.url !== route || request.method !== "POST") {
-      await pace.turn(socket);
+      await pace.delayRefusal(socket);
       return send(request.url === route ? 405 : 404);
     }
     try {
@@ -158,24 +147,19 @@ function routes(manager: Manager, { route, clients }: Listener, report: Report) 
       const error = explain(thrown);
       const status = STATUSES[error.code] ?? 503;
       report(error.code, error);
-      if (status === 401) await pace.turn(socket);
-      const { code, message, hint } = status === 401
-        ? UNAUTHENTICATED
-        : status === 503
-        ? UNAVAILABLE
-        : error;
+      if (status === 401) await pace.delayRefusal(socket);
+      const { code, message, hint } = WITHOUT_CAUSE[status] ?? error;
       send(status, { error: { code, message, hint } });
     }
   };
 }
 
-// Why is for the operator's log alone.
-const UNAUTHENTICATED = new PeppermillError(
-  "unauthenticated",
-  "The manager does not accept this login.",
-);
-const UNAVAILABLE = new PeppermillError(
-  "manager_unavailable",
-  "The manager is not ready.",
-  "Run it again later.",
-);
+/** These take the place of the real error, because its cause is for the operator's log alone. */
+const WITHOUT_CAUSE: Record<number, PeppermillError | undefined> = {
+  401: new PeppermillError("unauthenticated", "The manager does not accept this login."),
+  503: new PeppermillError(
+    "manager_unavailable",
+    "The manager is not ready.",
+    "Run it again later.",
+  ),
+};

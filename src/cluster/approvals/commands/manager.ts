@@ -16,23 +16,22 @@ import { Manager } from "../manager.ts";
 
 export function managerCommand<Action, Tx extends ApprovalTx<Action>>(
   site: Site,
-  authority: ManagerKind,
+  kind: ManagerKind,
   ports: (db: Connection) => Tx,
-  subject: Subject<Tx, Action>,
+  actions: Subject<Tx, Action>,
 ): Command {
-  const role = `${authority}-manager` as const;
+  const role = `${kind}-manager` as const;
   return command({
     brief: "Serve plans and their approval over TLS 1.3, until SIGTERM or SIGINT",
-    details:
-      `It is disabled unless the site has \`managers.${authority}\`, and then opens nothing.`,
+    details: `It is disabled unless the site has \`managers.${kind}\`, and then opens nothing.`,
     examples: [`peppermill-${role}`],
     options: {},
     async run(_, out) {
-      const settings = site.managers[authority];
+      const settings = site.managers[kind];
       if (!settings) {
-        return out.record({ status: "disabled" }, `The site has no \`managers.${authority}\`.`);
+        return out.record({ status: "disabled" }, `The site has no \`managers.${kind}\`.`);
       }
-      const files = managerFiles(authority);
+      const files = managerFiles(kind);
       const read = (name: keyof typeof files, most = LARGEST_PEM) =>
         required(
           `${site.folders.config}/${files[name]}`,
@@ -41,7 +40,7 @@ export function managerCommand<Action, Tx extends ApprovalTx<Action>>(
       const pem = (name: keyof typeof files) => new TextDecoder().decode(read(name));
       const listener = {
         address: settings.listen,
-        route: MANAGERS[authority].route,
+        route: MANAGERS[kind].route,
         certificate: pem("certificate"),
         key: pem("key"),
         clients: settings.clientCertificates ? pem("clients") : undefined,
@@ -50,11 +49,11 @@ export function managerCommand<Action, Tx extends ApprovalTx<Action>>(
       await using database = new Database(site, role, { connections: 4 });
       const store = postgresStore(database, ports);
       const manager = new Manager({
-        authority,
+        kind,
         quota: settings.quota,
         readKeyset: () => read("keyset", LARGEST_KEYSET),
-        admissions: admissions(database, authority),
-        manage: (user, request) => manage(store, subject, user, request),
+        admissions: admissions(database, kind),
+        manage: (user, request) => manage(store, actions, user, request),
       });
       await runResident(
         out,

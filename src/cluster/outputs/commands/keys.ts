@@ -3,7 +3,7 @@ import { pageOptions, printList } from "../../../core/commands/listing.ts";
 import type { Tree } from "../../../core/commands/program.ts";
 import { Id } from "../../../platform/fields.ts";
 import { formatInstant } from "../../../platform/time.ts";
-import { type OutputKeyHome, retireOutputKey, rotateOutputKey } from "../keys.ts";
+import { destroyOutputKey, type OutputKeyHome, rotateOutputKey } from "../keys.ts";
 
 export function outputKeyCommands(home: OutputKeyHome): Tree {
   const routes = {
@@ -49,10 +49,10 @@ export function outputKeyCommands(home: OutputKeyHome): Tree {
         details:
           "This cannot be undone. If it is interrupted, or the deletion is only scheduled, run it again.",
         examples: ["peppermill-output-retire key KEY"],
-        options: { keyId: argument(required(Id, "KEY", "The key")) },
+        options: { keyId: argument(required(Id, "KEY", "The output key")) },
         run: async ({ keyId }, caller, out) =>
-          out.record(await retireOutputKey(home, caller, keyId)),
+          out.record(await destroyOutputKey(home, caller, keyId)),
       }),
   };
-  return { brief: "Make, list and retire the keys of encrypted outputs", routes };
+  return { brief: "Make, list and destroy the keys of encrypted outputs", routes };
 }

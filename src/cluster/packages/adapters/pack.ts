@@ -34,11 +34,11 @@ export async function pack(
   release: Pick<Manifest, "name" | "version" | "publisher">,
   out: string,
 ): Promise<{ manifest: Manifest; bundle: Lock["bundle"] }> {
-  const files = walk(folder, "").take(MOST_FILES + 1).toArray().sort((a, b) =>
-    a.path < b.path ? -1 : 1
-  );
+  const files = walk(folder, "").take(MOST_FILES + 1).toArray();
+  files.sort((a, b) => a.path < b.path ? -1 : 1);
   const manifest = parse(Manifest, { format: 1, ...release, files }, folder);
-  const [size, hash] = [bundleSize(manifest), createHash("sha256")];
+  const size = bundleSize(manifest);
+  const hash = createHash("sha256");
   const pieces = writeBundle(manifest, ({ path, size }) => {
     const content = Deno.readFileSync(`${folder}/${path}`);
     if (Buffer.from(content.buffer).includes(SIGNING_KEY)) {
@@ -56,10 +56,8 @@ export async function pack(
     );
   });
   using _ = await holdFolder(dirname(out));
-  Deno.renameSync(
-    writeIncoming(dirname(out), pieces.map((piece) => (hash.update(piece), piece))),
-    out,
-  );
+  const hashed = pieces.map((piece) => (hash.update(piece), piece));
+  Deno.renameSync(writeIncoming(dirname(out), hashed), out);
   syncFolder(dirname(out));
   return { manifest, bundle: { digest: `sha256:${hash.digest("hex")}`, size } };
 }
@@ -85,6 +83,7 @@ export async function readPacked(path: string): Promise<Packed> {
   using file = Deno.openSync(path);
   const start = new Uint8Array(512 + LARGEST_MANIFEST + 512);
   file.readSync(start);
+  // The manifest is the first entry, and bytes 124 to 134 of its header are its size in octal.
   const size = parseInt(new TextDecoder().decode(start.subarray(124, 135)), 8);
   if (!(size <= LARGEST_MANIFEST)) refuse(`${path} is not a bundle.`);
   const manifest = parsePart(Manifest, start.subarray(512, 512 + size), `The manifest in ${path}`);
@@ -94,10 +93,8 @@ export async function readPacked(path: string): Promise<Packed> {
 
   const hash = createHash("sha256");
   file.seekSync(0, Deno.SeekMode.Start);
-  await inspectBundle(
-    manifest,
-    ReadableStream.from(readPieces(file).map((piece) => (hash.update(piece), piece.slice()))),
-  );
+  const hashed = readPieces(file).map((piece) => (hash.update(piece), piece.slice()));
+  await inspectBundle(manifest, ReadableStream.from(hashed));
   const bundle = { digest: `sha256:${hash.digest("hex")}`, size: bundleSize(manifest) };
   return { manifest, bundle, open: () => Deno.openSync(path).readable };
 }

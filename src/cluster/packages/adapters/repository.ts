@@ -4,11 +4,11 @@ import type { Site } from "../../../site/site.ts";
 import {
   describe,
   type Descriptor,
-  type Destination,
   Index,
   MEDIA,
   ociDigest,
-  type Source,
+  type RepositoryReader,
+  type RepositoryWriter,
 } from "../artifact.ts";
 import { bytesOf, parsePart, refuse } from "../formats.ts";
 import { RegistryHttp } from "./registry_http.ts";
@@ -22,11 +22,7 @@ function connect(site: Site, repository: string, actions: string) {
   const [, host, name] = /^([^/]+)\/(.*)$/.exec(repository)!;
   const http = new RegistryHttp(site, host.replace(/:443$/, ""), `repository:${name}:${actions}`);
   const base = `/v2/${name}`;
-  async function document(
-    path: string,
-    accept: string,
-    optional?: boolean,
-  ): Promise<{ bytes: Uint8Array; response: Response } | undefined> {
+  async function document(path: string, accept: string, optional?: boolean) {
     const response = await http.send(path, { headers: { accept }, optional });
     const bytes = await http.document(response);
     return response.ok ? { bytes, response } : undefined;
@@ -40,15 +36,16 @@ function connect(site: Site, repository: string, actions: string) {
   return { http, base, document, manifest, fallbackIndex };
 }
 
-export function source(site: Site, repository: string): Source {
+export function repositoryReader(site: Site, repository: string): RepositoryReader {
   const { http, base, document, manifest, fallbackIndex } = connect(site, repository, "pull");
   return {
     async manifest(digest) {
       if (!/^sha256:[0-9a-f]{64}$/.test(digest)) refuse("A digest is malformed.");
       const bytes = await manifest(digest);
-      return !bytes || ociDigest(bytes) === digest
-        ? bytes
-        : refuse(`The manifest ${digest} has another digest.`);
+      if (bytes && ociDigest(bytes) !== digest) {
+        refuse(`The manifest ${digest} has another digest.`);
+      }
+      return bytes;
     },
     async *blob({ digest, size }) {
       const response = await http.send(`${base}/blobs/${digest}`, { blob: size });
@@ -72,16 +69,12 @@ export function source(site: Site, repository: string): Source {
     },
     async referrers(digest, artifactType) {
       const found: Descriptor[] = [];
-      let next: string | undefined = `${base}/referrers/${digest}?${new URLSearchParams({
-        artifactType,
-      })}`;
+      const query = new URLSearchParams({ artifactType });
+      let next: string | undefined = `${base}/referrers/${digest}?${query}`;
       for (let pages = 0; next; pages++) {
         const page = await document(next, MEDIA.index, true);
-        if (!page) {
-          return pages === 0
-            ? (await fallbackIndex(digest))?.manifests ?? []
-            : Promise.reject(http.failure("lost a page"));
-        }
+        if (!page && pages === 0) return (await fallbackIndex(digest))?.manifests ?? [];
+        if (!page) throw http.failure("lost a page");
         if (pages === MOST_PAGES) throw http.failure(`gives pages without end: over ${MOST_PAGES}`);
         found.push(...parsePart(Index, page.bytes, "The list of referrers").manifests);
         const link = /<([^>]+)>[^,]*rel="?next/.exec(page.response.headers.get("link") ?? "")?.[1];
@@ -92,7 +85,7 @@ export function source(site: Site, repository: string): Source {
   };
 }
 
-export function destination(site: Site, repository: string): Destination {
+export function repositoryWriter(site: Site, repository: string): RepositoryWriter {
   const { http, base, manifest, fallbackIndex } = connect(site, repository, "pull,push");
 
   /** Gives the reply's headers, or undefined for a 404. */
@@ -102,16 +95,15 @@ export function destination(site: Site, repository: string): Destination {
     return response.ok ? response.headers : undefined;
   }
 
-  async function put(
-    path: string,
-    type: string,
-    body: () => BodyInit,
-    blob: number,
-  ): Promise<Headers> {
+  async function put(path: string, type: string, body: () => BodyInit, blob: number) {
     const headers = { "content-type": type, "content-length": `${blob}` };
-    return await call(path, { method: "PUT", headers, body, blob }) ??
-      Promise.reject(http.failure("has no such repository"));
+    const reply = await call(path, { method: "PUT", headers, body, blob });
+    if (reply) return reply;
+    throw http.failure("has no such repository");
   }
+
+  const putDocument = (reference: string, type: string, bytes: Uint8Array<ArrayBuffer>) =>
+    put(`${base}/manifests/${reference}`, type, () => bytes, bytes.length);
 
   return {
     resolveTag: (tag) => manifest(tag).then((bytes) => bytes && ociDigest(bytes)),
@@ -126,28 +118,16 @@ export function destination(site: Site, repository: string): Destination {
     async putManifest(value, tag) {
       const bytes = bytesOf(value);
       const descriptor = describe(MEDIA.manifest, bytes);
-      const reply = await put(
-        `${base}/manifests/${tag ?? descriptor.digest}`,
-        MEDIA.manifest,
-        () => bytes,
-        bytes.length,
-      );
+      const reply = await putDocument(tag ?? descriptor.digest, MEDIA.manifest, bytes);
       const { subject, artifactType, annotations } = value;
       if (!subject || reply.has("oci-subject")) return;
 
+      // This registry does not list referrers itself, so the index under the fall-back tag must.
       const index = await fallbackIndex(subject.digest) ??
         { schemaVersion: 2, mediaType: MEDIA.index, manifests: [] };
       if (index.manifests.some(({ digest }) => digest === descriptor.digest)) return;
-      const longer = bytesOf({
-        ...index,
-        manifests: [...index.manifests, { ...descriptor, artifactType, annotations }],
-      });
-      await put(
-        `${base}/manifests/${fallbackTag(subject.digest)}`,
-        MEDIA.index,
-        () => longer,
-        longer.length,
-      );
+      const manifests = [...index.manifests, { ...descriptor, artifactType, annotations }];
+      await putDocument(fallbackTag(subject.digest), MEDIA.index, bytesOf({ ...index, manifests }));
     },
   };
 }

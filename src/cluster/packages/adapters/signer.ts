@@ -6,7 +6,7 @@ import { readHanded, required } from "../../../platform/input.ts";
 import type { Signer } from "../publish.ts";
 import { keyIdOf } from "../trust.ts";
 
-/** Makes the key unless its file is there. */
+/** Makes the signing key unless its file is there, and says whether it did. */
 export async function makeSigner(path: string): Promise<boolean> {
   using _ = await holdFolder(dirname(path));
   if (lookAt(path)) return false;
@@ -20,19 +20,12 @@ export async function makeSigner(path: string): Promise<boolean> {
 
 export async function readSigner(path: string): Promise<Signer & { publicKey: string }> {
   const pem = new TextDecoder().decode(required(path, (path) => readHanded(path, 4096)));
-  const privateKey = await Promise.try(() =>
-    crypto.subtle.importKey(
-      "pkcs8",
-      Uint8Array.fromBase64(pem.replace(/-----.*-----/g, "")),
-      "Ed25519",
-      true,
-      ["sign"],
-    )
-  ).catch(() =>
-    Promise.reject(
-      new PeppermillError("invalid_input", `${path} is not an Ed25519 private key in PEM.`),
-    )
-  );
+  const privateKey = await Promise.try(() => {
+    const der = Uint8Array.fromBase64(pem.replace(/-----.*-----/g, ""));
+    return crypto.subtle.importKey("pkcs8", der, "Ed25519", true, ["sign"]);
+  }).catch(() => {
+    throw new PeppermillError("invalid_input", `${path} is not an Ed25519 private key in PEM.`);
+  });
   const publicKey = (await crypto.subtle.exportKey("jwk", privateKey)).x!;
   return { keyId: keyIdOf(publicKey), publicKey, privateKey };
 }

@@ -20,8 +20,9 @@ export async function switchTo(
 ): Promise<{ path: string; repaired?: string }> {
   using _ = await holdFolder(root);
   const before = lookAt(`${root}/current`) ? Deno.readTextFileSync(`${root}/current`).trim() : "";
-  const [, holder = `${projectId}.${lock.name}`, held = 0] = GENERATION.exec(before) ?? [];
-  if (holder !== `${projectId}.${lock.name}` || +held > generation) {
+  const wanted = `${projectId}.${lock.name}`;
+  const [, holder = wanted, held = 0] = GENERATION.exec(before) ?? [];
+  if (holder !== wanted || +held > generation) {
     throw new PeppermillError(
       "conflict",
       `${root} holds generation ${held} of ${holder}, and the pointer is older or another package's.`,
@@ -36,6 +37,7 @@ export async function switchTo(
   }
   remove(`${root}/${name}`);
   await unpack(`${root}/${name}`, fill);
+  // A crash before the rename leaves `current` as it was, and a folder that the next run replaces.
   remove(`${root}/current.new`);
   writeDurably(`${root}/current.new`, new TextEncoder().encode(`${name}\n`));
   syncFolder(root);
@@ -76,21 +78,24 @@ async function replaceFolder(path: string, fill: Fill): Promise<void> {
 
 async function unpack(folder: string, fill: Fill): Promise<void> {
   Deno.mkdirSync(folder, { mode: 0o700 });
-  const [folders, syncs] = [new Set([folder]), [] as Promise<void>[]];
+  const folders = new Set([folder]);
+  const syncs: Promise<void>[] = [];
   try {
-    const { manifest } = await fill(({ path, executable }) => {
-      for (
-        let parent = dirname(`${folder}/${path}`);
-        !folders.has(parent);
-        parent = dirname(parent)
-      ) folders.add(parent);
-      Deno.mkdirSync(dirname(`${folder}/${path}`), { recursive: true });
-      const file = Deno.openSync(`${folder}/${path}`, { write: true, createNew: true });
-      Deno.chmodSync(`${folder}/${path}`, executable ? 0o755 : 0o644);
-      // The disk works on one file while the next arrives.
-      const end = () =>
-        void (syncs[syncs.length] = file.sync().finally(() => file.close())).catch(() => {});
-      return { write: (piece) => writeAll(file, piece), [Symbol.dispose]: end };
+    const { manifest } = await fill((entry) => {
+      const path = `${folder}/${entry.path}`;
+      for (let up = dirname(path); !folders.has(up); up = dirname(up)) folders.add(up);
+      Deno.mkdirSync(dirname(path), { recursive: true });
+      const file = Deno.openSync(path, { write: true, createNew: true });
+      Deno.chmodSync(path, entry.executable ? 0o755 : 0o644);
+      return {
+        write: (piece) => writeAll(file, piece),
+        [Symbol.dispose]() {
+          // The disk syncs this file while the next arrives. A failure surfaces below.
+          const synced = file.sync().finally(() => file.close());
+          synced.catch(() => {});
+          syncs.push(synced);
+        },
+      };
     });
     writeDurably(`${folder}/${MANIFEST_NAME}`, bytesOf(manifest));
     await Promise.all(syncs);

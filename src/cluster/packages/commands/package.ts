@@ -15,7 +15,7 @@ import { formatInstant, HOUR } from "../../../platform/time.ts";
 import type { Site } from "../../../site/site.ts";
 import type { Fill } from "../adapters/compare.ts";
 import { pack, readPacked } from "../adapters/pack.ts";
-import { destination } from "../adapters/repository.ts";
+import { repositoryWriter } from "../adapters/repository.ts";
 import { siteResolver } from "../adapters/resolver.ts";
 import { makeSigner, readSigner } from "../adapters/signer.ts";
 import { putAt, switchTo } from "../adapters/unpack.ts";
@@ -38,7 +38,7 @@ export function packageCommands(site: Site): Tree {
     keygen: () =>
       command({
         brief: "Make a publisher's signing key, and print its entry for a trust file",
-        details: "The key is packages/PUBLISHER.key. One that exists is kept.",
+        details: "The signing key is packages/PUBLISHER.key. One that exists is kept.",
         examples: ["peppermill-package keygen acme"],
         options: {
           publisher: argument(publisher),
@@ -47,15 +47,13 @@ export function packageCommands(site: Site): Tree {
         async run({ publisher, validFor }, out) {
           const made = await makeSigner(keyPath(publisher));
           const { keyId, publicKey } = await readSigner(keyPath(publisher));
-          // From an hour ago, for clocks that differ.
-          const [notBefore, notAfter] = [Date.now() - HOUR, Date.now() + validFor].map(
-            formatInstant,
-          );
+          // It is valid from an hour ago, because other machines' clocks may be behind.
+          const notBefore = formatInstant(Date.now() - HOUR);
+          const notAfter = formatInstant(Date.now() + validFor);
           out.lines([{ publisher, keyId, publicKey, notBefore, notAfter }]);
+          const state = made ? "is new" : "was already there";
           out.note(
-            `${keyPath(publisher)} ${
-              made ? "is new" : "was already there"
-            }. Add the line to \`keys\` in config/publishers.json.`,
+            `${keyPath(publisher)} ${state}. Add the line to \`keys\` in config/publishers.json.`,
           );
         },
       }),
@@ -92,7 +90,9 @@ export function packageCommands(site: Site): Tree {
         async run({ bundle, repository }, out) {
           const packed = await readPacked(bundle);
           const signer = await readSigner(keyPath(packed.manifest.publisher));
-          out.lines([await publish(destination(site, repository), repository, packed, signer)]);
+          out.lines([
+            await publish(repositoryWriter(site, repository), repository, packed, signer),
+          ]);
         },
       }),
     verify: () =>
@@ -103,10 +103,8 @@ export function packageCommands(site: Site): Tree {
           from: optional(Repository, "REPOSITORY", "A copy, in the place of the lock's repository"),
         },
         async run({ from }, out) {
-          const lock = relocate(
-            parseJson(Lock, await readInput(LARGEST_DOCUMENT, "The lock"), "The lock"),
-            from,
-          );
+          const input = await readInput(LARGEST_DOCUMENT, "The lock");
+          const lock = relocate(parseJson(Lock, input, "The lock"), from);
           const { digest: evidence, manifest } = await siteResolver(site).resolve(lock, Date.now());
           const { name, version, publisher, keyId } = lock;
           out.record({
@@ -134,14 +132,11 @@ export function packageCommands(site: Site): Tree {
         },
         async run({ pointer: path, into, as }, out) {
           if (!into === !as) throw misuse("Give either --into or --as.");
-          const pointer = parseJson(
-            Pointer,
-            await readInput(LARGEST_DOCUMENT, "The pointer", path),
-            "The pointer",
-          );
+          const input = await readInput(LARGEST_DOCUMENT, "The pointer", path);
+          const pointer = parseJson(Pointer, input, "The pointer");
           const { lock, generation, verifiedAt } = pointer;
           const resolver = siteResolver(site);
-          // A key that has run out since the install does not stop a restart. A revoked one does.
+          // A signing key that has expired since the install does not stop a restart. A revoked one does.
           const fill: Fill = (sink) => resolver.resolve(lock, Date.parse(verifiedAt), sink);
           const placed = into
             ? await switchTo(into, pointer, fill)

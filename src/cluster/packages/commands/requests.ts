@@ -31,10 +31,8 @@ export function packageRequests(site: Site): Command {
         ...planOptions,
       },
       async run(input, out) {
-        const lock = relocate(
-          parseJson(Lock, await readInput(LARGEST_DOCUMENT, "The lock"), "The lock"),
-          input.from,
-        );
+        const bytes = await readInput(LARGEST_DOCUMENT, "The lock");
+        const lock = relocate(parseJson(Lock, bytes, "The lock"), input.from);
         await request(client(), input, { kind, name: lock.name, lock }, out);
       },
     });

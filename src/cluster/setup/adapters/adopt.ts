@@ -26,6 +26,7 @@ const Section = record({
   table: oneOf([...TRANSFERRED, LAST_USED.table]),
   columns: v.array(matching(/^[a-z_]+$/, "must be a column")),
 });
+type Section = v.InferOutput<typeof Section>;
 
 /** `checkMove` throws if the edge home is known to have been taken back since the export. */
 export function adoptExport(
@@ -37,24 +38,32 @@ export function adoptExport(
   const action = "edge.import";
   return postgresStore(database, (db) => db).write(async (db) => {
     const tx = ledger(db);
+    // A replay only reads the export, to see that it is the same one.
     const replayed = await isReplay(tx, caller);
     if (!replayed) await requireEmpty(db);
     // The triggers would judge each old fact by today's state, and derive what is copied anyway.
     await setTriggers(db, "DISABLE");
     const { rows, move, witness, sha256 } = await copy(replayed ? undefined : db, input);
+    // An export of format 1 has no move and no checksum, so its rows are checked against each other.
     if (move) checkMove(move);
     else if (await first(db, raw(INCONSISTENT))) throw notAnExport("it was altered");
     await setTriggers(db, "ENABLE");
-    for (const table of replayed ? [] : ["identity_changes", "credential_versions"]) {
-      const sequence = sql`pg_get_serial_sequence(${table}, 'seq')`;
-      await run(db, sql`SELECT setval(${sequence}, max(seq)) FROM ${raw(table)}`);
+    if (!replayed) {
+      await continueSequences(db);
+      await takeOverTime(db, witness);
     }
-    if (!replayed) await takeOverTime(db, witness);
     const outcome = { result: { rows, move }, events: [{ action, detail: { rows, move } }] };
     // A home that is shut gives the same move each time, though not the same bytes.
     const mutation = { caller, operation: action, request: { content: move ?? sha256 } };
     return (await applyAll(tx, [mutation], () => Promise.resolve([outcome]), bestTime))[0];
   });
+}
+
+async function continueSequences(db: Connection): Promise<void> {
+  for (const table of ["identity_changes", "credential_versions"]) {
+    const sequence = sql`pg_get_serial_sequence(${table}, 'seq')`;
+    await run(db, sql`SELECT setval(${sequence}, max(seq)) FROM ${raw(table)}`);
+  }
 }
 
 /** The home's record of time replaces the cluster's, which has seen none of its history. */
@@ -74,16 +83,14 @@ async function requireEmpty(db: Connection): Promise<void> {
   if (!await first(db, used)) return;
   throw new PeppermillError(
     "conflict",
-    "This cluster already has keys or identities, and two homes cannot be merged.",
+    "This cluster already has peppers or identities, and two homes cannot be merged.",
     "Use a new database, and import before `peppermill-admin init`.",
   );
 }
 
-async function setTriggers(db: Connection, verb: string): Promise<void> {
-  await run(
-    db,
-    raw(TRANSFERRED.map((name) => `ALTER TABLE ${name} ${verb} TRIGGER USER`).join(";")),
-  );
+function setTriggers(db: Connection, verb: "ENABLE" | "DISABLE"): Promise<void> {
+  const statements = TRANSFERRED.map((name) => `ALTER TABLE ${name} ${verb} TRIGGER USER`);
+  return run(db, raw(statements.join(";")));
 }
 
 const Trailer = record({
@@ -95,10 +102,10 @@ const Trailer = record({
 
 type Copied = Pick<ExportTrailer, "rows" | "sha256"> & Partial<ExportTrailer>;
 
-/** Without `db` it only reads. */
+/** Reads a header, sections of rows, and a trailer. It inserts the rows only if it is given `db`. */
 async function copy(db: Connection | undefined, input: Iterable<Lines>): Promise<Copied> {
   const hash = await streamHash();
-  let section: v.InferOutput<typeof Section> | undefined;
+  let section: Section | undefined;
   let [format, rows] = [0, 0];
   let last: string | undefined;
   const page: unknown[] = [];
@@ -138,22 +145,18 @@ function formatOf(header: string): number {
   return format;
 }
 
-function insert(
-  db: Connection,
-  { table, columns }: v.InferOutput<typeof Section>,
-  rows: unknown[],
-) {
-  const records = (rows as unknown[][]).map((row) =>
-    Object.fromEntries(columns.map((name, i) => [name, row[i]]))
+function insert(db: Connection, { table, columns }: Section, rows: unknown[]): Promise<void> {
+  const records = JSON.stringify(
+    (rows as unknown[][]).map((row) =>
+      Object.fromEntries(columns.map((name, i) => [name, row[i]]))
+    ),
   );
   // The log may already hold events of projects, so the new ones get new numbers.
   const names = raw(columns.filter((name) => table !== "audit" || name !== "seq").join());
   return run(
     db,
     sql`INSERT INTO ${raw(table)} (${names}) OVERRIDING SYSTEM VALUE
-      SELECT ${names} FROM json_populate_recordset(NULL::${raw(table)}, ${
-      JSON.stringify(records)
-    })`,
+      SELECT ${names} FROM json_populate_recordset(NULL::${raw(table)}, ${records})`,
   );
 }
 

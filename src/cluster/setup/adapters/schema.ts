@@ -16,7 +16,7 @@ import { formatUrl, readTarget, type Target, urlPath } from "../../postgres/url.
 import { MIGRATIONS } from "./migrations.ts";
 import { scramVerifier } from "./scram.ts";
 
-/** Keeps other runs of the script out. It spells "pmis". */
+/** The advisory lock that keeps other runs of the script out: "pmis". */
 const SETUP_LOCK = 0x706d6973;
 
 export interface RoleReport {
@@ -27,12 +27,12 @@ export interface RoleReport {
   file: string | null;
 }
 
-/** Safe to repeat, from any folder: it never changes the password of a role that exists. */
+/** Safe to repeat, from any folder: it never setUpStatements the password of a role that exists. */
 export async function setUp(site: ClusterSite): Promise<{ migrated: number; roles: RoleReport[] }> {
   const owner = readTarget(site, "owner");
   await using database = new Database(site, "owner", { prove: proveOwner });
   return await database.session(async (send) => {
-    await send(opening(site));
+    await send(begin(site));
     const format = await formatOf(send);
     refuseNewer(format);
     const names = ROLE_NAMES.map((role) => nameOf(role, owner));
@@ -41,8 +41,9 @@ export async function setUp(site: ClusterSite): Promise<{ migrated: number; role
       [names],
     );
     const isNew = (role: Role) => !existing.some(({ name }) => name === nameOf(role, owner));
-    // The files come first. A crash before the commit leaves passwords that the next run uses.
-    await send(await changes(owner, loginsFor(site, owner, ROLE_NAMES.filter(isNew))));
+    const logins = loginsFor(site, owner, ROLE_NAMES.filter(isNew));
+    // A crash between here and the commit leaves files whose passwords the next run uses.
+    await send(await setUpStatements(owner, logins));
     await readiness("owner")(send);
     await send("COMMIT");
     const roles = ROLE_NAMES.map((role, i): RoleReport => ({
@@ -55,10 +56,13 @@ export async function setUp(site: ClusterSite): Promise<{ migrated: number; role
   });
 }
 
-/** The same as a script for somebody else to run. It writes the files, and connects to nothing. */
+/** Gives the same work as a script for somebody else. It writes the files, and connects to nothing. */
 export async function setUpScript(site: ClusterSite): Promise<string> {
   const owner = readTarget(site, "owner");
-  return `${opening(site)}\n${await changes(owner, loginsFor(site, owner, ROLE_NAMES))}\nCOMMIT;\n`;
+  return `${begin(site)}\n${await setUpStatements(
+    owner,
+    loginsFor(site, owner, ROLE_NAMES),
+  )}\nCOMMIT;\n`;
 }
 
 /** Gives a role a new password. Connections that are open stay so. */
@@ -77,7 +81,7 @@ export async function resetPassword(site: ClusterSite, actor: string, role: Role
   return urlPath(site, role);
 }
 
-/** The schema may not be there yet. */
+/** Checks only the server, because the schema may not be there yet. */
 async function proveOwner(send: Send): Promise<number> {
   await proveServer(send);
   return 0;
@@ -88,14 +92,14 @@ async function formatOf(send: Send): Promise<number> {
   return there ? (await send("SELECT version FROM migrations")).length : 0;
 }
 
-function opening({ postgres }: ClusterSite): string {
+function begin({ postgres }: ClusterSite): string {
   return `BEGIN ISOLATION LEVEL READ COMMITTED;
 SET LOCAL lock_timeout = ${postgres.timeout}; SET LOCAL synchronous_commit = on;
 SET LOCAL search_path = peppermill, pg_temp; SET LOCAL client_min_messages = warning;
 SELECT pg_advisory_xact_lock(${SETUP_LOCK});`;
 }
 
-async function changes(owner: Target, logins: Target[]): Promise<string> {
+async function setUpStatements(owner: Target, logins: Target[]): Promise<string> {
   const everyone = ROLE_NAMES.map((role) => identifier(nameOf(role, owner))).join(", ");
   return [
     when("to_regnamespace('peppermill') IS NULL", "CREATE SCHEMA peppermill;"),
@@ -106,7 +110,7 @@ async function changes(owner: Target, logins: Target[]): Promise<string> {
       "RAISE 'the database was made by a newer release';",
     ),
     ...MIGRATIONS.map(migration),
-    ...await Promise.all(logins.map(creation)),
+    ...await Promise.all(logins.map(createRole)),
     `REVOKE ALL ON SCHEMA peppermill FROM PUBLIC, ${everyone};`,
     ...["TABLES", "SEQUENCES", "FUNCTIONS"].map((kind) =>
       `REVOKE ALL ON ALL ${kind} IN SCHEMA peppermill FROM PUBLIC, ${everyone} CASCADE;`
@@ -122,7 +126,7 @@ async function changes(owner: Target, logins: Target[]): Promise<string> {
   ].join("\n");
 }
 
-/** What it made is recorded with it, for the readiness check. Drift is never recorded as made. */
+/** Applies a migration once, and records its objects for readiness. It refuses a schema that drifted. */
 function migration(statements: string, index: number): string {
   return when(
     `NOT EXISTS (SELECT 1 FROM migrations WHERE version = ${index + 1})`,
@@ -139,7 +143,7 @@ function migration(statements: string, index: number): string {
 }
 
 /** The server gets a verifier, so the password is in no log and in no printed script. */
-async function creation({ user, password }: Target): Promise<string> {
+async function createRole({ user, password }: Target): Promise<string> {
   return when(
     `to_regrole('${identifier(user)}') IS NULL`,
     `CREATE ROLE ${identifier(user)} LOGIN PASSWORD '${await scramVerifier(password)}';
@@ -169,7 +173,7 @@ function fileOf(login: Target): Uint8Array {
   return new TextEncoder().encode(`${formatUrl(login)}\n`);
 }
 
-/** A name has 63 bytes, and the database's is part of each role's. */
+/** A role's name includes the database's, and PostgreSQL cuts names at 63 bytes. */
 function nameOf(role: Role, { database }: Target): string {
   if (/^[\w.-]{1,32}$/.test(database)) return roleName(role, database);
   throw new PeppermillError(

@@ -52,7 +52,7 @@ export function setupCommands({ database, store, endings }: ClusterWriter<Projec
             return out.note("A role that exists keeps its password: keep that role's first file.");
           }
           const { migrated, roles } = await setUp(database.site);
-          // This notices a dump from format 1, which nothing but the journal can tell from the original.
+          // Only the journal can tell a restored dump of format 1 from the original, so it is checked now.
           await store.mend({});
           const changed = migrated > 0 || roles.some(({ state }) => state === "created");
           const result = { status: changed ? "created" : "existing", migrated, roles };
@@ -81,18 +81,18 @@ export function setupCommands({ database, store, endings }: ClusterWriter<Projec
       mutation({
         brief: "Move an edge home into an empty cluster, from its export on stdin",
         details:
-          "Every token stays valid, once the home's key files are in the cluster's keyrings.",
+          "Every token stays valid, once the home's pepper files are in the cluster's keyrings.",
         examples: ["peppermill export | peppermill-setup import"],
         options: {},
         async run(_, caller, out) {
           if (Deno.stdin.isTerminal()) throw misuse("Give the export on standard input.");
           const lines = readLines(readPieces(Deno.stdin));
-          const moved = await adoptExport(database, caller, lines, (move) =>
-            requireStillMoved(endings, move));
+          const checkMove = (move: string) => requireStillMoved(endings, move);
+          const moved = await adoptExport(database, caller, lines, checkMove);
           await store.mend({});
           out.record(
             moved,
-            "Run `peppermill-admin status` to check the keys." +
+            "Run `peppermill-admin status` to check the peppers." +
               (moved.move ? "" : " The edge home still answers: move its state folder away."),
           );
         },
@@ -142,7 +142,7 @@ function bindingCommands(store: Store<ProjectTx>): Command {
         role: argument(required(oneOf(PROJECT_ROLES), "ROLE", "The role")),
       },
       run: async ({ projectId, subject, role }, caller, out) =>
-        out.record(await setBinding(store, caller, { projectId, subject, role }, verb === "grant")),
+        out.record(await setBinding(store, caller, { projectId, subject, role }, verb)),
     });
   return group("Grant, revoke and list roles in a project", {
     grant: change("grant", "Give a subject a role in a project"),

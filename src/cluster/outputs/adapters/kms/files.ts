@@ -6,6 +6,9 @@ import type { Wrapper } from "../../material.ts";
 
 export const SUFFIX = ".key";
 
+/** A nonce, a data key and a tag are 60 bytes, which is 80 characters of base64. */
+const WRAPPED = /^[A-Za-z\d+/]{80}$/;
+
 /** Reads the key for each call, so that none outlives its file. */
 export function fileKeyring(folder: string): Wrapper {
   async function withKey<T>(keyId: string, use: (key: Uint8Array) => T): Promise<Awaited<T>> {
@@ -26,9 +29,7 @@ export function fileKeyring(folder: string): Wrapper {
       withKey(
         keyId,
         (key) =>
-          /^[A-Za-z\d+/]{80}$/.test(wrapped)
-            ? decrypt(key, Uint8Array.fromBase64(wrapped), context)
-            : undefined,
+          WRAPPED.test(wrapped) ? decrypt(key, Uint8Array.fromBase64(wrapped), context) : undefined,
       ),
   };
 }

@@ -25,15 +25,10 @@ export const custody: CustodyAdapter = ({ folders, outputs: { hosts, settings } 
     },
     async destroy(keyId) {
       const path = `keys/${nameOf(keyId)}`;
-      for (
-        const reply of [
-          await call("POST", `${path}/config`, { deletion_allowed: true }),
-          await call("DELETE", path),
-        ]
-      ) {
-        // A key that is already gone is a 400. Only `inspect` says whether it is.
-        if (reply.status !== 400) accepted(reply);
-      }
+      const allowed = await call("POST", `${path}/config`, { deletion_allowed: true });
+      const deleted = await call("DELETE", path);
+      // A key that is already gone is a 400. Only `inspect` says whether it is.
+      for (const reply of [allowed, deleted]) if (reply.status !== 400) accepted(reply);
     },
   };
 };
