@@ -29,9 +29,8 @@ export function sendRequest(
   return fetch(url, { ...init, redirect: "manual", signal: AbortSignal.timeout(timeout) });
 }
 
-export type Outcome =
-  | { answered: true; status: number; headers: Headers; body: Uint8Array }
-  | { answered: false; reason: string };
+export type Reply = { answered: true; status: number; headers: Headers; body: Uint8Array };
+export type Outcome = Reply | { answered: false; reason: string };
 
 /** Sends a request and reads its reply. A redirect, or a reply that is too long, is no answer. */
 export async function exchange(

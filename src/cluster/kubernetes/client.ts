@@ -11,7 +11,7 @@ import {
 } from "@kubernetes/client-node/dist/gen/index.js";
 import { formatAddress } from "../../platform/address.ts";
 import { PeppermillError } from "../../platform/errors.ts";
-import { exchange, type Outcome } from "../../platform/https.ts";
+import { exchange, type Outcome, type Reply } from "../../platform/https.ts";
 import { pause, SECOND } from "../../platform/time.ts";
 import type { KubernetesSite } from "../../site/site.ts";
 
@@ -47,22 +47,16 @@ export function connect(
       const tried = preferred;
       const url = `https://${formatAddress(servers[tried])}${pathname}${search}`;
       const outcome = await exchange(url, { client, method, headers, body, ...LIMITS });
-      const reply = outcome.answered ? outcome : undefined;
-      if (reply && isResult(reply.status)) {
-        const text = () => Promise.resolve(new TextDecoder().decode(reply.body));
-        return new ResponseContext(
-          reply.status,
-          Object.fromEntries(reply.headers),
-          { text } as never,
-        );
-      }
-      const throttled = reply?.status === 429;
-      if (reply && reply.status < 500 && !throttled) throw failure(outcome);
+      if (outcome.answered && isResult(outcome.status)) return toResponse(outcome);
+      if (outcome.answered && !isTemporary(outcome.status)) throw failure(outcome);
       preferred = (tried + 1) % servers.length;
+
+      const reply = outcome.answered ? outcome : undefined;
       const isLast = attempt === ROUNDS * servers.length;
+      const mayHaveCreated = method === "POST" && reply?.status !== 429;
       if (isLast && !reply) outage = failure(outcome);
-      // Only a create that was throttled is known to have made nothing.
-      if (isLast || (method === "POST" && !resendCreates && !throttled)) throw failure(outcome);
+      if (isLast || (mayHaveCreated && !resendCreates)) throw failure(outcome);
+
       const asked = Math.min(Number(reply?.headers.get("retry-after")) * SECOND, LONGEST_WAIT);
       if (attempt % servers.length === 0) await pause(asked || 100 * attempt);
     }
@@ -88,6 +82,15 @@ export function connect(
 /** "Not there" and "changed meanwhile" are results that callers act on, like a success. */
 function isResult(status: number): boolean {
   return (status >= 200 && status < 300) || status === 404 || status === 409;
+}
+
+function isTemporary(status: number): boolean {
+  return status === 429 || status >= 500;
+}
+
+function toResponse({ status, headers, body }: Reply): ResponseContext {
+  const text = () => Promise.resolve(new TextDecoder().decode(body));
+  return new ResponseContext(status, Object.fromEntries(headers), { text } as never);
 }
 
 /** Of a reply, only the server's own explanation is shown, because the rest may hold a Secret. */

@@ -147,11 +147,9 @@ export class Database implements AsyncDisposable {
         Array.isArray(value) ? TEXT_ARRAY : value instanceof Uint8Array ? BYTEA : UNKNOWN,
       );
     return async <Row>(text: string, values: Value[] = []) => {
-      const result = await this.#awaitReply(
-        pool,
-        through.unsafe(text, values.map(typed)),
-        replyTimeout,
-      );
+      const sent = through.unsafe(text, values.map(typed));
+      const result = await this.#awaitReply(pool, sent, replyTimeout);
+      // Several statements give a list of results, of which the last is wanted.
       return (Array.isArray(result[0]) ? result.at(-1) : result) as Row[];
     };
   }
