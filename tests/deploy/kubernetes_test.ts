@@ -92,13 +92,14 @@ withKubernetes()(
       ) => [metadata.name.replace("peppermill-", ""), { kind, ...spec.jobTemplate?.spec ?? spec }]),
     );
     const { kind, backoffLimit } = workloads["worker-executor"];
-    assert.deepEqual([kind, backoffLimit], ["Job", 0]);
+    assert.deepEqual({ kind, backoffLimit }, { kind: "Job", backoffLimit: 0 });
     for (
       const { replicas, template } of [workloads["worker-manager"], workloads["package-manager"]]
     ) {
       const [rule] =
         template.spec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution;
-      assert.deepEqual([replicas, rule.labelSelector.matchLabels], [2, template.metadata.labels]);
+      assert.equal(replicas, 2);
+      assert.deepEqual(rule.labelSelector.matchLabels, template.metadata.labels);
     }
     const policy = (await get("networkpolicies")).find(({ metadata }) =>
       metadata.name === "peppermill-worker-executor"
@@ -141,14 +142,11 @@ withKubernetes()(
       const [{ image, args = [], readinessProbe, livenessProbe }] = spec.containers;
       const [program] = /peppermill[\w-]+/.exec(image);
       const { root, paths } = await volumesOf(spec, kubectl, ca);
-      assert.deepEqual(
-        [
-          spec.serviceAccountName,
-          spec.automountServiceAccountToken,
-          paths.filter((path) => path.endsWith(".url")),
-        ],
-        [program, false, [`${ROLES[name] ?? name}.url`]],
-      );
+      assert.equal(spec.serviceAccountName, program);
+      assert.equal(spec.automountServiceAccountToken, false, name);
+      assert.deepEqual(paths.filter((path) => path.endsWith(".url")), [
+        `${ROLES[name] ?? name}.url`,
+      ]);
       const { runAsUser, fsGroup } = spec.securityContext;
       const argv = [
         ...[

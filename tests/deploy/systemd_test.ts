@@ -32,7 +32,7 @@ peppermill rollover ack "$(echo "$started" | field rolloverId)" < "$(echo "$star
 systemctl start peppermill-{rollover,status,gc}.service
 echo "due $(peppermill rollover show "$(echo "$started" | field rolloverId)" --json | field state)"
 
-# A home whose first key was retired long ago.
+# A home whose first pepper was retired long ago.
 systemctl stop peppermill-gate
 rm /var/lib/peppermill/{state,keyring,usage}/* /mnt/peppermill-backup/keys/*.pepper
 CLOCK="faketime -f -40d"

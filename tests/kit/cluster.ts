@@ -30,7 +30,7 @@ export async function emptyCluster(server, { hosts = [server.address], place, si
   return home;
 }
 
-/** The same, set up and with its first key. */
+/** The same, set up and with its first pepper. */
 export async function readyCluster(server, options) {
   const home = await emptyCluster(server, options);
   await home.ok("setup init");
@@ -58,6 +58,12 @@ async function attach(home, server, place, name = `db${++databases}`) {
       }),
   });
   await server.furnish(home.dir, name, place(name));
+}
+
+/** What a gate answers to each of some named tokens or credentials, under the same names. */
+export async function statusesAt(gate, named) {
+  const statuses = await gate.statuses(...Object.values(named));
+  return Object.fromEntries(Object.keys(named).map((name, i) => [name, statuses[i]]));
 }
 
 /** Declares tests that share one server, which starts with the first of them. */

@@ -1,8 +1,8 @@
-// A cluster that keeps outputs, with either material authority.
+// A cluster that keeps outputs, with its output keys in files or in Vault.
 import { fileKeyring, openOutputs, vaultTransit } from "@peppermill/peppermill/outputs";
 import { emptyCluster } from "./cluster.ts";
 
-/** `address` is where the retiring executable reaches Vault. */
+/** `address` is where `peppermill-output-retire` reaches Vault. */
 export async function withOutputs(server, vault, { address = vault?.address, site } = {}) {
   const outputs = vault ? { adapter: "vault", hosts: [address] } : {};
   const home = await emptyCluster(server, { site: { outputs, ...site } });

@@ -127,7 +127,7 @@ Deno.test("an assertion with any one character changed is refused", async () => 
   }
 });
 
-Deno.test("a keyset holds only bounded public keys, and each generation keeps faith with the last", () => {
+Deno.test("a keyset holds only bounded public keys, and each generation is a proper successor of the last", () => {
   const malformed = [
     { issuer: "http://id.example" },
     { issuer: "https://ID.example:443" },
@@ -171,10 +171,9 @@ Deno.test("one command turns a provider's JWKS into the next keyset", async () =
     home.ok(`setup keyset worker ${options}`.trim(), `\ufeff${JSON.stringify({ keys })}`);
   await home.fails("setup keyset worker", 2, "invalid_input", "{}");
   const first = await next(keys, `--issuer ${ISSUER} --audience workers --amr otp`);
-  assert.deepEqual([first.generation, first.purpose, first.keys], [1, "audience", [
-    rsa.jwk,
-    KEY.jwk,
-  ]]);
+  assert.equal(first.generation, 1);
+  assert.equal(first.purpose, "audience");
+  assert.deepEqual(first.keys, [rsa.jwk, KEY.jwk]);
   await home.sh(
     `mkdir config; echo '${JSON.stringify(first)}' > config/worker-manager-keyset.json`,
   );
@@ -184,9 +183,9 @@ Deno.test("one command turns a provider's JWKS into the next keyset", async () =
   }
   assert.deepEqual(await next(keys), first);
   const second = await next([ec.jwk, KEY.jwk]);
-  assert.deepEqual([second.generation, second.keys, second.revoked], [2, [ec.jwk, KEY.jwk], [
-    "rsa",
-  ]]);
+  assert.equal(second.generation, 2);
+  assert.deepEqual(second.keys, [ec.jwk, KEY.jwk]);
+  assert.deepEqual(second.revoked, ["rsa"]);
   await home.fails(
     "setup keyset worker --audience other",
     4,

@@ -1,4 +1,4 @@
-// Two people, a real identity provider, and the device flow.
+// Two people, a real OIDC provider, and the device flow.
 import assert from "node:assert/strict";
 import { startProvider } from "../../../scripts/lib/identity.ts";
 import { readyCluster, withPostgres } from "../../kit/cluster.ts";
@@ -26,12 +26,12 @@ test(
 
     using client = Deno.createHttpClient({ caCerts: [home.read("config/request/ca.pem")] });
     const assertions = [];
-    async function logIn(name, authority = "worker") {
-      await using login = spawn(home.argv(`request login ${authority}`), { cwd: home.dir });
+    async function logIn(name, kind = "worker") {
+      await using login = spawn(home.argv(`request login ${kind}`), { cwd: home.dir });
       const [, url] = await login.waitFor(/Open (\S+)\nand confirm the code [A-Z-]+\./);
       await request(`${url}&name=${name}`, { client });
       await login.waitFor(/created/);
-      assertions.push(home.read(`config/request/${authority}.assertion`));
+      assertions.push(home.read(`config/request/${kind}.assertion`));
     }
 
     const ask = "request worker issue shop worker:shop/billing --secret apps/token";
@@ -49,7 +49,11 @@ test(
 
     await logIn("bob");
     const { state, plan, decider } = await home.ok(approve);
-    assert.deepEqual([state, plan.requester, decider], ["approved", "user:alice", "user:bob"]);
+    assert.deepEqual({ state, requester: plan.requester, decider }, {
+      state: "approved",
+      requester: "user:alice",
+      decider: "user:bob",
+    });
     const kept = await home.dump() + manager.stdout + manager.stderr;
     for (const assertion of assertions) assert.ok(!kept.includes(assertion.split(".")[2]));
   },

@@ -76,10 +76,10 @@ test("a plan is proposed by its author and decided by somebody else, both with t
   await home.ok("identity disable user:bob");
   assert.equal(await code("bob", decide), "forbidden");
   await home.ok("identity enable user:bob");
-  const statuses = [await manager.call("bob", decide), await manager.call("bob", decide)].map((
-    { status, state },
-  ) => `${status} ${state}`);
-  assert.deepEqual(statuses, ["created approved", "existing approved"]);
+  for (const expected of ["created", "existing"]) {
+    const { status, state } = await manager.call("bob", decide);
+    assert.deepEqual({ status, state }, { status: expected, state: "approved" });
+  }
   assert.equal(await code("bob", { ...decide, verdict: "rejected" }), "conflict");
   assert.deepEqual((await manager.call("carol", PENDING)).plans, []);
 
@@ -161,31 +161,33 @@ test("keysets overlap and revoke without a restart, and no replica takes a rollb
   await using first = await home.manager();
   await using second = await twin.manager();
   const key = await signingKey("second", "ES256");
-  const assertions = [
-    await assertionOf("worker", "bob"),
-    await assertionOf("worker", "bob", { key }),
-  ];
-  const seen = (manager) =>
-    Promise.all(assertions.map(async (one) => (await manager.call(one, PENDING)).http));
-  assert.deepEqual(await seen(first), [200, 401]);
+  const byOldKey = await assertionOf("worker", "bob");
+  const byNewKey = await assertionOf("worker", "bob", { key });
+  const seen = async (manager) => ({
+    oldKey: (await manager.call(byOldKey, PENDING)).http,
+    newKey: (await manager.call(byNewKey, PENDING)).http,
+  });
+  assert.deepEqual(await seen(first), { oldKey: 200, newKey: 401 });
   assert.match(first.stderr, /refused for its kid/);
   assert.deepEqual(
-    (await first.call(assertions[1], PENDING)).error.message,
+    (await first.call(byNewKey, PENDING)).error.message,
     "The manager does not accept this login.",
   );
 
   const overlap = keysetOf("worker", { generation: 2, keys: [KEY.jwk, key.jwk] });
   const revoking = keysetOf("worker", { generation: 3, keys: [key.jwk], revoked: ["first"] });
   for (const one of [home, twin]) one.setKeyset(overlap);
-  assert.deepEqual([await seen(first), await seen(second)], [[200, 200], [200, 200]]);
+  assert.deepEqual(await seen(first), { oldKey: 200, newKey: 200 });
+  assert.deepEqual(await seen(second), { oldKey: 200, newKey: 200 });
   home.setKeyset(revoking);
-  assert.deepEqual([await seen(first), await seen(second)], [[401, 200], [503, 503]]);
+  assert.deepEqual(await seen(first), { oldKey: 401, newKey: 200 });
+  assert.deepEqual(await seen(second), { oldKey: 503, newKey: 503 });
   await until(async () => (await second.get("/readyz")).status === 503);
   await assert.rejects(twin.manager(), /is a rollback/);
   home.setKeyset(overlap);
-  assert.deepEqual(await seen(first), [503, 503]);
+  assert.deepEqual(await seen(first), { oldKey: 503, newKey: 503 });
   twin.setKeyset(revoking);
-  assert.deepEqual(await seen(second), [401, 200]);
+  assert.deepEqual(await seen(second), { oldKey: 401, newKey: 200 });
 });
 
 test("two managers cannot share an audience, or a keyset", async (server) => {
@@ -211,14 +213,12 @@ test("once the database has failed a manager stays unready and not live, and onl
   using proxy = faultyProxy(server.port);
   const home = await managed(server, {}, { hosts: [proxy.address] });
   await using manager = await home.manager();
-  const statuses = async (
-    one,
-  ) => [
-    (await one.call("bob", PENDING)).http,
-    (await one.get("/readyz")).status,
-    (await one.get("/healthz")).status,
-  ];
-  assert.deepEqual(await statuses(manager), [200, 200, 200]);
+  const statuses = async (one) => ({
+    call: (await one.call("bob", PENDING)).http,
+    ready: (await one.get("/readyz")).status,
+    live: (await one.get("/healthz")).status,
+  });
+  assert.deepEqual(await statuses(manager), { call: 200, ready: 200, live: 200 });
   proxy.mode = "refuse";
   proxy.cutAll();
   await until(async () => (await manager.get("/readyz")).status === 503);
@@ -228,11 +228,8 @@ test("once the database has failed a manager stays unready and not live, and onl
   proxy.mode = "pass";
   await using fresh = await home.manager();
   await sleep(1100);
-  assert.deepEqual([await statuses(manager), await statuses(fresh)], [[503, 503, 503], [
-    200,
-    200,
-    200,
-  ]]);
+  assert.deepEqual(await statuses(manager), { call: 503, ready: 503, live: 503 });
+  assert.deepEqual(await statuses(fresh), { call: 200, ready: 200, live: 200 });
 });
 
 test("a database that is only busy does not fail a manager", async (server) => {
@@ -275,13 +272,16 @@ test("it speaks only TLS 1.3 on one route, and bounds bodies and slow clients", 
 
   const handshake = (version) =>
     exec([findTool("openssl"), "s_client", "-connect", host, version], { stdin: "" });
-  assert.deepEqual([(await handshake("-tls1_2")).code, (await handshake("-tls1_3")).code], [1, 0]);
-  const paths = ["/v1/plugin-packages", "/v1/worker-credentials?a", "/v1/worker-credentials"];
-  assert.deepEqual(await Promise.all(paths.map(async (path) => (await manager.get(path)).status)), [
-    404,
-    404,
-    405,
-  ]);
+  assert.equal((await handshake("-tls1_2")).code, 1);
+  assert.equal((await handshake("-tls1_3")).code, 0);
+  const paths = {
+    "/v1/plugin-packages": 404,
+    "/v1/worker-credentials?a": 404,
+    "/v1/worker-credentials": 405,
+  };
+  for (const [path, status] of Object.entries(paths)) {
+    assert.equal((await manager.get(path)).status, status, path);
+  }
   const large = await manager.call("bob", plan("p", { action: "x".repeat(65_536) }));
   assert.match(large.error.message, /longer than 65536/);
   assert.equal(cut, 0);
@@ -295,10 +295,8 @@ test("a client certificate can be required, of all but the probes", async (serve
     "worker",
   );
   await using manager = await home.manager();
-  assert.deepEqual([
-    (await manager.get("/readyz")).status,
-    (await manager.call("bob", PENDING)).http,
-  ], [200, 401]);
+  assert.equal((await manager.get("/readyz")).status, 200);
+  assert.equal((await manager.call("bob", PENDING)).http, 401);
   await home.as("bob");
   await home.sh(
     `cd config/request; umask 077; ${
@@ -328,7 +326,7 @@ test("a flood of bad assertions never reaches the database, and valid callers ge
   assert.ok(manager.stderr.split("\n").length < 20);
 });
 
-test("refusals take turns while a valid caller goes ahead, and a client cannot send past its turn", async (server) => {
+test("refusals are delayed while a valid caller goes ahead, and a client cannot send past its refusal", async (server) => {
   const home = await managed(server);
   await using manager = await home.manager();
   const forged = await assertionOf("worker", "alice", { key: await signingKey("first") });
@@ -397,6 +395,7 @@ Deno.test("a manager that the site does not enable may open nothing, and ends", 
   for (const name of ["peppermill-worker-manager", "peppermill-package-manager"]) {
     assert.deepEqual(grantsOf(name, parseSite({})), { read: [], write: [], net: [], sys: ["uid"] });
     const { code, stdout } = await exec([`${build()}/${name}`, "--json"]);
-    assert.deepEqual([code, JSON.parse(stdout).status], [0, "disabled"]);
+    assert.equal(code, 0, name);
+    assert.equal(JSON.parse(stdout).status, "disabled", name);
   }
 });

@@ -8,7 +8,7 @@ import { faultyProxy } from "../../kit/proxy.ts";
 
 const test = withPostgres(["fsync=off"]);
 
-/** Puts a rotation and then a retirement through one fault each. True if either was struck. */
+/** Puts a rotation and then a destruction through one fault each. True if either was struck. */
 async function round(home, run) {
   const old = await home.sql("SELECT key_id FROM output_keys WHERE state = 'active'");
   let struck = false;
@@ -35,7 +35,7 @@ async function withLiveOutput(...args) {
 }
 
 test(
-  "killed at every step, a rotation and a retirement converge, and no live output loses its key",
+  "killed at every step, a rotation and a destruction converge, and no live output loses its key",
   async (server) => {
     await using home = await withLiveOutput(server);
     const counts = {};
@@ -75,7 +75,7 @@ test(
     while (await round(home, dropReply)) points++;
     assert.ok(points >= 6);
 
-    // The retirement is prepared, so an absence would complete it.
+    // The destruction is prepared, so an absence would complete it.
     const key = await home.sql("SELECT key_id FROM output_keys WHERE state = 'active'");
     await home.rotate();
     await home.sql(`INSERT INTO output_destructions VALUES ('${key}', 'vault/transit', 1)`);
@@ -136,9 +136,7 @@ test("an adapter of one's own is bound at build time, and a scheduled deletion c
   await home.fails(`retire key ${key}`, 1, "deletion_scheduled");
 
   const code = Deno.readTextFileSync(`${home.bin}/peppermill-output-retire`);
-  assert.deepEqual([/x-vault-token/, /\.incoming/, /"slow"/].map((pattern) => pattern.test(code)), [
-    false,
-    false,
-    true,
-  ]);
+  assert.ok(!code.includes("x-vault-token"), "the build holds the adapter for Vault");
+  assert.ok(!code.includes(".incoming"), "the build holds the adapter for files");
+  assert.ok(code.includes('"slow"'), "the build lacks the site's own adapter");
 });

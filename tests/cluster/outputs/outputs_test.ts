@@ -1,4 +1,4 @@
-// Every test here runs on both material authorities.
+// Most tests here run twice: with the output keys in files, and in Vault.
 import assert from "node:assert/strict";
 import { openOutputs } from "@peppermill/peppermill/outputs";
 import { startVault } from "../../../scripts/lib/vault.ts";
@@ -39,16 +39,12 @@ test("an output opens as it was sealed, is stored encrypted, and a second seal r
   const sealed = await home.seal("a", "the secret answer", { metadata });
   const large = Uint8Array.from({ length: 1.5 * 2 ** 20 }, (_, i) => i * 7);
   const second = await home.rotate();
-  assert.deepEqual([
-    sealed.keyId,
-    (await home.seal("large", large)).keyId,
-    (await home.seal("empty", "")).status,
-  ], [first, second, "created"]);
-  assert.deepEqual([
-    await home.text("a"),
-    await home.text("empty"),
-    (await home.outputs.open("a")).metadata,
-  ], ["the secret answer", "", metadata]);
+  assert.equal(sealed.keyId, first);
+  assert.equal((await home.seal("large", large)).keyId, second);
+  assert.equal((await home.seal("empty", "")).status, "created");
+  assert.equal(await home.text("a"), "the secret answer");
+  assert.equal(await home.text("empty"), "");
+  assert.deepEqual((await home.outputs.open("a")).metadata, metadata);
   assert.deepEqual((await home.outputs.open("large")).content, large);
   assert.doesNotMatch(
     await home.dump(),
@@ -104,7 +100,7 @@ test("altered ciphertext, metadata or terms fail to open", async (home) => {
   }
 });
 
-test("a key is retired only when it is inactive and unused, and then an old dump of its outputs is useless", async (home) => {
+test("an output key is destroyed only when it is inactive and unused, and then an old dump of its outputs is useless", async (home) => {
   const key = await home.rotate();
   await home.seal("a");
   await home.fails(`retire key ${key}`, 1, "key_in_use");
@@ -130,12 +126,15 @@ test("a key is retired only when it is inactive and unused, and then an old dump
     status: "existing",
   });
   const byId = Object.fromEntries(
-    (await home.keys()).map(({ keyId, state, used, material }) => [keyId, [state, used, material]]),
+    (await home.keys()).map((
+      { keyId, state, used, material },
+    ) => [keyId, { state, used, material }]),
   );
-  assert.deepEqual([byId, await home.text("b")], [{
-    [key]: ["retired", false, "absent"],
-    [active]: ["active", true, "present"],
-  }, "b"]);
+  assert.deepEqual(byId, {
+    [key]: { state: "retired", used: false, material: "absent" },
+    [active]: { state: "active", used: true, material: "present" },
+  });
+  assert.equal(await home.text("b"), "b");
 
   // Sealing cannot bring the key back, and neither can a dump.
   await assert.rejects(
@@ -148,8 +147,8 @@ test("a key is retired only when it is inactive and unused, and then an old dump
   await assert.rejects(home.text("a"), /key not found|no output key/);
 });
 
-test("material that is missing without a prepare is an error, and so is an authority without the active key", async (home) => {
-  const [lost, retired, old, active] = [
+test("material that is missing without a prepare is an error, and so is a KMS without the active key", async (home) => {
+  const [lost, destroyed, old, active] = [
     await home.rotate(),
     await home.rotate(),
     await home.rotate(),
@@ -158,9 +157,9 @@ test("material that is missing without a prepare is an error, and so is an autho
   await home.lose(lost);
   assert.match(await home.fails(`retire key ${lost}`, 4, "key_unavailable"), /never prepared/);
   assert.equal(await home.sql("SELECT count(*) FROM output_destructions"), "0");
-  await home.ok(`retire key ${retired} --mutation m`);
+  await home.ok(`retire key ${destroyed} --mutation m`);
   await home.lose(active);
-  for (const rest of [old, `${retired} --mutation m`]) {
+  for (const rest of [old, `${destroyed} --mutation m`]) {
     await home.fails(`retire key ${rest}`, 4, "key_unavailable");
   }
   assert.equal((await home.keys()).find(({ keyId }) => keyId === old).material, "present");
@@ -170,18 +169,18 @@ test("material that is missing without a prepare is an error, and so is an autho
   assert.equal((await home.seal("a")).keyId, keyId);
 });
 
-test("a seal that races a retirement either keeps the key or moves to the next", async (home) => {
+test("a seal that races a destruction either keeps the key or moves to the next", async (home) => {
   await using app = home.connect("output-app");
   const waiting = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted";
   const key = await home.rotate();
-  let retiring;
+  let destroying;
   await app.begin(async (tx) => {
     await tx`SELECT seal_output('early', ${key}, now_ms(), now_ms() + 3600000, '{}', '', '')`;
     await home.rotate();
-    retiring = home.fails(`retire key ${key}`, 1, "key_in_use");
+    destroying = home.fails(`retire key ${key}`, 1, "key_in_use");
     await until(async () => await home.sql(waiting) === "1");
   });
-  await retiring;
+  await destroying;
 
   // This seal has wrapped its data key when its key is rotated away and destroyed.
   const doomed = await home.rotate();
@@ -232,8 +231,8 @@ testWith(
       /stay while live or held/,
     );
     await assert.rejects(gc`SELECT ciphertext FROM outputs`, /permission denied/);
-    const page = () => home.ok("collect").then(({ removed, more }) => [removed, more]);
-    assert.deepEqual(await page(), [0, false]);
+    const page = () => home.ok("collect").then(({ removed, more }) => ({ removed, more }));
+    assert.deepEqual(await page(), { removed: 0, more: false });
 
     setClock("@2040-01-01 00:00:00");
     await home.fails("collect", 1, "clock_suspect");
@@ -244,21 +243,18 @@ testWith(
     await refused(home.outputs.hold("o79", "late"), "not_found");
     await home.outputs.hold("o0", "case-7");
     await home.sql("CREATE TABLE public.copy AS SELECT * FROM outputs WHERE output_id = 'o79'");
-    assert.deepEqual([await page(), await page(), await page()], [[32, true], [8, false], [
-      0,
-      false,
-    ]]);
-    assert.deepEqual([await home.text("o0", { hold: "case-7" }), await home.text("live")], [
-      "content-0",
-      "live",
-    ]);
+    assert.deepEqual(await page(), { removed: 32, more: true });
+    assert.deepEqual(await page(), { removed: 8, more: false });
+    assert.deepEqual(await page(), { removed: 0, more: false });
+    assert.equal(await home.text("o0", { hold: "case-7" }), "content-0");
+    assert.equal(await home.text("live"), "live");
     await refused(home.seal("o79"), "not_found");
     await home.sql("INSERT INTO outputs TABLE public.copy");
-    assert.deepEqual(await page(), [1, false]);
+    assert.deepEqual(await page(), { removed: 1, more: false });
     assert.ok(Date.parse((await home.seal("later")).expiresAt) > Date.now() + 2 * 86_400_000);
 
     await home.outputs.release("o0", "case-7");
-    assert.deepEqual(await page(), [1, false]);
+    assert.deepEqual(await page(), { removed: 1, more: false });
     assert.match(
       await home.sql("SELECT count(*), min(t::text) FROM output_tombstones t"),
       /^41\|\(o0,o\w+,\d+,\d+\)$/,
@@ -272,7 +268,7 @@ testWith(
     assert.equal(await home.text("live"), "live");
     setClock("+200d");
     await home.ok("clock confirm");
-    assert.deepEqual(await page(), [2, false]);
+    assert.deepEqual(await page(), { removed: 2, more: false });
     setClock("+600d");
     await refused(home.seal("after-a-quiet-year"), "clock_suspect");
     await home.ok("clock confirm");
@@ -291,12 +287,27 @@ withServer(
     await home.expire("output_id <> 'o0'");
     async function collect(options) {
       const { status, removed, more } = await home.ok(`collect --limit 2 ${options}`);
-      return [status, removed, more, +await home.sql("SELECT count(*) FROM outputs")];
+      return { status, removed, more, left: +await home.sql("SELECT count(*) FROM outputs") };
     }
-    assert.deepEqual(await collect("--pages 2 --mutation m"), ["created", 4, true, 5]);
-    assert.deepEqual(await collect("--pages 2 --mutation m"), ["existing", 4, true, 5]);
+    assert.deepEqual(await collect("--pages 2 --mutation m"), {
+      status: "created",
+      removed: 4,
+      more: true,
+      left: 5,
+    });
+    assert.deepEqual(await collect("--pages 2 --mutation m"), {
+      status: "existing",
+      removed: 4,
+      more: true,
+      left: 5,
+    });
     await home.fails("collect --limit 2 --pages 3 --mutation m", 3, "mutation_conflict");
     await home.fails("collect --pages 1001", 2, "invalid_input");
-    assert.deepEqual(await collect("--pages 1000"), ["created", 4, false, 1]);
+    assert.deepEqual(await collect("--pages 1000"), {
+      status: "created",
+      removed: 4,
+      more: false,
+      left: 1,
+    });
   },
 );

@@ -174,11 +174,9 @@ Deno.test("a mutated bundle is refused, unless only a file's content changed, wh
       );
       if (result instanceof Error) return assert.equal(result.code, "package_refused");
       const [was, is] = [content, result].map((files) => Object.values(files).flat());
-      assert.deepEqual([kind, Object.keys(result), is.filter((one, i) => one !== was[i]).length], [
-        "flip",
-        Object.keys(content),
-        1,
-      ]);
+      assert.equal(kind, "flip");
+      assert.deepEqual(Object.keys(result), Object.keys(content));
+      assert.equal(is.filter((one, i) => one !== was[i]).length, 1, "bytes that changed");
     },
   );
   await fc.assert(property, { seed: 7480, numRuns: 500 });

@@ -53,17 +53,14 @@ test("a package is installed, upgraded and rolled back by approval, and a consum
   assert.deepEqual(states(await home.ok("converge")), []);
   const planId = await approve("install", "1.0.0");
   front.seen.length = 0;
-  assert.deepEqual([states(await home.ok("converge")), states(await home.ok("converge"))], [[
-    "greeter 1 active",
-  ], []]);
+  assert.deepEqual(states(await home.ok("converge")), ["greeter 1 active"]);
+  assert.deepEqual(states(await home.ok("converge")), []);
   assert.equal(
     front.seen.filter(({ path }) => path.includes(JSON.parse(first).bundle.digest)).length,
     1,
   );
-  assert.deepEqual([
-    await fetched(),
-    (await home.ok(`request package show shop ${planId}`)).outcome,
-  ], ["1.0.0", "active"]);
+  assert.equal(await fetched(), "1.0.0");
+  assert.equal((await home.ok(`request package show shop ${planId}`)).outcome, "active");
 
   const [upgrade, rival] = [await approve("upgrade", "2.0.0"), await approve("upgrade", "3.0.0")];
   const { stdout } = await home.run(`request package show shop ${upgrade}`);
@@ -77,17 +74,13 @@ test("a package is installed, upgraded and rolled back by approval, and a consum
   ) assert.match(stdout, line);
   assert.deepEqual(states(await home.report("converge")), ["greeter 2 active"]);
   const overtaken = await home.report("converge");
-  assert.deepEqual([overtaken.exit, overtaken.installs[0].planId, await fetched()], [
-    1,
-    rival,
-    "2.0.0",
-  ]);
+  assert.equal(overtaken.exit, 1);
+  assert.equal(overtaken.installs[0].planId, rival);
+  assert.equal(await fetched(), "2.0.0");
 
   await home.approved("rollback shop greeter");
-  assert.deepEqual([states(await home.ok("converge")), await fetched()], [
-    ["greeter 3 active"],
-    "1.0.0",
-  ]);
+  assert.deepEqual(states(await home.ok("converge")), ["greeter 3 active"]);
+  assert.equal(await fetched(), "1.0.0");
   assert.deepEqual(
     (await home.actions()).slice(-4),
     ["queued", "staged", "activating", "active"].map((state) => `package.${state}`),
@@ -162,10 +155,8 @@ test("a failed upgrade leaves the old generation active, and a pointer that name
   assert.equal((await home.report("converge")).failed[0].code, "forbidden");
   await home.ok("setup binding grant shop user:alice package-admin");
   home.trust({ revoked: true });
-  assert.deepEqual([states(await home.report("converge")), await pointer()], [
-    ["greeter 2 failed"],
-    before,
-  ]);
+  assert.deepEqual(states(await home.report("converge")), ["greeter 2 failed"]);
+  assert.equal(await pointer(), before);
   assert.match((await home.ok(`request package show shop ${planId}`)).outcome, /failed: .*revoked/);
 
   home.trust();
@@ -174,10 +165,8 @@ test("a failed upgrade leaves the old generation active, and a pointer that name
   assert.equal((await home.report("converge")).exit, 4);
   proxy.before = () => {};
   home.trust({ revoked: true });
-  assert.deepEqual([states(await home.report("converge")), await pointer()], [
-    ["greeter 2 failed"],
-    before,
-  ]);
+  assert.deepEqual(states(await home.report("converge")), ["greeter 2 failed"]);
+  assert.equal(await pointer(), before);
 
   home.trust();
   const theirs = before.replace('"version":"1.0.0"', '"version":"9"');
@@ -189,10 +178,8 @@ test("a failed upgrade leaves the old generation active, and a pointer that name
     JSON.stringify({ data: { "active.json": theirs } }),
   );
   await approve("upgrade", "2.0.0");
-  assert.deepEqual([states(await home.report("converge")), await pointer()], [
-    ["greeter 2 failed"],
-    theirs,
-  ]);
+  assert.deepEqual(states(await home.report("converge")), ["greeter 2 failed"]);
+  assert.equal(await pointer(), theirs);
 
   await kubectl("delete", "configmap", "package-shop.greeter");
   await approve("upgrade", "1.0.0");
@@ -205,15 +192,10 @@ test("one stuck install does not block the rest, and a staged one is resolved ag
   await approve("install", "1.0.0");
   front.handle = ({ url }) =>
     url.includes("/stuck/") ? new Response(null, { status: 500 }) : undefined;
-  const [first, second] = [
-    await home.report("converge --limit 1"),
-    await home.report("converge --limit 1"),
-  ];
-  assert.deepEqual([first.failed[0].code, first.more, states(second)], [
-    "registry_unavailable",
-    true,
-    ["greeter 1 active"],
-  ]);
+  const first = await home.report("converge --limit 1");
+  assert.equal(first.failed[0].code, "registry_unavailable");
+  assert.equal(first.more, true);
+  assert.deepEqual(states(await home.report("converge --limit 1")), ["greeter 1 active"]);
 
   front.handle = () => {};
   const { evidence } = await home.ok(

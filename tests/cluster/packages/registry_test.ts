@@ -50,10 +50,12 @@ test("oras discovers, pulls and copies what is pushed, and the copy in another r
   const { referrers, manifests = referrers } = JSON.parse(
     await oras(`discover ${login()} --format json ${lock.locator}`),
   );
-  assert.deepEqual(manifests.map(({ artifactType, annotations }) => [artifactType, annotations]), [[
-    SIGNATURE,
-    { "peppermill.lock.digest": verified.lockDigest },
-  ]]);
+  assert.deepEqual(
+    manifests.map(({ artifactType, annotations }) => ({ artifactType, annotations })),
+    [
+      { artifactType: SIGNATURE, annotations: { "peppermill.lock.digest": verified.lockDigest } },
+    ],
+  );
   await oras(`pull ${login()} -o pulled ${lock.locator}`);
   await home.sh("cmp pulled/greeter-1.0.0.tar packages/greeter-1.0.0.tar");
 
@@ -269,7 +271,8 @@ test("a bearer token comes only from a listed host, and a blob only from one, wi
   }
   redirect(/manifests/, `https://${listed.host}`);
   assert.match(await fails(4, "registry_unavailable"), /redirects/);
-  assert.deepEqual([unlisted.seen, said.filter((text) => text.includes("hunter2"))], [[], []]);
+  assert.deepEqual(unlisted.seen, []);
+  assert.deepEqual(said.filter((text) => text.includes("hunter2")), []);
 });
 
 test("slow, truncated, oversized and altered replies are refused, and fetch leaves nothing of them", async () => {
@@ -348,11 +351,13 @@ test("fetch with the same pointer puts the signed files back, whatever was alter
   ];
   for (const [script, named] of alterations) {
     await home.sh(`cd ${path}; ${script}`);
-    assert.deepEqual([(await fetch()).repaired, await look()], [named, signed], script);
+    assert.equal((await fetch()).repaired, named, script);
+    assert.equal(await look(), signed, script);
   }
   const inode = () => Deno.statSync(home.path(path)).ino;
   const before = inode();
-  assert.deepEqual([(await fetch()).repaired, inode()], [undefined, before]);
+  assert.equal((await fetch()).repaired, undefined);
+  assert.equal(inode(), before);
 });
 
 test("fetch switches a folder from one whole generation to the next, and never back", async () => {
@@ -388,7 +393,8 @@ test("fetch switches a folder from one whole generation to the next, and never b
     await home.ok(fetch, pointer(2 + generation, generation % 2 ? text : second));
   }
   clearInterval(reader);
-  assert.deepEqual([[...seen].sort(), home.list("packages/live").length], [["1.0.0", "2.0.0"], 3]);
+  assert.deepEqual([...seen].sort(), ["1.0.0", "2.0.0"]);
+  assert.equal(home.list("packages/live").length, 3);
   await home.fails(fetch, 3, "conflict", pointer(4, second));
 
   home.trust({ notAfter: new Date().toISOString() });

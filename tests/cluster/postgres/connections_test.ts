@@ -2,7 +2,13 @@ import assert from "node:assert/strict";
 import { makeCertificates } from "../../../scripts/lib/certificates.ts";
 import { unprivileged } from "../../../scripts/lib/process.ts";
 import { findTool } from "../../../scripts/lib/tools.ts";
-import { emptyCluster, readyCluster, startPostgres, withPostgres } from "../../kit/cluster.ts";
+import {
+  emptyCluster,
+  readyCluster,
+  startPostgres,
+  statusesAt,
+  withPostgres,
+} from "../../kit/cluster.ts";
 import { freePort, range, scratch, sh, spawn, testWith } from "../../kit/process.ts";
 import { faultyProxy } from "../../kit/proxy.ts";
 
@@ -14,13 +20,18 @@ async function story(home) {
   const issued = await Promise.all(range(6).map(() => home.issue()));
   await home.ok("key rotate");
   const { rolloverId, path } = await home.ok(`rollover start ${issued[0].credentialId}`);
-  const tokens = [home.read(path), ...issued.map(({ token }) => token)];
-  await home.ok(`rollover ack ${rolloverId}`, tokens[0]);
+  const [replaced, ...others] = issued;
+  const successor = home.read(path);
+  await home.ok(`rollover ack ${rolloverId}`, successor);
   await home.ok(`rollover complete ${rolloverId}`);
   await home.ok("gc acknowledgements");
   for (const _ of range(20)) {
-    const statuses = await Promise.all(tokens.map((token) => gate.status(token)));
-    assert.deepEqual(statuses, [200, 401, 200, 200, 200, 200, 200]);
+    const [rolled, untouched] = await Promise.all([
+      statusesAt(gate, { successor, replaced }),
+      gate.statuses(...others),
+    ]);
+    assert.deepEqual(rolled, { successor: 200, replaced: 401 });
+    assert.deepEqual(untouched, [200, 200, 200, 200, 200]);
   }
   assert.equal((await home.actions("--action credential.issue")).length, 7);
 }

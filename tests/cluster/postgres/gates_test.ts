@@ -34,7 +34,7 @@ test("a revocation holds on the next request at each of several gates", async (s
   }
 });
 
-test("a key is not activated while a running gate lacks it, and the gate says so", async (server) => {
+test("a pepper is not activated while a running gate lacks it, and the gate says so", async (server) => {
   const home = await readyCluster(server);
   const other = await remote(home);
   await using _ = await home.gate();
@@ -43,10 +43,8 @@ test("a key is not activated while a running gate lacks it, and the gate says so
   const [keyId] = /k\w+(?=\.pepper)/.exec(said);
   assert.match(said, new RegExp(`lack it: [^,]+:${new URL(gate.url).port}\\.`));
   assert.deepEqual(await home.states(), ["active", "staged"]);
-  assert.deepEqual(await gate.get("/readyz").then(({ status, body }) => [status, body]), [
-    200,
-    `ready\nlacks ${keyId}\n`,
-  ]);
+  const { status, body } = await gate.get("/readyz");
+  assert.deepEqual({ status, body }, { status: 200, body: `ready\nlacks ${keyId}\n` });
   assert.match((await gate.get("/metrics")).body, /keys_lacking 1\n/);
   assert.equal(gate.stderr.match(/"reason":"key_lacking"/g).length, 1);
   assert.ok(
@@ -62,7 +60,7 @@ test("a key is not activated while a running gate lacks it, and the gate says so
   assert.deepEqual(await home.states(), ["retired", "active"]);
   assert.equal(await gate.status((await home.issue()).token), 200);
 
-  // A discarded key is only gone once the gates' copies are.
+  // A discarded pepper is only gone once the gates' copies are.
   const staged = (await home.ok("key stage")).keyId;
   await other.receive(staged);
   await home.ok(`gc discard ${staged}`);
@@ -78,25 +76,25 @@ test("a key is not activated while a running gate lacks it, and the gate says so
   await home.ok("key rotate");
 });
 
-test("a gate that lacks the active key is not ready, until the file arrives", async (server) => {
+test("a gate that lacks the active pepper is not ready, until the file arrives", async (server) => {
   const home = await readyCluster(server);
   const [other, old] = [await remote(home), await home.issue()];
   await home.ok("key rotate");
   const { token, keyId } = await home.issue();
   await using gate = await other.gate();
-  const statuses = async () => [
-    (await gate.get("/readyz")).status,
-    await gate.status(token),
-    await gate.status(old.token),
-  ];
-  assert.deepEqual(await statuses(), [503, 503, 200]);
+  const statuses = async () => ({
+    ready: (await gate.get("/readyz")).status,
+    fresh: await gate.status(token),
+    old: await gate.status(old.token),
+  });
+  assert.deepEqual(await statuses(), { ready: 503, fresh: 503, old: 200 });
   assert.equal((await home.report("status")).exit, 4);
   await other.receive(keyId);
-  assert.deepEqual(await statuses(), [200, 200, 200]);
+  assert.deepEqual(await statuses(), { ready: 200, fresh: 200, old: 200 });
 });
 
 test(
-  "keys and the URL may arrive as a Secret volume, and a world-readable key is refused",
+  "peppers and the URL may arrive as a Secret volume, and a world-readable pepper is refused",
   async (server) => {
     const home = await readyCluster(server);
     const [other, { token }] = [await remote(home), await home.issue()];
@@ -133,10 +131,8 @@ test("with the database away a gate answers 503 without waiting for it, and reco
     const statuses = await Promise.all(range(200).map(() => gate.status(token)));
     assert.deepEqual([...new Set(statuses)], [503]);
     for (const _ of range(5)) assert.equal(await gate.status(token), 503);
-    assert.deepEqual([(await gate.get("/readyz")).status, (await gate.get("/healthz")).status], [
-      503,
-      200,
-    ]);
+    assert.equal((await gate.get("/readyz")).status, 503);
+    assert.equal((await gate.get("/healthz")).status, 200);
     proxy.mode = "pass";
     await until(async () => await gate.status(token) === 200);
   }
@@ -163,16 +159,16 @@ test("after an idle connection closes, a gate reads its password and proves its 
   await using gate = await home.gate();
   // A session has connections of its own, which nothing else in a gate uses meanwhile.
   const worker = await home.issue("--subject worker:a");
-  const statuses = async () => [
-    await gate.status(token),
-    (await openSession(gate, worker.token)).status,
-  ];
-  assert.deepEqual(await statuses(), [200, 201]);
+  const statuses = async () => ({
+    auth: await gate.status(token),
+    session: (await openSession(gate, worker.token)).status,
+  });
+  assert.deepEqual(await statuses(), { auth: 200, session: 201 });
   await home.ok("setup password runtime");
   await home.sql(endSessions(home));
-  assert.deepEqual(await statuses(), [200, 201]);
+  assert.deepEqual(await statuses(), { auth: 200, session: 201 });
 
   await home.sql(`GRANT SELECT ON audit TO peppermill_${home.name}_runtime`, endSessions(home));
-  assert.deepEqual(await statuses(), [503, 503]);
+  assert.deepEqual(await statuses(), { auth: 503, session: 503 });
   await gate.waitFor(/"code":"role_mismatch"/);
 });

@@ -1,6 +1,12 @@
 // A cluster's database that has gone back in time.
 import assert from "node:assert/strict";
-import { emptyCluster, readyCluster, startPostgres, withPostgres } from "../../kit/cluster.ts";
+import {
+  emptyCluster,
+  readyCluster,
+  startPostgres,
+  statusesAt,
+  withPostgres,
+} from "../../kit/cluster.ts";
 import { FILE, observe, withWorker } from "../../kit/workers.ts";
 import { scratch, testWith, until } from "../../kit/process.ts";
 
@@ -16,32 +22,37 @@ test("no gate serves a restored dump until restore has run, and endings go throu
   await home.ok(`credential revoke ${revoked.credentialId}`);
   const used = (await home.lines("audit list --all")).at(-1).seq;
   await using running = await home.gate();
-  assert.deepEqual(await running.statuses(kept, revoked), [200, 401]);
+  assert.deepEqual(await statusesAt(running, { kept, revoked }), { kept: 200, revoked: 401 });
 
   await home.sh(`${home.client("pg_restore")} --clean --exit-on-error dump`);
   await using started = await home.gate();
   for (const gate of [running, started]) {
-    assert.deepEqual(await gate.statuses(kept, revoked), [503, 503]);
+    assert.deepEqual(await statusesAt(gate, { kept, revoked }), { kept: 503, revoked: 503 });
     assert.equal((await gate.get("/readyz")).status, 503);
   }
   for (const line of ["credential issue --subject user:d", "gc acknowledgements", "collect"]) {
     assert.match(await home.fails(line, 4, "restore_needed"), /`peppermill-admin restore`/);
   }
   const { exit, findings } = await home.report("status");
-  assert.deepEqual([exit, findings[0].code], [4, "restore_needed"]);
+  assert.deepEqual({ exit, finding: findings[0].code }, { exit: 4, finding: "restore_needed" });
   await home.ok(`credential revoke ${meanwhile.credentialId}`);
 
   assert.equal((await home.ok("restore")).replayed, 1);
   for (const gate of [running, started]) {
-    assert.deepEqual(await gate.statuses(kept, revoked, meanwhile), [200, 401, 401]);
+    assert.deepEqual(await statusesAt(gate, { kept, revoked, meanwhile }), {
+      kept: 200,
+      revoked: 401,
+      meanwhile: 401,
+    });
   }
   const since = (await home.lines("audit list --all")).slice(-4);
-  assert.deepEqual(since.map(({ action, seq }) => [action, seq > used]), [
-    ["database.rewind", true],
-    ["credential.revoke", true],
-    ["credential.revoke", true],
-    ["database.restore", true],
+  assert.deepEqual(since.map(({ action }) => action), [
+    "database.rewind",
+    "credential.revoke",
+    "credential.revoke",
+    "database.restore",
   ]);
+  for (const { seq } of since) assert.ok(seq > used, `event number ${seq} was used before`);
   assert.equal((await home.report("status")).exit, 0);
 });
 
@@ -51,8 +62,9 @@ test("restore names the Workers whose tokens are lost, and each can be delivered
   await using gate = await home.gate();
   const held = (name) => home.read(`workers/${name}/token`);
   await home.ok("deliver issue worker:b --scope write --file workers/b/token");
-  const first = [held("a"), held("b")];
-  for (const token of first) await observe(gate, token);
+  const first = { firstOfA: held("a"), firstOfB: held("b") };
+  const statuses = () => statusesAt(gate, { ...first, a: held("a"), b: held("b"), c: held("c") });
+  for (const token of Object.values(first)) await observe(gate, token);
   const copy = await home.backUp();
 
   // The first is rotated twice, the second is in the middle of it, and the third is new.
@@ -70,20 +82,14 @@ test("restore names the Workers whose tokens are lost, and each can be delivered
     "peppermill-deliver rotate worker:b",
     "peppermill-deliver issue worker:c",
   ]);
-  assert.deepEqual(await gate.statuses(...first, ...[..."abc"].map(held)), [
-    401,
-    200,
-    401,
-    401,
-    401,
-  ]);
+  assert.deepEqual(await statuses(), { firstOfA: 401, firstOfB: 200, a: 401, b: 401, c: 401 });
   await home.ok("deliver rotate worker:a --overlap 0s");
   await home.ok("deliver rotate worker:b --overlap 0s");
   await home.ok("deliver issue worker:c --file workers/c/token");
   for (const name of "abc") await observe(gate, held(name));
   await home.ok("deliver recover");
   assert.equal(await gate.status(home.read(FILE), "?scope=read"), 200);
-  assert.deepEqual(await gate.statuses(...first, held("b"), held("c")), [401, 401, 200, 200]);
+  assert.deepEqual(await statuses(), { firstOfA: 401, firstOfB: 401, a: 200, b: 200, c: 200 });
   assert.equal((await home.report("status")).exit, 0);
 });
 
@@ -141,14 +147,11 @@ testWith(
       return await standby.sql(home.name, "SELECT peppermill.home_state()") === "copied";
     });
     await using newcomer = await home.gate();
-    assert.deepEqual(await newcomer.statuses(kept, revoked), [503, 503]);
+    assert.deepEqual(await statusesAt(newcomer, { kept, revoked }), { kept: 503, revoked: 503 });
 
     await home.ok("restore");
     for (const one of [gate, newcomer]) {
-      assert.deepEqual(await one.statuses(kept, revoked), [
-        200,
-        401,
-      ]);
+      assert.deepEqual(await statusesAt(one, { kept, revoked }), { kept: 200, revoked: 401 });
     }
   },
 );
@@ -162,6 +165,6 @@ test("an application's grant to PUBLIC holds up no revocation or disabling", asy
     assert.equal((await home.ok(line)).warning, undefined);
   }
   await home.ok("credential revoke --subject user:b");
-  assert.deepEqual(await gate.statuses(revoked, off), [401, 401]);
+  assert.deepEqual(await statusesAt(gate, { revoked, off }), { revoked: 401, off: 401 });
   await home.fails("identity enable user:b", 4, "role_mismatch");
 });

@@ -117,7 +117,7 @@ test("each role can use each table with exactly its own verbs, and create nothin
   assert.deepEqual(found, ALLOWED.trim().split("\n").map((line) => line.split(/ +/)));
 });
 
-test("not even the owner can change history, or admin break the rules of keys", async (server) => {
+test("not even the owner can change history, or admin break the rules of peppers", async (server) => {
   const home = await readyCluster(server);
   const { credentialId } = await home.issue();
   await home.ok(`credential revoke ${credentialId}`);
@@ -153,7 +153,8 @@ test("no role can move the clock by misdating an event", async (server) => {
   await using gc = home.connect("output-gc");
   for (const at of [Date.now() + 60 * 86_400_000, 1]) {
     await gc`INSERT INTO audit (at, action, actor, mutation_id) VALUES (${at}, 'x', 'x', 'x')`;
-    assert.deepEqual([await home.verdict(token), (await home.issue()).status], [0, "created"]);
+    assert.equal(await home.verdict(token), 0);
+    assert.equal((await home.issue()).status, "created");
   }
   await home.ok("setup password runtime");
   assert.equal((await home.actions()).at(-1), "role.password");

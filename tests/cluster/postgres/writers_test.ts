@@ -45,7 +45,7 @@ test("16 writers see no serialization failure, and a reader of the log misses no
 test("a page of the log waits for an earlier event that is not committed yet", async (server) => {
   const home = await readyCluster(server);
   await home.issue();
-  // The writer has drawn its number when it stops at moving the mark.
+  // The writer has drawn its number when it stops at updating the time of the last event.
   await using owner = home.connect("owner");
   let [slow, page] = [];
   await home.sql("UPDATE clock SET mark = mark - 120000");
@@ -94,11 +94,9 @@ test("a commit that is lost on the wire, or whose reply is, happens exactly once
   for (const fault of ["request", "reply"]) {
     atCommit(fault);
     const { token, status } = await home.issue(`--subject user:${fault}`);
-    assert.deepEqual([status, await home.verdict(token), await count(`user:${fault}`)], [
-      "created",
-      0,
-      1,
-    ]);
+    assert.equal(status, "created", fault);
+    assert.equal(await home.verdict(token), 0, fault);
+    assert.equal(await count(`user:${fault}`), 1, fault);
 
     // The database stays away, so only a later replay can tell.
     atCommit(fault, "refuse");
@@ -106,10 +104,8 @@ test("a commit that is lost on the wire, or whose reply is, happens exactly once
     const [option] = /--mutation \w+/.exec(await home.fails(line, 4, "commit_unknown"));
     proxy.mode = "pass";
     const replay = await home.ok(`${line} ${option}`);
-    assert.deepEqual([replay.status, await count(`agent:${fault}`)], [
-      fault === "reply" ? "existing" : "created",
-      1,
-    ]);
+    assert.equal(replay.status, fault === "reply" ? "existing" : "created");
+    assert.equal(await count(`agent:${fault}`), 1, fault);
   }
 
   // Meanwhile somebody else has retried it, and got the token.
@@ -126,7 +122,8 @@ test("a commit that is lost on the wire, or whose reply is, happens exactly once
   await until(() => proxy.mode === "refuse");
   const { token } = await direct.ok(rotate);
   proxy.mode = "pass";
-  assert.deepEqual([(await cutOff).token, await home.verdict(token)], [null, 0]);
+  assert.equal((await cutOff).token, null);
+  assert.equal(await home.verdict(token), 0);
 });
 
 /** A primary with a synchronous standby, and a home that knows both. */

@@ -22,14 +22,18 @@ test("the move shuts the edge: its gates, its commands, its handles and its back
   await using oldGate = await edge.through(buildReleased(1, ["peppermill-gate"])).gate();
   using handle = openCredentials(edge.dir);
   await handle.issue({ subject: "user:b" });
-  assert.deepEqual([await gate.status(held.token), await oldGate.status(held.token)], [200, 200]);
+  const statuses = async () => ({
+    gate: await gate.status(held.token),
+    oldGate: await oldGate.status(held.token),
+  });
+  assert.deepEqual(await statuses(), { gate: 200, oldGate: 200 });
 
   await edge.sh("peppermill export | peppermill-setup import");
   assert.equal(await cluster.verdict(held.token), 0);
   await cluster.ok(`credential revoke ${held.credentialId}`);
   const { keyId } = await cluster.ok("key rotate");
   async function assertShut() {
-    assert.deepEqual([await gate.status(held.token), await oldGate.status(held.token)], [503, 503]);
+    assert.deepEqual(await statuses(), { gate: 503, oldGate: 503 });
     for (
       const line of [`credential revoke ${held.credentialId}`, "key rotate", `gc discard ${keyId}`]
     ) {
@@ -37,7 +41,8 @@ test("the move shuts the edge: its gates, its commands, its handles and its back
     }
     await assert.rejects(handle.disable("user:b"), { code: "home_moved" });
     const { exit, findings } = await edge.report("status");
-    assert.deepEqual([exit, findings.map(({ code }) => code)], [4, ["home_moved"]]);
+    assert.equal(exit, 4);
+    assert.deepEqual(findings.map(({ code }) => code), ["home_moved"]);
     assert.match(await edge.fails("export --cancel", 1, "wrong_state"), /cluster has imported/);
   }
   await assertShut();

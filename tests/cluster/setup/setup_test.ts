@@ -4,7 +4,7 @@ import { digest } from "../../../src/platform/digest.ts";
 import { HISTORY } from "../../../src/cluster/postgres/history.ts";
 import { ROLE_NAMES } from "../../../src/cluster/postgres/roles.ts";
 import { MIGRATIONS } from "../../../src/cluster/setup/adapters/migrations.ts";
-import { emptyCluster, readyCluster, withPostgres } from "../../kit/cluster.ts";
+import { emptyCluster, readyCluster, statusesAt, withPostgres } from "../../kit/cluster.ts";
 import { Home } from "../../kit/home.ts";
 import { exec, range, sh, spawn, testWith } from "../../kit/process.ts";
 
@@ -42,7 +42,8 @@ test("init needs no superuser, writes a private file for each role, and is safe 
   const { token } = await home.issue();
   const before = await home.fingerprint();
   assert.equal((await home.ok("setup init")).status, "existing");
-  assert.deepEqual([await home.fingerprint(), await home.verdict(token)], [before, 0]);
+  assert.deepEqual(await home.fingerprint(), before);
+  assert.equal(await home.verdict(token), 0);
 
   // The server logs every statement here.
   const pepper = Deno.readFileSync(home.path(`keyring/${home.list("keyring")[0]}`));
@@ -103,20 +104,19 @@ test("projects and role bindings are changed by audited mutations", async (serve
   const home = await readyCluster(server);
   await home.fails("setup binding grant billing user:a viewer", 1, "not_found");
   await home.fails("setup project create Billing", 2, "invalid_input");
-  const statuses = [];
-  for (
-    const line of [
-      "project create billing",
-      "project create billing",
-      "binding grant billing user:a worker-admin",
-      "binding grant billing user:a worker-admin",
-      "binding grant billing user:a viewer",
-      "binding grant billing user:b viewer",
-      "binding revoke billing user:b viewer",
-      "binding revoke billing user:b viewer",
-    ]
-  ) statuses.push((await home.ok(`setup ${line}`)).status[0]);
-  assert.equal(statuses.join(""), "cececcce");
+  const steps = [
+    ["project create billing", "created"],
+    ["project create billing", "existing"],
+    ["binding grant billing user:a worker-admin", "created"],
+    ["binding grant billing user:a worker-admin", "existing"],
+    ["binding grant billing user:a viewer", "created"],
+    ["binding grant billing user:b viewer", "created"],
+    ["binding revoke billing user:b viewer", "created"],
+    ["binding revoke billing user:b viewer", "existing"],
+  ];
+  for (const [line, status] of steps) {
+    assert.equal((await home.ok(`setup ${line}`)).status, status, line);
+  }
   assert.deepEqual((await home.ok("setup binding list billing")).bindings, [
     { subject: "user:a", roles: ["viewer", "worker-admin"] },
   ]);
@@ -132,8 +132,8 @@ test("an edge home moves into a cluster whole, and every token is as valid as it
   );
   await edge.ok("key rotate");
   await edge.ok(`gc discard ${(await edge.ok("key stage")).keyId}`);
-  const key = "sk_example_0123456789abcdef";
-  await edge.ok("import keys", `subject,key\nuser:d,${key}\n`);
+  const imported = "sk_example_0123456789abcdef";
+  await edge.ok("import keys", `subject,key\nuser:d,${imported}\n`);
   await edge.ok(`credential revoke ${revoked.credentialId}`);
   await edge.ok("identity disable user:off");
   const fresh = await edge.issue("--mutation before");
@@ -178,31 +178,22 @@ test("an edge home moves into a cluster whole, and every token is as valid as it
     "edge.import",
   ]);
   await using gate = await home.gate();
-  const tokens = [
-    old.token,
-    fresh.token,
-    key,
-    rolling.token,
-    home.read(path),
-    revoked.token,
-    off.token,
-  ];
-  assert.deepEqual(await Promise.all(tokens.map((token) => gate.status(token))), [
-    200,
-    200,
-    200,
-    200,
-    200,
-    401,
-    401,
-  ]);
+  const successor = home.read(path);
+  assert.deepEqual(
+    await statusesAt(gate, { old, fresh, imported, rolling, successor, revoked, off }),
+    { old: 200, fresh: 200, imported: 200, rolling: 200, successor: 200, revoked: 401, off: 401 },
+  );
   assert.equal((await home.issue("--mutation before")).status, "existing");
   await home.ok(`rollover ack ${rolloverId}`, home.read(path));
   await home.ok(`rollover complete ${rolloverId}`);
   await home.ok("identity enable user:off");
   await home.ok("key rotate");
-  const later = [rolling.token, off.token, (await home.issue()).token];
-  assert.deepEqual(await Promise.all(later.map((token) => gate.status(token))), [401, 200, 200]);
+  const later = await home.issue();
+  assert.deepEqual(await statusesAt(gate, { rolling, off, later }), {
+    rolling: 401,
+    off: 200,
+    later: 200,
+  });
 });
 
 testWith(["postgres"], "the lab's instructions work, and it leaves nothing behind", async () => {
