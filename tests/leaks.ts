@@ -81,7 +81,7 @@ for (const [path, parts] of Object.entries(planted)) {
   Deno.writeFileSync(`${cwd}/${path}`, await new Blob(parts).bytes());
 }
 const expected = Object.keys(planted).sort();
-const searched = [...files, ...expected].filter(isSearched);
+const searched = [...new Set([...files, ...expected])].filter(isSearched);
 
 async function search(list, paths, how) {
   Deno.writeTextFileSync(`${cwd}/${list}`, paths.join("\0"));
