@@ -98,7 +98,7 @@ export const FIXES: Fix[] = [
   [
     "No dead token is published",
     "cluster",
-    "src/core/rollover/settle.ts",
+    "src/core/rollover/resume.ts",
     "intact && !hasEnded(successor)",
     "intact",
   ],

@@ -4,16 +4,15 @@ import { postgresLookup } from "../src/cluster/postgres/lookup.ts";
 import { transact } from "../src/cluster/postgres/store.ts";
 import { clusterWriter } from "../src/cluster/postgres/writer.ts";
 import { adminCommands } from "../src/core/commands/admin.ts";
-import type { AdminHome } from "../src/core/commands/home.ts";
 import { endProgram, runProgram } from "../src/core/commands/program.ts";
 import { clusterRestoreCommand } from "../src/core/commands/restore.ts";
 import { setWarning } from "../src/core/commands/terminal.ts";
 import { Verifier } from "../src/core/credentials/verify.ts";
 import { keyFolders } from "../src/core/files/key_folder.ts";
 import { outbox } from "../src/core/files/outbox.ts";
+import type { AdminHome } from "../src/core/operations/home.ts";
 import { corePorts } from "../src/core/sql/ports.ts";
 import type { Connection } from "../src/core/sql/query.ts";
-import { openQingLong } from "../src/core/sqlite/qinglong.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
 import { bakedSite } from "../src/site/site.ts";
 
@@ -35,6 +34,6 @@ const site = bakedSite();
     checks: [() => checkDurability(database), () => checkRows(database)],
   };
   const own = { restore: () => clusterRestoreCommand(home) };
-  await runProgram(home.program, adminCommands(home, openQingLong, own), Deno.args);
+  await runProgram(home.program, adminCommands(home, own), Deno.args);
 }
 endProgram();

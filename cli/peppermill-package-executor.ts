@@ -6,8 +6,9 @@ import { installPorts } from "../src/cluster/packages/adapters/sql.ts";
 import { converge } from "../src/cluster/packages/converge.ts";
 import { Database } from "../src/cluster/postgres/database.ts";
 import { postgresStore } from "../src/cluster/postgres/store.ts";
-import { command, limitOption } from "../src/core/commands/command.ts";
+import { command } from "../src/core/commands/command.ts";
 import { endProgram, runProgram } from "../src/core/commands/program.ts";
+import { pageLimit } from "../src/core/operations/parameter.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
 import { bakedSite } from "../src/site/site.ts";
 
@@ -18,7 +19,7 @@ const cycle = command({
   brief: "Take a page of approved installs, one after the other, as far as each will go",
   details: "It exits with 1 if an install has failed for good. Run it every few minutes.",
   examples: [program],
-  options: { limit: limitOption(16, 64) },
+  options: { limit: pageLimit(16, 64) },
   async run({ limit }, out) {
     const kubernetes = site.kubernetes ?? noKubernetes();
     const api = kubernetesApi(

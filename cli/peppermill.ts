@@ -1,6 +1,5 @@
 import { adminCommands } from "../src/core/commands/admin.ts";
 import { backupCommands } from "../src/core/commands/backup.ts";
-import type { AdminHome } from "../src/core/commands/home.ts";
 import { endProgram, runProgram } from "../src/core/commands/program.ts";
 import { setWarning } from "../src/core/commands/terminal.ts";
 import { Verifier } from "../src/core/credentials/verify.ts";
@@ -10,11 +9,11 @@ import { keyFolders } from "../src/core/files/key_folder.ts";
 import { readLastUsed } from "../src/core/files/last_used.ts";
 import { outbox } from "../src/core/files/outbox.ts";
 import { keysOnDisk } from "../src/core/keys/copies.ts";
+import type { AdminHome } from "../src/core/operations/home.ts";
 import { corePorts } from "../src/core/sql/ports.ts";
 import { checkPages } from "../src/core/sqlite/backup.ts";
 import { createDatabase } from "../src/core/sqlite/create.ts";
 import { sqliteLookup } from "../src/core/sqlite/lookup.ts";
-import { openQingLong } from "../src/core/sqlite/qinglong.ts";
 import { sqliteStore } from "../src/core/sqlite/store.ts";
 import { bakedSite } from "../src/site/site.ts";
 
@@ -38,7 +37,7 @@ const site = bakedSite();
   };
   await runProgram(
     home.program,
-    adminCommands(home, openQingLong, backupCommands(home, site)),
+    adminCommands(home, backupCommands({ ...home, site })),
     Deno.args,
   );
 }

@@ -7,14 +7,12 @@
  * ```
  * @module
  */
-import * as v from "valibot";
-import { Expires, grantEntries, Subject } from "../core/credentials/fields.ts";
-import { setIdentityStatus } from "../core/credentials/identities.ts";
-import { issueCredentials, rotateCredential, type Shown } from "../core/credentials/issue.ts";
+import type { Shown } from "../core/credentials/issue.ts";
 import { keyFolder } from "../core/files/key_folder.ts";
 import type { Done } from "../core/ledger/mutation.ts";
-import { revokeAll, revokeCredential, type Revoked } from "../core/rollover/revoke.ts";
-import { Id, parse } from "../platform/fields.ts";
+import { issue, revokeMany, revokeOne, rotate } from "../core/operations/credentials.ts";
+import { disable, enable } from "../core/operations/identities.ts";
+import type { Revoked } from "../core/rollover/revoke.ts";
 import { type ChangeOptions, type GrantOptions, type HomeLocation, siteOf } from "./home.ts";
 import { openWriter } from "./writer.ts";
 
@@ -38,36 +36,14 @@ export interface Credentials extends Disposable {
 
 export function openCredentials(location: HomeLocation): Credentials {
   const site = siteOf(location);
-  const { store, change, [Symbol.dispose]: close } = openWriter(site);
-  const home = { store, keyring: keyFolder(site.folders.keyring) };
-  const id = (text: string) => parse(Id, text, "The credential ID");
-  const subject = (text: string) => parse(Subject, text, "The subject");
+  const { call, ...handle } = openWriter(site, { keyring: keyFolder(site.folders.keyring) });
   return {
-    issue: (options) =>
-      change(
-        grantEntries,
-        options,
-        async (caller, request) => (await issueCredentials(home, [{ caller, request }]))[0],
-      ),
-    rotate: (text, options = {}) =>
-      change(
-        { expires: v.optional(Expires) },
-        options,
-        (caller, { expires }) =>
-          rotateCredential(home, caller, { credentialId: id(text), expires }),
-      ),
-    revoke: (text, options = {}) =>
-      change(
-        { keepSuccessor: v.optional(v.boolean("must be true or false")) },
-        options,
-        (caller, request) => revokeCredential(home, caller, { credentialId: id(text), ...request }),
-      ),
-    revokeSubject: (text, options = {}) =>
-      change({}, options, (caller) => revokeAll(home, caller, { subject: subject(text) })),
-    disable: (text, options = {}) =>
-      change({}, options, (caller) => setIdentityStatus(home, caller, subject(text), "disabled")),
-    enable: (text, options = {}) =>
-      change({}, options, (caller) => setIdentityStatus(home, caller, subject(text), "active")),
-    [Symbol.dispose]: close,
+    ...handle,
+    issue: (options) => call(issue, options),
+    rotate: (credentialId, options) => call(rotate, { ...options, credentialId }),
+    revoke: (credentialId, options) => call(revokeOne, { ...options, credentialId }),
+    revokeSubject: (subject, options) => call(revokeMany, { ...options, subject }),
+    disable: (subject, options) => call(disable, { ...options, subject }),
+    enable: (subject, options) => call(enable, { ...options, subject }),
   };
 }

@@ -1,8 +1,5 @@
 /** What the library's exports share. @module */
 import * as v from "valibot";
-import type { Caller } from "../core/ledger/mutation.ts";
-import { explain } from "../platform/errors.ts";
-import { Label, MutationId, parse, record } from "../platform/fields.ts";
 import { parseSite } from "../site/schema.ts";
 import type { EdgeSite, Site } from "../site/site.ts";
 
@@ -31,34 +28,6 @@ export interface ChangeOptions {
   /** Your own names for the actor's login and for the request, for the audit log. */
   authenticationId?: string;
   requestId?: string;
-}
-
-const CallerOptions = v.object({
-  mutation: v.optional(MutationId),
-  actor: v.optional(Label, () => `uid:${Deno.uid()}`),
-  authenticationId: v.optional(Label),
-  requestId: v.optional(Label),
-});
-
-/** Parses a call's options, and runs it. Whatever goes wrong rejects with a `PeppermillError`. */
-export async function change<Entries extends v.ObjectEntries, Result>(
-  entries: Entries,
-  { mutation, actor, authenticationId, requestId, ...options }: ChangeOptions,
-  run: (
-    caller: Caller,
-    request: v.InferOutput<v.StrictObjectSchema<Entries, undefined>>,
-  ) => Promise<Result>,
-): Promise<Result> {
-  try {
-    const caller = parse(
-      CallerOptions,
-      { mutation, actor, authenticationId, requestId },
-      "Options",
-    );
-    return await run(caller, parse(record(entries), options, "Options"));
-  } catch (error) {
-    throw explain(error);
-  }
 }
 
 /** What a new credential allows. Values are written as on the command line. */

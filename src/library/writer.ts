@@ -1,36 +1,45 @@
 /** What the library's exports that change a home share. @module */
-import type * as v from "valibot";
 import { withJournal } from "../core/endings/keep.ts";
 import { endingsFolder } from "../core/files/journal.ts";
-import type { Caller, Store } from "../core/ledger/mutation.ts";
+import type { Store } from "../core/ledger/mutation.ts";
+import { CALLER, type Change, schemaOf, splitCaller } from "../core/operations/operation.ts";
+import type { ParameterSet, Values } from "../core/operations/parameter.ts";
 import { corePorts, type CoreTx } from "../core/sql/ports.ts";
 import { sqliteStore } from "../core/sqlite/store.ts";
+import { explain } from "../platform/errors.ts";
+import { parse } from "../platform/fields.ts";
 import type { EdgeSite } from "../site/site.ts";
-import { change, type ChangeOptions } from "./home.ts";
 
-export interface Writer extends Disposable {
-  store: Store<CoreTx>;
-  /** Parses a call's options and runs it. Its result has a `warning` while the journal is behind. */
-  change<Entries extends v.ObjectEntries, Result>(
-    entries: Entries,
-    options: ChangeOptions,
-    run: (
-      caller: Caller,
-      request: v.InferOutput<v.StrictObjectSchema<Entries, undefined>>,
-    ) => Promise<Result>,
+export interface Writer<Parts> extends Disposable {
+  /**
+   * Runs an operation, with a call's arguments as its input. Whatever goes wrong rejects with a
+   * `PeppermillError`. The result has a `warning` while the journal of endings is behind.
+   */
+  call<Input extends ParameterSet, Result>(
+    operation: Change<Parts & { store: Store<CoreTx> }, Input, Result>,
+    given: object | undefined,
   ): Promise<Result>;
 }
 
-export function openWriter(site: EdgeSite): Writer {
-  const store = sqliteStore(site, corePorts);
+/** `parts` are what the export's operations need beside the database. */
+export function openWriter<Parts>(site: EdgeSite, parts: Parts): Writer<Parts> {
+  const database = sqliteStore(site, corePorts);
   let warning: string | undefined;
-  const keeper = { folder: endingsFolder(site), onOutcome: (text?: string) => warning = text };
+  const store = withJournal(database, {
+    folder: endingsFolder(site),
+    onOutcome: (text) => warning = text,
+  });
   return {
-    store: withJournal(store, keeper),
-    async change(entries, options, run) {
-      const result = await change(entries, options, run);
-      return warning ? { ...result, warning } : result;
+    async call(operation, given = {}) {
+      try {
+        const values = parse(schemaOf({ ...operation.input, ...CALLER }), given, "Options");
+        const { input, caller } = splitCaller(values as Values<typeof CALLER>);
+        const result = await operation.run({ ...parts, store }, input as never, caller);
+        return warning ? { ...result, warning } : result;
+      } catch (error) {
+        throw explain(error);
+      }
     },
-    [Symbol.dispose]: store[Symbol.dispose],
+    [Symbol.dispose]: database[Symbol.dispose],
   };
 }

@@ -116,7 +116,7 @@ export const EXECUTABLES: Record<string, Executable> = {
     role: "output-gc",
   },
   "peppermill-output-retire": {
-    job: "Makes and retires output keys",
+    job: "Makes and destroys output keys",
     reads: [],
     writes: [],
     net: ["kms"],

@@ -33,11 +33,11 @@ export function database(site: Site, role: Login): Grants {
   };
 }
 
-function manager(site: Site, authority: keyof Site["managers"]): Grants | undefined {
-  const settings = site.managers[authority];
+function manager(site: Site, kind: keyof Site["managers"]): Grants | undefined {
+  const settings = site.managers[kind];
   return settings &&
     {
-      read: inConfig(site, ...Object.values(managerFiles(authority))),
+      read: inConfig(site, ...Object.values(managerFiles(kind))),
       net: [formatAddress(settings.listen)],
     };
 }

@@ -60,9 +60,9 @@ export interface ManagerSite {
 
 /** In the config folder. */
 export function managerFiles(
-  authority: keyof Site["managers"],
+  kind: keyof Site["managers"],
 ): Record<"certificate" | "key" | "clients" | "keyset", string> {
-  const name = `${authority}-manager`;
+  const name = `${kind}-manager`;
   return {
     certificate: `${name}.crt`,
     key: `${name}.key`,

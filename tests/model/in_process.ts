@@ -145,10 +145,10 @@ export class InProcess extends Place {
       checks: [],
     };
     if (this.store === "cluster") {
-      return adminCommands(home, null, { restore: () => clusterRestoreCommand(home) });
+      return adminCommands(home, { restore: () => clusterRestoreCommand(home) });
     }
     home.prepare = () => createDatabase(site, keysOnDisk(copies));
-    return adminCommands(home, null, backupCommands(home, site));
+    return adminCommands(home, backupCommands({ ...home, site }));
   }
 
   async run(words, { stdin = "", kill, raw } = {}) {

@@ -17,7 +17,7 @@ import type { User } from "./assertion.ts";
 import { type Changed, type Pending, PENDING_PAGE, type Request, type Shown } from "./protocol.ts";
 
 /** The part of a manager that knows what is being approved. */
-export interface Subject<Tx, Action> {
+export interface ManagedActions<Tx, Action> {
   /** Parses an action, and refuses one that does not belong in the project. */
   read(action: unknown, projectId: string): Action;
   effectOf(tx: Tx, projectId: string, action: Action): Promise<Plan["effect"]>;
@@ -30,7 +30,7 @@ type Status = Changed["status"];
 
 export function manage<Action, Tx extends ApprovalTx<Action>>(
   store: Store<Tx>,
-  actions: Subject<Tx, Action>,
+  actions: ManagedActions<Tx, Action>,
   user: User,
   request: Request,
 ): Promise<Changed | Shown | Pending> {
@@ -49,7 +49,7 @@ export function manage<Action, Tx extends ApprovalTx<Action>>(
 /** A plan's ID serves as its mutation ID: each step happens once, and a repeat of it is `existing`. */
 async function takeStep<Action, Tx extends ApprovalTx<Action>>(
   tx: Tx,
-  actions: Subject<Tx, Action>,
+  actions: ManagedActions<Tx, Action>,
   user: User,
   request: Op<"plan" | "propose" | "decide">,
 ): Promise<Changed> {
@@ -77,7 +77,7 @@ async function takeStep<Action, Tx extends ApprovalTx<Action>>(
 
 async function plan<Action, Tx extends ApprovalTx<Action>>(
   tx: Tx,
-  actions: Subject<Tx, Action>,
+  actions: ManagedActions<Tx, Action>,
   user: User,
   { projectId, planId, seconds, ...request }: Op<"plan">,
   now: number,

@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { PeppermillError } from "../../platform/errors.ts";
 import { DnsLabel, parse, record, wholeNumber } from "../../platform/fields.ts";
 import type { ApprovalTx } from "../approvals/approval.ts";
-import type { Subject } from "../approvals/manage.ts";
+import type { ManagedActions } from "../approvals/manage.ts";
 import { locate, Lock, lockDigest } from "./formats.ts";
 
 export const OPEN_INSTALL = ["queued", "staged", "activating"] as const;
@@ -62,7 +62,7 @@ export async function lockOf(
   );
 }
 
-export const packageActions: Subject<InstallTx, PackageAction> = {
+export const packageActions: ManagedActions<InstallTx, PackageAction> = {
   read(input) {
     const action = parse(PackageAction, input, "The action");
     if (action.kind === "rollback" || action.lock.name === action.name) return action;

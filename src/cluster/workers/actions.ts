@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { Expires, Rate, Scopes, Subject } from "../../core/credentials/fields.ts";
 import { PeppermillError } from "../../platform/errors.ts";
 import { asText, Duration, Label, parse, record } from "../../platform/fields.ts";
-import type { Subject as ApprovalSubject } from "../approvals/manage.ts";
+import type { ManagedActions } from "../approvals/manage.ts";
 import { SecretTarget } from "./target.ts";
 
 const common = { subject: Subject, target: SecretTarget };
@@ -28,7 +28,7 @@ export const WorkerAction = v.variant("kind", [
 
 export type WorkerAction = v.InferOutput<typeof WorkerAction>;
 
-export const workerActions: ApprovalSubject<unknown, WorkerAction> = {
+export const workerActions: ManagedActions<unknown, WorkerAction> = {
   read(input, projectId) {
     const action = parse(WorkerAction, input, "The action");
     // The subject must name the project, or one project could replace another's credentials.

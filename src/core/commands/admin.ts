@@ -1,7 +1,6 @@
-import type { Source } from "../import/qinglong.ts";
+import type { AdminHome } from "../operations/home.ts";
 import { auditCommands } from "./audit.ts";
 import { credentialCommands } from "./credentials.ts";
-import type { AdminHome } from "./home.ts";
 import { identityCommands } from "./identities.ts";
 import { importCommands } from "./imports.ts";
 import { initCommand, keyCommands } from "./keys.ts";
@@ -9,10 +8,9 @@ import type { Routes, Tree } from "./program.ts";
 import { rolloverCommands } from "./rollovers.ts";
 import { clockCommands, statusCommand } from "./status.ts";
 
-/** The commands of the issuing authority, with those that only its store has. */
+/** The commands of `peppermill` and `peppermill-admin`, with those that only one of them has. */
 export function adminCommands(
   home: AdminHome,
-  openQingLong: (path: string) => Source & Disposable,
   own: Routes,
 ): Tree {
   return {
@@ -24,7 +22,7 @@ export function adminCommands(
       identity: () => identityCommands(home),
       key: () => keyCommands(home),
       rollover: () => rolloverCommands(home),
-      import: () => importCommands(home, openQingLong),
+      import: () => importCommands(home),
       audit: () => auditCommands(home),
       ...own,
       clock: () => clockCommands(home),

@@ -1,17 +1,18 @@
 /** `credential issue --batch`: whatever has arrived on stdin is committed together, then printed. @module */
-import * as v from "valibot";
 import { explain, PeppermillError } from "../../platform/errors.ts";
-import { MutationId, parse, record } from "../../platform/fields.ts";
+import { parse } from "../../platform/fields.ts";
 import { readPieces } from "../../platform/files.ts";
 import { parseJsonLine, readLines } from "../../platform/lines.ts";
 import type { CredentialHome } from "../credentials/credential.ts";
-import { grantEntries, type GrantRequest } from "../credentials/fields.ts";
+import type { GrantRequest } from "../credentials/fields.ts";
 import { issueCredentials } from "../credentials/issue.ts";
 import { type Caller, step } from "../ledger/mutation.ts";
-import { handOver } from "./batch_output.ts";
+import { issue } from "../operations/credentials.ts";
+import { CALLER, schemaOf } from "../operations/operation.ts";
+import { printTokens } from "./batch_output.ts";
 import type { Output } from "./terminal.ts";
 
-const Line = record({ ...grantEntries, mutation: v.nullish(MutationId) });
+const Line = schemaOf({ ...issue.input, mutation: CALLER.mutation });
 
 interface Order {
   line: number;
@@ -21,11 +22,11 @@ interface Order {
 
 /** Stops at the first line that fails. Every line before it is issued and printed. */
 export async function issueBatch(home: CredentialHome, caller: Caller, out: Output): Promise<void> {
-  async function issue(orders: Order[]): Promise<void> {
+  async function commit(orders: Order[]): Promise<void> {
     if (orders.length === 0) return;
     const issued = await issueCredentials(home, orders).catch(explain);
     if (!(issued instanceof PeppermillError)) {
-      return await handOver(
+      return await printTokens(
         home,
         caller,
         out,
@@ -40,8 +41,8 @@ export async function issueBatch(home: CredentialHome, caller: Caller, out: Outp
       );
     }
     // One of them was refused, which undid them all. Halving finds it.
-    await issue(orders.slice(0, orders.length / 2));
-    await issue(orders.slice(orders.length / 2));
+    await commit(orders.slice(0, orders.length / 2));
+    await commit(orders.slice(orders.length / 2));
   }
 
   for (const { first, lines } of readLines(readPieces(Deno.stdin))) {
@@ -59,7 +60,7 @@ export async function issueBatch(home: CredentialHome, caller: Caller, out: Outp
         });
       }
     } finally {
-      await issue(orders);
+      await commit(orders);
     }
   }
 }

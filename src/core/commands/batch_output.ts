@@ -12,7 +12,7 @@ interface Result {
   shown: Shown;
 }
 
-export async function handOver(
+export async function printTokens(
   home: CredentialHome,
   caller: Caller,
   out: Output,

@@ -1,4 +1,4 @@
-/** Declaring commands: each option once, with its schema, its help and its type. @module */
+/** Turning parameters into flags and arguments, and an operation into a command. @module */
 import {
   buildCommand,
   buildRouteMap,
@@ -6,117 +6,64 @@ import {
   type CommandContext,
   type RouteMap,
 } from "@stricli/core";
-import * as v from "valibot";
 import { explain, PeppermillError } from "../../platform/errors.ts";
-import { count, type Field, Label, MutationId, parse } from "../../platform/fields.ts";
+import { parse } from "../../platform/fields.ts";
 import type { Caller } from "../ledger/mutation.ts";
-import { Output, printError } from "./terminal.ts";
+import { CALLER, type Change, type Operation, splitCaller } from "../operations/operation.ts";
+import { type Parameter, type ParameterSet, toggle, type Values } from "../operations/parameter.ts";
+import { Output, printError, readToken } from "./terminal.ts";
 
 export type Command = Leaf<CommandContext> | RouteMap<CommandContext>;
 
-export interface Option<T> {
-  schema: v.GenericSchema<unknown, T>;
-  positional?: boolean;
-  /** As stricli wants it. Values stay text there, so that its errors never echo one. */
-  parameter: { brief: string; placeholder?: string; [setting: string]: unknown };
+export type Option<T> = Parameter<T> & { positional?: boolean };
+type Options = Record<string, Option<unknown>>;
+
+/** Makes a parameter an argument, given by position. Any other is a flag. */
+export function argument<T>(parameter: Parameter<T>): Option<T> {
+  return { ...parameter, positional: true };
 }
 
-export function required<T>(field: Field<T>, placeholder: string, brief: string): Option<T> {
-  return { schema: field, parameter: { kind: "parsed", parse: String, placeholder, brief } };
+export function withArgument<Of extends ParameterSet>(parameters: Of, name?: keyof Of): Of {
+  return name ? { ...parameters, [name]: argument(parameters[name]) } : parameters;
 }
 
-export function optional<T>(
-  field: Field<T>,
-  placeholder: string,
-  brief: string,
-): Option<T | undefined> {
-  const { parameter } = required(field, placeholder, brief);
-  return { schema: v.optional(field), parameter: { ...parameter, optional: true } };
-}
-
-export function withDefault<T>(
-  field: Field<T>,
-  placeholder: string,
-  brief: string,
-  value: string,
-): Option<T> {
-  const { parameter } = required(field, placeholder, brief);
-  return { schema: field, parameter: { ...parameter, default: value } };
-}
-
-export function repeated<T>(
-  list: v.GenericSchema<string[], T[]>,
-  placeholder: string,
-  brief: string,
-): Option<T[]> {
-  const parameter = {
-    kind: "parsed",
-    parse: String,
-    placeholder,
-    brief,
-    optional: true,
-    variadic: true,
-  };
-  return { schema: v.optional(list, []), parameter };
-}
-
-export function toggle(brief: string): Option<boolean> {
-  const parameter = { kind: "boolean", brief, optional: true, withNegated: false };
-  return { schema: v.optional(v.boolean(), false), parameter };
-}
-
-/** Makes an option an argument, given by position. */
-export function argument<T>(option: Option<T>): Option<T> {
-  return { ...option, positional: true };
-}
-
-export const LARGEST_PAGE = 1000;
-
-export function limitOption(usual: number, most = LARGEST_PAGE): Option<number> {
-  return withDefault(
-    count(1, most),
-    "N",
-    `The size of the page, up to ${most}`,
-    `${usual}`,
-  );
-}
-
-type Input<Options> = {
-  [Name in keyof Options]: Options[Name] extends Option<infer T> ? T : never;
-};
-
-interface Spec<Options> {
-  brief: string;
+export interface Help {
   details?: string;
   examples: string[];
-  options: Options;
 }
 
-export function command<Options extends Record<string, Option<unknown>>>(
-  spec: Spec<Options> & { run(input: Input<Options>, out: Output): void | Promise<void> },
+interface Spec<Of> extends Help {
+  brief: string;
+  options: Of;
+}
+
+export function command<Of extends Options>(
+  spec: Spec<Of> & { run(input: Values<Of>, out: Output): void | Promise<void> },
 ): Command {
-  const options = Object.entries({ ...spec.options, json: toggle("Print JSON") } as Options);
-  const positionals = options.filter(([, option]) => option.positional);
-  const flags = options.filter(([, option]) => !option.positional);
+  const options = Object.entries<Option<unknown>>(spec.options);
+  const positionals = options.filter(([, { positional }]) => positional).map(([name]) => name);
+  const flags = options.filter(([, { positional, kind }]) => !positional && kind !== "token");
+
+  /** Tokens come last among the parameters, so a mistake in a flag is named before one is asked for. */
+  function read(given: Record<string, unknown>, args: unknown[]): Values<Of> {
+    return Object.fromEntries(options.map(([name, option]) => {
+      const { schema, kind, positional, placeholder, flag = name } = option;
+      if (kind === "token") return [name, readToken()];
+      if (positional) return [name, parse(schema, args[positionals.indexOf(name)], placeholder!)];
+      return [name, parse(schema, given[flag], flagName(flag))];
+    })) as Values<Of>;
+  }
 
   async function func(given: Record<string, unknown>, ...args: unknown[]): Promise<void> {
-    const json = given.json === true;
+    const out = new Output(given.json === true);
     try {
-      const input = Object.fromEntries([
-        ...positionals.map((
-          [name, { schema, parameter }],
-          i,
-        ) => [name, parse(schema, args[i], parameter.placeholder!)]),
-        ...flags.map(([name, { schema }]) => [name, parse(schema, given[name], flagName(name))]),
-      ]);
-      const out = new Output(json);
-      await spec.run(input, out);
-      if (!json) out.warn();
+      await spec.run(read(given, args), out);
+      if (!out.json) out.warn();
     } catch (thrown) {
       // Whoever reads the output has gone, as `head` does.
       if (thrown instanceof Deno.errors.BrokenPipe) return void (Deno.exitCode = 4);
       const error = explain(thrown);
-      printError(error, json);
+      printError(error, out.json);
       Deno.exitCode = error.exitStatus;
     }
   }
@@ -125,8 +72,14 @@ export function command<Options extends Record<string, Option<unknown>>>(
   return buildCommand({
     func,
     parameters: {
-      flags: Object.fromEntries(flags.map(([name, { parameter }]) => [name, parameter])),
-      positional: { kind: "tuple", parameters: positionals.map(([, { parameter }]) => parameter) },
+      flags: Object.fromEntries([
+        ...flags.map(([name, option]) => [option.flag ?? name, forParser(option)]),
+        ["json", forParser(toggle("Print JSON"))],
+      ]),
+      positional: {
+        kind: "tuple",
+        parameters: positionals.map((name) => forParser(spec.options[name])),
+      },
     } as never,
     docs: {
       brief: spec.brief,
@@ -135,31 +88,52 @@ export function command<Options extends Record<string, Option<unknown>>>(
   });
 }
 
-const CALLER = {
-  mutation: optional(MutationId, "ID", "Names this change, so that it can be replayed exactly"),
-  actor: optional(Label, "WHO", "Who is acting, for the audit log (default: uid:<number>)"),
-  authenticationId: optional(
-    Label,
-    "ID",
-    "The actor's login in a calling system, for the audit log",
-  ),
-  requestId: optional(Label, "ID", "The request in a calling system, for the audit log"),
-};
+/** An option as stricli wants it. Values stay text there, so that its errors never echo one. */
+function forParser({ kind, brief, placeholder, usual }: Parameter<unknown>): object {
+  if (kind === "toggle") return { kind: "boolean", brief, optional: true, withNegated: false };
+  const optional = kind !== "required" && usual === undefined;
+  const variadic = kind === "list";
+  return { kind: "parsed", parse: String, brief, placeholder, default: usual, optional, variadic };
+}
 
-export const usualActor = (): string => `uid:${Deno.uid()}`;
-
-/** A command that changes something. */
-export function mutation<Options extends Record<string, Option<unknown>>>(
-  spec: Spec<Options> & { run(input: Input<Options>, caller: Caller, out: Output): Promise<void> },
+/** A command that changes something, and so also takes the flags that describe its caller. */
+export function mutation<Of extends Options>(
+  spec: Spec<Of> & { run(input: Values<Of>, caller: Caller, out: Output): Promise<void> },
 ): Command {
   return command({
     ...spec,
     options: { ...spec.options, ...CALLER },
-    run(input, out) {
-      const { mutation, actor, authenticationId, requestId } = input as Input<typeof CALLER>;
-      const caller = { actor: actor ?? usualActor(), mutation, authenticationId, requestId };
-      return spec.run(input as Input<Options>, caller, out);
+    run(values, out) {
+      const { input, caller } = splitCaller(values as Values<typeof CALLER>);
+      return spec.run(input as Values<Of>, caller, out);
     },
+  });
+}
+
+/** The command that runs one operation. Unless `print` is given, it prints the result as it is. */
+export function commandFor<Home, Input extends ParameterSet, Result extends object>(
+  operation: Operation<Home, Input, Result> | Change<Home, Input, Result>,
+  home: NoInfer<Home>,
+  { positional, print = (result, out) => out.record(result), ...help }: Help & {
+    /** The parameter that is given as an argument. */
+    positional?: keyof Input;
+    print?(result: Result, out: Output): void;
+  },
+): Command {
+  const spec = {
+    ...help,
+    brief: operation.brief,
+    options: withArgument(operation.input, positional),
+  };
+  if ("isChange" in operation) {
+    return mutation({
+      ...spec,
+      run: async (input, caller, out) => print(await operation.run(home, input, caller), out),
+    });
+  }
+  return command({
+    ...spec,
+    run: async (input, out) => print(await operation.run(home, input), out),
   });
 }
 

@@ -1,135 +1,139 @@
-/** The commands that change credentials. @module */
-import { count, Id } from "../../platform/fields.ts";
-import { Expires, Subject } from "../credentials/fields.ts";
-import { issueCredentials, rotateCredential } from "../credentials/issue.ts";
-import type { Done } from "../ledger/mutation.ts";
-import { revokeAll, revokeCredential, type Revoked } from "../rollover/revoke.ts";
-import { deliverCredential } from "../rollover/start.ts";
+import type { Shown } from "../credentials/issue.ts";
+import { listCredentials, showCredential } from "../operations/credential_queries.ts";
+import { issue, revokeMany, revokeOne, rotate } from "../operations/credentials.ts";
+import type { AdminHome } from "../operations/home.ts";
+import { omissible, toggle } from "../operations/parameter.ts";
+import { issueToOutbox } from "../operations/rollovers.ts";
+import { inspectToken, verifyToken } from "../operations/tokens.ts";
+import type { Revoked } from "../rollover/revoke.ts";
 import { issueBatch } from "./batch.ts";
-import {
-  argument,
-  type Command,
-  group,
-  misuse,
-  mutation,
-  optional,
-  required,
-  toggle,
-} from "./command.ts";
-import { credentialQueries } from "./credential_queries.ts";
-import { grantOptions } from "./grant.ts";
-import type { AdminHome } from "./home.ts";
-import { printDelivery } from "./rollovers.ts";
-
-const expectVersion = optional(count(1, 1e9), "N", "Go ahead only if this is the latest version");
+import { argument, type Command, commandFor, group, misuse, mutation } from "./command.ts";
+import { listCommand } from "./listing.ts";
+import { printStarted } from "./rollovers.ts";
+import { Output } from "./terminal.ts";
 
 export function credentialCommands(home: AdminHome): Command {
   const credential = `${home.program} credential`;
-
-  const shownOnce = ({ status, credentialId }: Done<{ credentialId: string }>) =>
-    status === "existing" &&
-    `The token is shown only once. If it was lost, run \`${credential} rotate ${credentialId}\`.`;
-
   return group("Issue, verify, list, rotate and revoke credentials", {
-    issue: mutation({
-      brief: "Issue a credential, and show its token once",
-      details:
-        "With --batch, each line of stdin is a JSON object with subject and, if wanted, scopes,\n" +
-        "name, rate, notBefore, expires and mutation. Each result is a line of stdout.",
+    issue: issueCommand(home),
+    verify: commandFor(verifyToken, home, {
+      examples: [`${credential} verify --scope read < token`],
+    }),
+    inspect: commandFor(inspectToken, home, { examples: [`${credential} inspect < token`] }),
+    list: listCommand(listCredentials, home, {
       examples: [
-        `${credential} issue --subject user:alice --scope read --scope write`,
-        `${credential} issue --subject agent:crawler --expires 90d --rate 100/m`,
-        `${credential} issue --subject user:owner --expires never --outbox`,
-        `${credential} issue --batch --mutation spring-intake < subjects.jsonl > tokens.jsonl`,
+        `${credential} list --subject user:alice`,
+        `${credential} list --unused-for 90d`,
+        `${credential} list --all --json > credentials.jsonl`,
       ],
-      options: {
-        subject: optional(
-          Subject,
-          "TYPE:ID",
-          "Whose it is: user, api_app, mcp_client, agent or worker",
-        ),
-        ...grantOptions,
-        outbox: toggle("Deliver the token through a private file, and print none"),
-        batch: toggle("Issue one for each line of stdin"),
-      },
-      async run(
-        { subject, scope: scopes, name, notBefore, expires, rate, outbox, batch },
-        caller,
-        out,
-      ) {
-        if (batch) {
-          if ([subject, scopes[0], name, notBefore, expires, rate, outbox].some(Boolean)) {
-            throw misuse(
-              "With --batch, each line gives its own fields, and --outbox is not available.",
-            );
-          }
-          return issueBatch(home, caller, out);
+      columns: [
+        "credentialId",
+        "subject",
+        "state",
+        "name",
+        "scopes",
+        "keyId",
+        "expiresAt",
+        "lastUsedAt",
+      ],
+    }),
+    show: commandFor(showCredential, home, {
+      positional: "credentialId",
+      examples: [`${credential} show ID`],
+      print(shown, out) {
+        if (!out.json) {
+          out.record({ ...shown, versions: undefined });
+          out.text("");
         }
-        if (!subject) throw misuse("Give --subject, such as --subject user:alice.");
-        const request = { subject, scopes, name, notBefore, expires, rate };
-        if (outbox) return printDelivery(home, out, await deliverCredential(home, caller, request));
-        const [issued] = await issueCredentials(home, [{ caller, request }]);
-        out.record(issued, shownOnce(issued));
+        out.table(shown, shown.versions, ["version", "state", "keyId", "createdAt"]);
       },
     }),
-    ...credentialQueries(home),
-    rotate: mutation({
-      brief: "Give a credential a new token; the old one stops at once",
+    rotate: commandFor(rotate, home, {
+      positional: "credentialId",
       details:
         "To keep the old token working until the new one has arrived, use `rollover start`.\n" +
         "A token that was delivered to a Worker is replaced by `peppermill-deliver rotate`.",
       examples: [`${credential} rotate ID`, `${credential} rotate ID --expires 365d`],
-      options: {
-        credentialId: argument(required(Id, "ID", "The credential")),
-        expires: optional(Expires, "WHEN", "A new expiry (default: unchanged)"),
-        expectVersion,
-      },
-      async run({ credentialId, expires, expectVersion }, caller, out) {
-        const rotated = await rotateCredential(home, caller, {
-          credentialId,
-          expires,
-          expectVersion,
-        });
-        out.record(rotated, shownOnce(rotated));
-      },
+      print: (rotated, out) => printToken(home, out, rotated),
     }),
-    revoke: mutation({
-      brief: "Revoke a credential, or all of a subject or on a key, for good",
-      details:
-        "The new credential of an open rollover is revoked with the old one. One that has\n" +
-        "already taken its place is named, and is not revoked.",
-      examples: [
-        `${credential} revoke ID`,
-        `${credential} revoke --subject user:alice`,
-        `${credential} revoke --key KEY`,
-      ],
-      options: {
-        credentialId: argument(optional(Id, "ID", "The credential")),
-        subject: optional(Subject, "TYPE:ID", "All credentials of this subject"),
-        key: optional(Id, "KEY", "All credentials on this key"),
-        keepSuccessor: toggle("Leave the new credential of an open rollover as it is"),
-        expectVersion,
-      },
-      async run({ credentialId, subject, key, keepSuccessor, expectVersion }, caller, out) {
-        if (!credentialId === !(subject ?? key) || (expectVersion && !credentialId)) {
-          throw misuse("Give either a credential's ID, or --subject or --key.");
+    revoke: revokeCommand(home),
+  });
+}
+
+function issueCommand(home: AdminHome): Command {
+  const line = `${home.program} credential issue`;
+  return mutation({
+    brief: issue.brief,
+    details:
+      "With --batch, each line of stdin is a JSON object with subject and, if wanted, scopes,\n" +
+      "name, rate, notBefore, expires and mutation. Each result is a line of stdout.",
+    examples: [
+      `${line} --subject user:alice --scope read --scope write`,
+      `${line} --subject agent:crawler --expires 90d --rate 100/m`,
+      `${line} --subject user:owner --expires never --outbox`,
+      `${line} --batch --mutation spring-intake < subjects.jsonl > tokens.jsonl`,
+    ],
+    options: {
+      ...issue.input,
+      subject: omissible(issue.input.subject),
+      outbox: toggle("Put the token in a private file, and print none"),
+      batch: toggle("Issue one for each line of stdin"),
+    },
+    async run({ subject, outbox, batch, ...grant }, caller, out) {
+      if (batch) {
+        if (![subject, outbox, ...Object.values(grant).flat()].some(Boolean)) {
+          return issueBatch(home, caller, out);
         }
-        if (credentialId) {
-          const request = { credentialId, expectVersion, keepSuccessor };
-          const revoked = await revokeCredential(home, caller, request);
-          return out.record(revoked, afterRevocation(home, revoked));
-        }
-        if (keepSuccessor && !key) {
-          throw misuse("A successor has the same subject, so --subject cannot keep it.");
-        }
-        const revoked = await revokeAll(home, caller, { subject, key, keepSuccessor });
-        out.record(
-          revoked,
-          revoked.liveSuccessors?.length > 0 &&
-            "The live successors have replaced credentials on this key, and are not revoked.",
+        throw misuse(
+          "With --batch, each line gives its own fields, and --outbox is not available.",
         );
-      },
-    }),
+      }
+      if (!subject) throw misuse("Give --subject, such as --subject user:alice.");
+      const input = { subject, ...grant };
+      if (outbox) printStarted(home, out, await issueToOutbox.run(home, input, caller));
+      else printToken(home, out, await issue.run(home, input, caller));
+    },
+  });
+}
+
+function printToken({ program }: AdminHome, out: Output, shown: Shown): void {
+  const again = `${program} credential rotate ${shown.credentialId}`;
+  out.record(
+    shown,
+    shown.status === "existing" &&
+      `The token is shown only once. If it was lost, run \`${again}\`.`,
+  );
+}
+
+function revokeCommand(home: AdminHome): Command {
+  const line = `${home.program} credential revoke`;
+  return mutation({
+    brief: "Revoke a credential, or all of a subject or on a pepper, for good",
+    details: "The new credential of an open rollover is revoked with the old one. One that has\n" +
+      "already taken its place is named, and is not revoked.",
+    examples: [`${line} ID`, `${line} --subject user:alice`, `${line} --key KEY`],
+    options: {
+      ...revokeMany.input,
+      ...revokeOne.input,
+      credentialId: argument(omissible(revokeOne.input.credentialId)),
+    },
+    async run({ credentialId, subject, key, keepSuccessor, expectVersion }, caller, out) {
+      if (!credentialId === !(subject ?? key) || (expectVersion && !credentialId)) {
+        throw misuse("Give either a credential's ID, or --subject or --key.");
+      }
+      if (credentialId) {
+        const input = { credentialId, expectVersion, keepSuccessor };
+        const revoked = await revokeOne.run(home, input, caller);
+        return out.record(revoked, afterRevocation(home, revoked));
+      }
+      const revoked = await revokeMany.run(home, { subject, key, keepSuccessor }, caller);
+      out.record(
+        revoked,
+        // The replay of a revocation that format 1 recorded has no such list.
+        revoked.liveSuccessors?.length > 0 &&
+          "The live successors have replaced credentials on this pepper, and are not revoked.",
+      );
+    },
   });
 }
 

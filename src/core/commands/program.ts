@@ -11,7 +11,8 @@ import {
 import { PeppermillError } from "../../platform/errors.ts";
 import { oneOf, shorten } from "../../platform/fields.ts";
 import { VERSION } from "../../platform/version.ts";
-import { argument, type Command, command, group, required } from "./command.ts";
+import { required } from "../operations/parameter.ts";
+import { argument, type Command, command, group } from "./command.ts";
 import { printError, usesColour, write } from "./terminal.ts";
 
 /** Declared by the build, in front of each bundle. */

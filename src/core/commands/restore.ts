@@ -1,64 +1,24 @@
-/** `restore`: from a backup on the edge, and in place on either store. @module */
+/** A cluster's `restore`, and the report that the edge's shares with it. @module */
 import { advice } from "../../platform/advice.ts";
-import { readPieces } from "../../platform/files.ts";
 import { describePeriods } from "../endings/gaps.ts";
-import { restore, type Restored, type RestoreRequest } from "../endings/restore.ts";
-import type { Caller, Done } from "../ledger/mutation.ts";
-import { type Command, misuse, mutation, toggle } from "./command.ts";
-import type { AdminHome } from "./home.ts";
-import type { Output } from "./terminal.ts";
-
-export type RestoreBackup = (
-  pieces: Iterable<Uint8Array>,
-  caller: Caller,
-  request: RestoreRequest,
-) => Promise<Done<Restored>>;
-
-const options = {
-  withoutKeys: toggle("Restore even if none of its keys can be found"),
-  acceptGap: toggle("Go on although the journal of endings is missing or has a gap"),
-};
-
-export function edgeRestoreCommand(home: AdminHome, restoreBackup: RestoreBackup): Command {
-  return mutation({
-    brief: "Put the backup on stdin in the place of a lost database",
-    details: "It never overwrites a database. What was revoked, rotated or disabled after the\n" +
-      "backup stays so, by the journal of endings in the backup folder.",
-    examples: ["peppermill restore < peppermill.backup", "peppermill restore --in-place"],
-    options: { ...options, inPlace: toggle("Read no backup: the database there is an older copy") },
-    async run({ withoutKeys, acceptGap, inPlace }, caller, out) {
-      const request = { withoutKeys, acceptGap };
-      if (inPlace) return report(home, out, await restoreInPlace(home, caller, request));
-      if (Deno.stdin.isTerminal()) throw misuse("Give the backup on standard input.");
-      await report(home, out, await restoreBackup(readPieces(Deno.stdin), caller, request));
-    },
-  });
-}
+import type { Restored } from "../endings/restore.ts";
+import type { Done } from "../ledger/mutation.ts";
+import type { AdminHome } from "../operations/home.ts";
+import { restoreInPlace } from "../operations/restore.ts";
+import { type Command, commandFor } from "./command.ts";
+import { Output } from "./terminal.ts";
 
 export function clusterRestoreCommand(home: AdminHome): Command {
-  return mutation({
-    brief: "Let a database answer again, after it was restored or has lost commits",
+  return commandFor(restoreInPlace, home, {
     details:
       "Run it after pg_restore, point-in-time recovery or an asynchronous failover. What was\n" +
       "revoked, rotated or disabled since stays so, by the journal of endings in the backup folder.",
     examples: ["peppermill-admin restore"],
-    options,
-    async run({ withoutKeys, acceptGap }, caller, out) {
-      await report(home, out, await restoreInPlace(home, caller, { withoutKeys, acceptGap }));
-    },
+    print: printRestored,
   });
 }
 
-function restoreInPlace(
-  home: AdminHome,
-  caller: Caller,
-  request: RestoreRequest,
-): Promise<Done<Restored>> {
-  return restore({ ...home, store: home.inAnyState }, caller, request);
-}
-
-async function report(home: AdminHome, out: Output, restored: Done<Restored>): Promise<void> {
-  await home.store.catchUp({ anew: true });
+export function printRestored(restored: Done<Restored>, out: Output): void {
   const { status, mutationId, asOf, replayed, needNewToken } = restored;
   out.record(
     out.json ? restored : { status, mutationId, asOf, replayed },
@@ -85,7 +45,7 @@ function consequences(restored: Restored): string {
     missingKeys.length > 0 &&
     `The keyring lacks ${missingKeys.join(", ")}: run \`peppermill key restore\`.`,
     unknownKeys.length > 0 &&
-    `Keys made since then (${unknownKeys.join(", ")}) are not used. A newer backup would ` +
+    `Peppers made since then (${unknownKeys.join(", ")}) are not used. A newer backup would ` +
       "need them: only if there is none, run `peppermill key rotate` and `peppermill-gc discard`.",
   ].filter(Boolean).join("\n");
 }

@@ -22,7 +22,7 @@ export interface RolloverOptions {
 }
 
 /** Puts a first credential in the outbox. */
-export function deliverCredential(
+export function issueThroughOutbox(
   home: RolloverHome,
   caller: Caller,
   request: GrantRequest,

@@ -3,8 +3,8 @@ import { quote } from "../../platform/shell.ts";
 import { DAY, HOUR } from "../../platform/time.ts";
 import { hasPassed } from "../ledger/clock.ts";
 import { hasEnded, type Pair, pairsOf, works } from "../rollover/pair.ts";
+import { surveyOutbox } from "../rollover/resume.ts";
 import { carries, isDelivery, isDue, OPEN_STATES, overlapStart } from "../rollover/rollover.ts";
-import { surveyOutbox } from "../rollover/settle.ts";
 import { type Finding, finding, many, MOST_COUNTED, type StatusHome } from "./finding.ts";
 import { firstOfEach, run } from "./wording.ts";
 

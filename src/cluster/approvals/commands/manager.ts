@@ -11,14 +11,14 @@ import { admissions } from "../adapters/sql_admission.ts";
 import type { ApprovalTx } from "../approval.ts";
 import { LARGEST_KEYSET } from "../keyset.ts";
 import { type ManagerKind, MANAGERS } from "../kinds.ts";
-import { manage, type Subject } from "../manage.ts";
+import { manage, type ManagedActions } from "../manage.ts";
 import { Manager } from "../manager.ts";
 
 export function managerCommand<Action, Tx extends ApprovalTx<Action>>(
   site: Site,
   kind: ManagerKind,
   ports: (db: Connection) => Tx,
-  actions: Subject<Tx, Action>,
+  actions: ManagedActions<Tx, Action>,
 ): Command {
   const role = `${kind}-manager` as const;
   return command({

@@ -1,15 +1,7 @@
 /** `peppermill-request`: the commands that are the same for every manager. @module */
-import {
-  argument,
-  type Command,
-  command,
-  misuse,
-  optional,
-  required,
-  toggle,
-  withDefault,
-} from "../../../core/commands/command.ts";
+import { argument, type Command, command, misuse } from "../../../core/commands/command.ts";
 import { type Output, printable, write } from "../../../core/commands/terminal.ts";
+import { optional, required, toggle, withDefault } from "../../../core/operations/parameter.ts";
 import { PeppermillError } from "../../../platform/errors.ts";
 import { Digest, Duration, Id, Label, oneOf } from "../../../platform/fields.ts";
 import { newId } from "../../../platform/ids.ts";

@@ -1,9 +1,36 @@
-import { argument, command, mutation, required, toggle } from "../../../core/commands/command.ts";
-import { pageOptions, printList } from "../../../core/commands/listing.ts";
+import { argument, mutation } from "../../../core/commands/command.ts";
+import { listCommand } from "../../../core/commands/listing.ts";
 import type { Tree } from "../../../core/commands/program.ts";
+import { listing } from "../../../core/operations/listing.ts";
+import { required, toggle } from "../../../core/operations/parameter.ts";
 import { Id } from "../../../platform/fields.ts";
 import { formatInstant } from "../../../platform/time.ts";
 import { destroyOutputKey, type OutputKeyHome, rotateOutputKey } from "../keys.ts";
+
+const listOutputKeys = listing({
+  brief: "List the output keys, whether outputs use them, and what the KMS says of each",
+  name: "keys",
+  cursor: Id,
+  filter: {},
+  select: (home: OutputKeyHome) => ({
+    async fetch(after, limit) {
+      const keys = await home.store.read(async (tx) =>
+        Array.fromAsync(
+          await tx.outputKeys.list({ after, limit }),
+          async (key) => ({ ...key, used: await tx.outputKeys.isUsed(key.keyId) }),
+        )
+      );
+      return Array.fromAsync(keys, async (key) => ({
+        ...key,
+        material: key.authority === home.custody.name
+          ? await home.custody.inspect(key.keyId)
+          : null,
+        createdAt: formatInstant(key.createdAt),
+      }));
+    },
+    cursor: (row) => row.keyId,
+  }),
+});
 
 export function outputKeyCommands(home: OutputKeyHome): Tree {
   const routes = {
@@ -17,31 +44,9 @@ export function outputKeyCommands(home: OutputKeyHome): Tree {
           out.record(await rotateOutputKey(home, caller, options)),
       }),
     list: () =>
-      command({
-        brief: "List the output keys, whether outputs use them, and what the KMS says of each",
+      listCommand(listOutputKeys, home, {
         examples: ["peppermill-output-retire list"],
-        options: pageOptions(Id),
-        run: (page, out) =>
-          printList(out, page, {
-            name: "keys",
-            columns: ["keyId", "state", "used", "material", "createdAt"],
-            async fetch(after, limit) {
-              const keys = await home.store.read(async (tx) =>
-                Array.fromAsync(
-                  await tx.outputKeys.list({ after, limit }),
-                  async (key) => ({ ...key, used: await tx.outputKeys.isUsed(key.keyId) }),
-                )
-              );
-              return Array.fromAsync(keys, async (key) => ({
-                ...key,
-                material: key.authority === home.custody.name
-                  ? await home.custody.inspect(key.keyId)
-                  : null,
-                createdAt: formatInstant(key.createdAt),
-              }));
-            },
-            cursor: (row) => row.keyId,
-          }),
+        columns: ["keyId", "state", "used", "material", "createdAt"],
       }),
     key: () =>
       mutation({

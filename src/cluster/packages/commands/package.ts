@@ -1,14 +1,8 @@
 /** `peppermill-package`: publishing, verifying and fetching. @module */
-import {
-  argument,
-  command,
-  misuse,
-  optional,
-  required,
-  withDefault,
-} from "../../../core/commands/command.ts";
+import { argument, command, misuse } from "../../../core/commands/command.ts";
 import type { Tree } from "../../../core/commands/program.ts";
 import { readInput } from "../../../core/commands/terminal.ts";
+import { optional, required, withDefault } from "../../../core/operations/parameter.ts";
 import { DnsLabel, Duration, Path } from "../../../platform/fields.ts";
 import { parseJson } from "../../../platform/json.ts";
 import { formatInstant, HOUR } from "../../../platform/time.ts";

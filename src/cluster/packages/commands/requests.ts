@@ -1,12 +1,6 @@
-import {
-  argument,
-  type Command,
-  command,
-  group,
-  optional,
-  required,
-} from "../../../core/commands/command.ts";
+import { argument, type Command, command, group } from "../../../core/commands/command.ts";
 import { readInput } from "../../../core/commands/terminal.ts";
+import { optional, required } from "../../../core/operations/parameter.ts";
 import { count, DnsLabel } from "../../../platform/fields.ts";
 import { parseJson } from "../../../platform/json.ts";
 import type { Site } from "../../../site/site.ts";

@@ -1,15 +1,7 @@
 import * as v from "valibot";
-import {
-  argument,
-  type Command,
-  command,
-  misuse,
-  optional,
-  repeated,
-  required,
-  toggle,
-} from "../../../core/commands/command.ts";
+import { argument, type Command, command, misuse } from "../../../core/commands/command.ts";
 import { readInput } from "../../../core/commands/terminal.ts";
+import { optional, repeated, required, toggle } from "../../../core/operations/parameter.ts";
 import { Issuer, Label, oneOf } from "../../../platform/fields.ts";
 import { readPublic } from "../../../platform/input.ts";
 import { parseJson } from "../../../platform/json.ts";

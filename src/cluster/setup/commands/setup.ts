@@ -1,38 +1,19 @@
-import {
-  argument,
-  type Command,
-  command,
-  group,
-  misuse,
-  mutation,
-  required,
-  toggle,
-  usualActor,
-} from "../../../core/commands/command.ts";
-import { pageOptions, printList } from "../../../core/commands/listing.ts";
+import { argument, command, misuse, mutation } from "../../../core/commands/command.ts";
 import type { Tree } from "../../../core/commands/program.ts";
 import { write } from "../../../core/commands/terminal.ts";
-import { Subject } from "../../../core/credentials/fields.ts";
 import { requireStillMoved } from "../../../core/endings/move.ts";
-import type { Store } from "../../../core/ledger/mutation.ts";
+import { usualActor } from "../../../core/operations/operation.ts";
+import { required, toggle } from "../../../core/operations/parameter.ts";
 import { oneOf } from "../../../platform/fields.ts";
 import { readPieces } from "../../../platform/files.ts";
 import { readLines } from "../../../platform/lines.ts";
-import { formatInstant } from "../../../platform/time.ts";
-import {
-  createProject,
-  type ProjectTx,
-  requireProject,
-  setBinding,
-} from "../../approvals/projects.ts";
-import { PROJECT_ROLES, ProjectId } from "../../approvals/roles.ts";
+import type { ProjectTx } from "../../approvals/projects.ts";
 import { ROLE_NAMES } from "../../postgres/roles.ts";
 import type { ClusterWriter } from "../../postgres/writer.ts";
 import { adoptExport } from "../adapters/adopt.ts";
 import { resetPassword, setUp, setUpScript } from "../adapters/schema.ts";
 import { keysetCommand } from "./keyset.ts";
-
-const projectId = argument(required(ProjectId, "PROJECT", "The project"));
+import { bindingCommands, projectCommands } from "./projects.ts";
 
 export function setupCommands({ database, store, endings }: ClusterWriter<ProjectTx>): Tree {
   const routes = {
@@ -102,66 +83,4 @@ export function setupCommands({ database, store, endings }: ClusterWriter<Projec
     keyset: () => keysetCommand(database.site.folders.config),
   };
   return { brief: "Set up a cluster: its schema, roles, projects and role bindings", routes };
-}
-
-function projectCommands(store: Store<ProjectTx>): Command {
-  return group("Create and list projects", {
-    create: mutation({
-      brief: "Create a project",
-      examples: ["peppermill-setup project create billing"],
-      options: { projectId },
-      run: async ({ projectId }, caller, out) =>
-        out.record(await createProject(store, caller, projectId)),
-    }),
-    list: command({
-      brief: "List projects",
-      examples: ["peppermill-setup project list"],
-      options: pageOptions(ProjectId),
-      run: (page, out) =>
-        printList(out, page, {
-          name: "projects",
-          columns: ["projectId", "createdAt"],
-          fetch: async (after, limit) =>
-            (await store.read((tx) => tx.projects.list(after, limit)))
-              .map((row) => ({ ...row, createdAt: formatInstant(row.createdAt) })),
-          cursor: (row) => row.projectId,
-        }),
-    }),
-  });
-}
-
-function bindingCommands(store: Store<ProjectTx>): Command {
-  const change = (verb: "grant" | "revoke", brief: string) =>
-    mutation({
-      brief,
-      details: `The roles are ${PROJECT_ROLES.join(", ")}.`,
-      examples: [`peppermill-setup binding ${verb} billing user:alice worker-admin`],
-      options: {
-        projectId,
-        subject: argument(required(Subject, "TYPE:ID", "The subject")),
-        role: argument(required(oneOf(PROJECT_ROLES), "ROLE", "The role")),
-      },
-      run: async ({ projectId, subject, role }, caller, out) =>
-        out.record(await setBinding(store, caller, { projectId, subject, role }, verb)),
-    });
-  return group("Grant, revoke and list roles in a project", {
-    grant: change("grant", "Give a subject a role in a project"),
-    revoke: change("revoke", "Take a role in a project from a subject"),
-    list: command({
-      brief: "List who has which roles in a project",
-      examples: ["peppermill-setup binding list billing"],
-      options: { projectId, ...pageOptions(Subject) },
-      run: ({ projectId, ...page }, out) =>
-        printList(out, page, {
-          name: "bindings",
-          columns: ["subject", "roles"],
-          fetch: (after, limit) =>
-            store.read(async (tx) => {
-              await requireProject(tx, projectId);
-              return tx.bindings.list(projectId, after, limit);
-            }),
-          cursor: (row) => row.subject,
-        }),
-    }),
-  });
 }

@@ -1,19 +1,17 @@
 import * as v from "valibot";
+import { argument, command, misuse, mutation } from "../../../core/commands/command.ts";
+import { ALL, printList } from "../../../core/commands/listing.ts";
+import type { Tree } from "../../../core/commands/program.ts";
+import { Expires, Subject } from "../../../core/credentials/fields.ts";
+import { GRANT } from "../../../core/operations/grant.ts";
+import { listing } from "../../../core/operations/listing.ts";
 import {
-  argument,
-  command,
-  limitOption,
-  misuse,
-  mutation,
   optional,
+  pageLimit,
   repeated,
   required,
   withDefault,
-} from "../../../core/commands/command.ts";
-import { grantOptions } from "../../../core/commands/grant.ts";
-import { pageOptions, printList } from "../../../core/commands/listing.ts";
-import type { Tree } from "../../../core/commands/program.ts";
-import { Expires, Subject } from "../../../core/credentials/fields.ts";
+} from "../../../core/operations/parameter.ts";
 import { PeppermillError } from "../../../platform/errors.ts";
 import { Duration, Id, matching, oneOf, parse, Path } from "../../../platform/fields.ts";
 import { MINUTE } from "../../../platform/time.ts";
@@ -36,7 +34,7 @@ const StageIds = v.pipe(
 type Column = keyof DeliveryView;
 const COLUMNS: Column[] = ["deliveryId", "state", "subject", "target", "waitsFor", "dueAt"];
 
-const limit = limitOption(USUAL_PAGE, LARGEST_PAGE);
+const limit = pageLimit(USUAL_PAGE, LARGEST_PAGE);
 
 const targetOptions = {
   file: optional(Path, "PATH", "Deliver to this file"),
@@ -46,6 +44,18 @@ const targetOptions = {
 };
 
 /** `resolveFile` gives the canonical path of a file, so that two spellings are one target. */
+const openDeliveries = listing({
+  brief: "List the open deliveries",
+  name: "deliveries",
+  cursor: Id,
+  filter: {},
+  select: ({ store }: DeliveryHome) => ({
+    fetch: async (after, limit) =>
+      (await store.read((tx) => tx.deliveries.open({ after, limit }))).map(view),
+    cursor: (row) => row.deliveryId,
+  }),
+});
+
 export function deliverCommands(home: DeliveryHome, resolveFile: (path: string) => string): Tree {
   function targetOf(options: Partial<Record<keyof typeof targetOptions, string>>): Target {
     const { file, owner, mode, secret, secretKey: key, deployment } = options;
@@ -69,12 +79,11 @@ export function deliverCommands(home: DeliveryHome, resolveFile: (path: string) 
         ],
         options: {
           subject: argument(required(Worker, "WORKER", "Such as worker:crawler")),
-          ...grantOptions,
+          ...GRANT,
           ...targetOptions,
         },
         async run(input, caller, out) {
-          const grant = { ...input, scopes: input.scope };
-          printDelivered(out, await issueToWorker(home, caller, grant, targetOf(input)));
+          printDelivered(out, await issueToWorker(home, caller, input, targetOf(input)));
         },
       }),
     rotate: () =>
@@ -153,7 +162,7 @@ export function deliverCommands(home: DeliveryHome, resolveFile: (path: string) 
           ),
           only: optional(oneOf(["authorize", "finish"]), "PAGE", "Only `authorize`, or `finish`"),
           stage: repeated(StageIds, "ID", "Only this stage, whatever its age"),
-          limit: limitOption(LARGEST_PAGE, LARGEST_PAGE),
+          limit: pageLimit(LARGEST_PAGE, LARGEST_PAGE),
         },
         async run({ olderThan, only, stage: ids, limit }, caller, out) {
           const page = await cleanUp(home, caller, { ids, olderThan, only, limit });
@@ -166,7 +175,8 @@ export function deliverCommands(home: DeliveryHome, resolveFile: (path: string) 
         examples: ["peppermill-deliver status", "peppermill-deliver status worker:crawler"],
         options: {
           subject: argument(optional(Worker, "WORKER", "Such as worker:crawler")),
-          ...pageOptions(Id),
+          ...openDeliveries.input,
+          all: ALL,
         },
         async run({ subject, ...page }, out) {
           if (subject) {
@@ -174,13 +184,7 @@ export function deliverCommands(home: DeliveryHome, resolveFile: (path: string) 
             if (latest) return out.record(view(latest));
             throw new PeppermillError("not_found", `Nothing was delivered to ${subject}.`);
           }
-          await printList(out, page, {
-            name: "deliveries",
-            columns: COLUMNS,
-            fetch: async (after, limit) =>
-              (await home.store.read((tx) => tx.deliveries.open({ after, limit }))).map(view),
-            cursor: (row) => row.deliveryId,
-          });
+          await printList(openDeliveries, home, page, out, COLUMNS);
         },
       }),
   };

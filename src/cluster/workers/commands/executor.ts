@@ -1,5 +1,6 @@
-import { type Command, command, optional } from "../../../core/commands/command.ts";
+import { type Command, command } from "../../../core/commands/command.ts";
 import { readInput } from "../../../core/commands/terminal.ts";
+import { optional } from "../../../core/operations/parameter.ts";
 import { Path } from "../../../platform/fields.ts";
 import { parseJson } from "../../../platform/json.ts";
 import { CommandFile } from "../../approvals/protocol.ts";

@@ -1,13 +1,7 @@
-import {
-  argument,
-  type Command,
-  command,
-  group,
-  optional,
-  required,
-} from "../../../core/commands/command.ts";
-import { grantOptions } from "../../../core/commands/grant.ts";
+import { argument, type Command, command, group } from "../../../core/commands/command.ts";
 import { Expires, Subject } from "../../../core/credentials/fields.ts";
+import { GRANT } from "../../../core/operations/grant.ts";
+import { optional, required } from "../../../core/operations/parameter.ts";
 import { asText, Duration } from "../../../platform/fields.ts";
 import type { Site } from "../../../site/site.ts";
 import { ManagerClient } from "../../approvals/adapters/client.ts";
@@ -26,7 +20,7 @@ export function workerRequests(site: Site): Command {
     ...secretOptions,
     ...planOptions,
   };
-  const { scope, name, rate } = grantOptions;
+  const { scopes, name, rate } = GRANT;
   const client = () => new ManagerClient(site, "worker");
   return group("Plan and approve deliveries of Workers' credentials", {
     issue: command({
@@ -36,7 +30,7 @@ export function workerRequests(site: Site): Command {
       ],
       options: {
         ...common,
-        scope,
+        scopes,
         name,
         rate,
         expires: optional(
@@ -46,7 +40,7 @@ export function workerRequests(site: Site): Command {
         ),
       },
       run(input, out) {
-        const { subject, scope: scopes, name, rate, expires } = input;
+        const { subject, scopes, name, rate, expires } = input;
         const target = secretTargetOf(input);
         const action = { kind: "issue", subject, target, scopes, name, rate, expires };
         return request(client(), input, action, out);

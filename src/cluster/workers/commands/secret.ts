@@ -1,4 +1,5 @@
-import { misuse, optional } from "../../../core/commands/command.ts";
+import { misuse } from "../../../core/commands/command.ts";
+import { optional } from "../../../core/operations/parameter.ts";
 import { matching, parse } from "../../../platform/fields.ts";
 import { ObjectName, SecretKey, SecretTarget } from "../target.ts";
 

@@ -8,12 +8,12 @@ import type { RolloverHome } from "../rollover/rollover.ts";
 import type { CoreTx } from "../sql/ports.ts";
 import type { Check } from "../status/finding.ts";
 
-/** What the commands of the issuing authority work on, on the edge or on a cluster. */
+/** All that the operations of `peppermill` and `peppermill-admin` work on. */
 export interface AdminHome extends Omit<RolloverHome<CoreTx>, "keyring">, Copies {
-  /** The executable's name, for examples. */
+  /** The executable's name, for examples and hints. */
   program: string;
   store: JournaledStore<CoreTx>;
-  /** The database whatever its state, for the commands that change that state. */
+  /** The database whatever its state, for the operations that change that state. */
   inAnyState: Store<CoreTx>;
   endings: EndingsFolder;
   verifier: Verifier;

@@ -6,7 +6,7 @@ import { reconcile, type Reconciled } from "./reconcile.ts";
 import { OUTBOX, type RolloverHome } from "./rollover.ts";
 import { needsStage } from "./stages.ts";
 
-export interface Settled {
+export interface Resumed {
   rolloverId: string;
   action: Reconciled;
 }
@@ -15,7 +15,7 @@ export async function resume(
   home: RolloverHome,
   caller: Caller,
   limit: number,
-): Promise<Page<Settled> & { more: boolean }> {
+): Promise<Page<Resumed> & { more: boolean }> {
   const { interrupted, unknown } = await surveyOutbox(home, limit + SPARE);
   return fillFrom(limit, [...unknown, ...interrupted], async (id) => {
     if (!unknown.includes(id)) return { rolloverId: id, action: await reconcile(home, caller, id) };
