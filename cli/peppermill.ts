@@ -3,7 +3,7 @@ import { backupCommands } from "../src/core/commands/backup.ts";
 import { endProgram, runProgram } from "../src/core/commands/program.ts";
 import { setWarning } from "../src/core/commands/terminal.ts";
 import { Verifier } from "../src/core/credentials/verify.ts";
-import { withJournal } from "../src/core/endings/keep.ts";
+import { withJournal } from "../src/core/endings/journaled_store.ts";
 import { endingsFolder } from "../src/core/files/journal.ts";
 import { keyFolders } from "../src/core/files/key_folder.ts";
 import { readLastUsed } from "../src/core/files/last_used.ts";

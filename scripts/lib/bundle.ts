@@ -45,6 +45,11 @@ export function readableBundle(name: string, site: Site, root: string = ROOT): s
   return bundles.getOrInsertComputed(JSON.stringify(args), () => runBundler(...args));
 }
 
+/** Where 0.1.0 kept the modules that a site chooses between. */
+function asInFormat1(path: string): string {
+  return path.replace(/^\.\/src\/cluster\/(outputs\/adapters\/)?/, "./src/");
+}
+
 function runBundler(name: string, chosen: Record<string, string>, root: string): string {
   const map = Deno.makeTempFileSync({ suffix: ".json" });
   try {
@@ -52,7 +57,7 @@ function runBundler(name: string, chosen: Record<string, string>, root: string):
       Object.entries({ ...manifest.imports, ...chosen }).flatMap(([key, to]) =>
         to.startsWith("npm:")
           ? [[key, to], [`${key}/`, `npm:/${to.slice(4)}/`]]
-          : [[key, resolve(root, to)]]
+          : [[key, resolve(root, root === ROOT ? to : asInFormat1(to))]]
       ),
     );
     Deno.writeTextFileSync(map, JSON.stringify({ imports }));

@@ -1,5 +1,5 @@
 /** What the library's exports that change a home share. @module */
-import { withJournal } from "../core/endings/keep.ts";
+import { withJournal } from "../core/endings/journaled_store.ts";
 import { endingsFolder } from "../core/files/journal.ts";
 import type { Store } from "../core/ledger/mutation.ts";
 import { CALLER, type Change, schemaOf, splitCaller } from "../core/operations/operation.ts";

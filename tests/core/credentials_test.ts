@@ -91,7 +91,7 @@ Deno.test("an exact replay gives no token and says what to do; a changed field i
   assert.equal((await home.ok("credential list")).credentials.length, 1);
 });
 
-Deno.test("rotating appends a version under the active key, and revoking is for good", async () => {
+Deno.test("rotating appends a version under the active pepper, and revoking is for good", async () => {
   const home = await Home.init();
   const first = await home.issue("--scope read --expires 30d");
   const id = first.credentialId;

@@ -18,7 +18,7 @@ async function retired(before = () => {}, after = () => {}) {
 const reasons = async (home, line) =>
   (await home.report(`${line} --dry-run`)).blockers.map(({ reason }) => reason.split(":")[0]);
 
-test("a drained key is destroyed in both folders, which frees its slot for a new ID", async () => {
+test("a drained pepper is destroyed in both folders, which frees its slot for a new ID", async () => {
   const { home, key, made } = await retired((home) => home.issue("--expires 1d"));
   for (const _ of range(6)) await home.ok("key rotate");
   const { token } = await home.issue();
@@ -61,7 +61,7 @@ test("a credential that is valid now, later, or once its subject is enabled, kee
   }
 });
 
-test("an open handover, an unretired key and each retention period block, and the dry run says until when", async () => {
+test("an open rollover, an unretired pepper and each retention period block, and the dry run says until when", async () => {
   const { home, key, active, later: { rolloverId, digest } } = await retired(
     (home) => home.issue("--expires 5d"),
     (home, made) => home.ok(`rollover start ${made.credentialId} --expires 1y`),

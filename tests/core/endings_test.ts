@@ -105,7 +105,7 @@ Deno.test("rollovers that went on after the backup are neither undone nor taken 
   });
 });
 
-Deno.test("a key that was imported and revoked after the backup is not revived by importing it again", async () => {
+Deno.test("a token that was imported and revoked after the backup is not revived by importing it again", async () => {
   const home = await Home.init();
   const copy = await home.backUp();
   const keys = ["sk_example_0123456789abcdef", "sk_example_fedcba9876543210"];

@@ -125,7 +125,7 @@ Deno.test("requests that are verified together each get their own answer", async
   ]));
 });
 
-Deno.test("a missing or altered key file gives 503 for that key's credentials only", async () => {
+Deno.test("a missing or altered pepper file gives 503 for that pepper's credentials only", async () => {
   const home = await Home.init();
   const old = await home.issue();
   const { keyId } = await home.ok("key rotate");

@@ -227,7 +227,7 @@ Deno.test("hashes under key are refused until the operator says which they are",
   for (const key of [lone, hashed, ...plain]) assert.equal(await home.verdict(key), 0);
 });
 
-Deno.test("masked keys are refused, and a random key with xxxx in it is not", async () => {
+Deno.test("masked tokens are refused, and a random token with xxxx in it is not", async () => {
   const home = await Home.init();
   const masks = ["****", "...", "…", "••••", "xxxxxxxx", "XXXXXXXX", "####", "[REDACTED]"];
   const masked = ["sk_live_****abcd", ...masks.map((mask) => `sk_live_51Hq8zTw${mask}abcd`)];

@@ -59,7 +59,7 @@ Deno.test("every token that was valid there verifies here, and no other", async 
   );
 });
 
-Deno.test("with no recorded digest, only a token binds the key; the published vector verifies", async () => {
+Deno.test("with no recorded digest, only a token binds the pepper; the published vector verifies", async () => {
   const home = await Home.init();
   using source = new QingLong(home, { old: true });
   const count = (from) => Buffer.from(Array.from({ length: 32 }, (_, i) => from + i));

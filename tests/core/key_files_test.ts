@@ -36,7 +36,7 @@ Deno.test("key restore replaces no file, and copies none that differs from the c
   assert.deepEqual(home.list("keyring"), [`${keyId}.pepper`]);
 });
 
-Deno.test("with both copies of the active key gone, its credentials can still be replaced", async () => {
+Deno.test("with both copies of the active pepper gone, its credentials can still be replaced", async () => {
   const home = await Home.init();
   const dead = await home.issue("--scope admin");
   const lost = home.firstKey;

@@ -5,7 +5,7 @@ import { range, testWith } from "../kit/process.ts";
 import { QingLong } from "../kit/qinglong.ts";
 import { findingsOf, follow, mend, tamper } from "../kit/rollover.ts";
 
-Deno.test("init makes one active key and an independent, private backup of it", async () => {
+Deno.test("init makes one active pepper and an independent, private backup of it", async () => {
   const home = await Home.init();
   const file = `${home.firstKey}.pepper`;
   assert.deepEqual(home.list("keyring"), [file]);
@@ -73,7 +73,7 @@ onEdge("in an empty folder every command names init, and creates nothing", async
   assert.deepEqual(home.list(), []);
 });
 
-Deno.test("after a rotation new tokens use the new key, and old ones keep theirs", async () => {
+Deno.test("after a rotation new tokens use the new pepper, and old ones keep theirs", async () => {
   const home = await Home.init();
   const old = await home.issue();
   const rotated = await home.ok("key rotate --mutation r1");
@@ -90,7 +90,7 @@ Deno.test("after a rotation new tokens use the new key, and old ones keep theirs
   );
 });
 
-Deno.test("a staged key is not used until it is activated, by compare-and-swap", async () => {
+Deno.test("a staged pepper is not used until it is activated, by compare-and-swap", async () => {
   const home = await Home.init();
   await home.fails("key activate", 1, "wrong_state");
   const { keyId } = await home.ok("key stage");
@@ -134,7 +134,7 @@ Deno.test("a file that merely lies in the keyring is never adopted", async () =>
   await home.fails("key activate stray", 1, "not_found");
 });
 
-Deno.test("a ninth key is refused, with the way out", async () => {
+Deno.test("a ninth pepper is refused, with the way out", async () => {
   const home = await Home.init();
   for (const _ of range(7)) await home.ok("key rotate");
   const before = await home.fingerprint();
@@ -147,7 +147,7 @@ Deno.test("a ninth key is refused, with the way out", async () => {
   assert.equal(await home.fingerprint(), before);
 });
 
-Deno.test("a key file is refused for its mode, its type, its size or its content", async () => {
+Deno.test("a pepper file is refused for its mode, its type, its size or its content", async () => {
   const cases = [
     ["chmod 644 $f", "unsafe_file", /chmod 600/],
     ["chmod 755 keyring", "unsafe_file", /chmod 700/],

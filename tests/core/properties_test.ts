@@ -230,7 +230,7 @@ Deno.test("hosts and ports may be parameters, as for libpq", () => {
   assert.throws(() => servers("host=a,b,c&port=1,2"), /malformed host or port/);
 });
 
-Deno.test("a key is used as it is, whatever white space it starts or ends with", () => {
+Deno.test("a pepper is used as it is, whatever white space it starts or ends with", () => {
   const [folder, material] = [scratch(), new Uint8Array(32).fill(32).fill(10, 30)];
   Deno.writeFileSync(`${folder}/k.pepper`, material, { mode: 0o600 });
   for (const reader of [keyReader, handedKeyReader]) {

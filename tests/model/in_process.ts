@@ -12,7 +12,7 @@ import { clusterRestoreCommand } from "../../src/core/commands/restore.ts";
 import { setupCommands } from "../../src/cluster/setup/commands/setup.ts";
 import { setWarning } from "../../src/core/commands/terminal.ts";
 import { Verifier } from "../../src/core/credentials/verify.ts";
-import { withJournal } from "../../src/core/endings/keep.ts";
+import { withJournal } from "../../src/core/endings/journaled_store.ts";
 import { statusOf } from "../../src/core/gate/http.ts";
 import { endingsFolder } from "../../src/core/files/journal.ts";
 import { keyFolders } from "../../src/core/files/key_folder.ts";

@@ -1,6 +1,6 @@
 /** The store of a cluster's executable that can revoke, and so keeps the journal of endings. @module */
 import type { EndingsFolder, EndingsTx } from "../../core/endings/entry.ts";
-import { type JournaledStore, withJournal } from "../../core/endings/keep.ts";
+import { type JournaledStore, withJournal } from "../../core/endings/journaled_store.ts";
 import { endingsFolder } from "../../core/files/journal.ts";
 import type { Store } from "../../core/ledger/mutation.ts";
 import type { Connection } from "../../core/sql/query.ts";

@@ -1,6 +1,6 @@
 /** Schemas for what users say about a credential. @module */
 import * as v from "valibot";
-import { type Field, Instant, Label, matching, notSecret, readBy } from "../../platform/fields.ts";
+import { type Field, matching, notSecret, readBy } from "../../platform/fields.ts";
 import { DAY, NEVER, parseDuration, parseInstant } from "../../platform/time.ts";
 
 const MOST_SCOPES = 64;
@@ -48,16 +48,6 @@ export const Expires: Field<Expiry> = readBy(
   },
   "must be a duration such as 90d (100y at most), a date such as 2030-01-31 or 2030-01-31T12:00:00Z, or never",
 );
-
-/** The entries of a request for a credential, as a batch line or a library call gives them. */
-export const grantEntries = {
-  subject: Subject,
-  scopes: v.nullish(Scopes, []),
-  name: v.nullish(Label),
-  rate: v.nullish(Rate),
-  notBefore: v.nullish(Instant),
-  expires: v.nullish(Expires),
-};
 
 export interface GrantRequest {
   subject: string;

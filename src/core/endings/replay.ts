@@ -5,7 +5,8 @@ import { revoke } from "../credentials/revoke.ts";
 import type { ImportTx } from "../import/ports.ts";
 import { findKey } from "../keys/key.ts";
 import type { AuditEvent } from "../ledger/mutation.ts";
-import { inTransit, OPEN_STATES, type RolloverTx } from "../rollover/rollover.ts";
+import { OPEN_STATES, type RolloverTx } from "../rollover/rollover.ts";
+import { advance, stepsTo } from "../rollover/steps.ts";
 import type { Action, EndingsTx, Entry } from "./entry.ts";
 import type { Holder } from "./holder.ts";
 
@@ -110,14 +111,9 @@ async function replaySteps({ tx, now, of }: Job): Promise<void> {
   const rank = (state: string) => [...OPEN_STATES, state].indexOf(state);
   for (const { action, detail } of of(...Object.keys(STEPS) as Action[])) {
     const rollover = await tx.rollovers.get(detail!.rolloverId!);
-    let state = STEPS[action as keyof typeof STEPS];
+    const state = STEPS[action as keyof typeof STEPS];
     if (!rollover || rank(rollover.state) >= rank(state)) continue;
-    // A first delivery is complete once it is acknowledged.
-    if (state === "acknowledged" && !rollover.predecessorId) state = "completed";
-    if (state === "completed" && inTransit(rollover)) {
-      await tx.rollovers.advance(rollover.rolloverId, "acknowledged", now);
-    }
-    await tx.rollovers.advance(rollover.rolloverId, state, now);
+    for (const step of stepsTo(rollover, state)) await advance(tx, rollover, step, now);
   }
 }
 

@@ -4,6 +4,7 @@ import { SET_OR_CONFIRM } from "../ledger/clock.ts";
 import { destroy, type DestructionTx, type Plan } from "../ledger/destruction.ts";
 import { type Caller, type Done, trustedTime } from "../ledger/mutation.ts";
 import { keysOnDisk, proveBackup } from "./copies.ts";
+import { drainAdvice, drainCommand } from "./drain_commands.ts";
 import {
   findKey,
   type Key,
@@ -14,13 +15,12 @@ import {
   ROLES,
 } from "./key.ts";
 import type { ReferenceTx } from "./references.ts";
-import { drainAdvice, goodCopy } from "./restore.ts";
+import { goodCopy } from "./restore.ts";
 import {
   type Blocker,
   blockersOf,
   CONFIRM_CLOCK,
   describeBlockers,
-  drainCommand,
   policyDigest,
   type Retention,
 } from "./retention.ts";

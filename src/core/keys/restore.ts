@@ -2,6 +2,7 @@ import { PeppermillError } from "../../platform/errors.ts";
 import { forEachItem, type Page } from "../../platform/page.ts";
 import { bestTime, type Caller, type Done, mutate, step } from "../ledger/mutation.ts";
 import { inspect, putCopies } from "./copies.ts";
+import { drainAdvice } from "./drain_commands.ts";
 import { type Copies, type Key, type KeyHome, requireKey, type Role, ROLES } from "./key.ts";
 import { readMaterial } from "./pepper.ts";
 
@@ -68,10 +69,4 @@ function adviceForLost({ keyId, state }: Key): string {
     `\`peppermill credential list --key ${keyId}\` shows the credentials that died, ` +
     `${drainAdvice(keyId)} replaces them, and ` +
     `\`peppermill-gc discard ${keyId} --lost\` writes the pepper off.`;
-}
-
-/** For a hint: the commands that replace the credentials on a pepper. */
-export function drainAdvice(keyId: string): string {
-  return `\`peppermill rollover start --key ${keyId}\` ` +
-    `(for a cluster's Workers, \`peppermill-deliver rotate --key ${keyId}\`)`;
 }

@@ -2,6 +2,7 @@
 import { digest } from "../../platform/digest.ts";
 import { DAY, formatInstant, formatOptional } from "../../platform/time.ts";
 import { provenTime, timeOf } from "../ledger/clock.ts";
+import { drainCommand } from "./drain_commands.ts";
 import type { Key } from "./key.ts";
 import { MOST_COUNTED, type References, type ReferenceTx } from "./references.ts";
 
@@ -37,11 +38,6 @@ export function describeBlockers(blockers: Blocker[]): string {
 }
 
 export const CONFIRM_CLOCK = "peppermill clock confirm";
-
-/** This command leaves Workers' credentials alone, and names the one that replaces those. */
-export function drainCommand(keyId: string): string {
-  return `peppermill rollover start --key ${keyId}`;
-}
 
 /**
  * What stops the pepper's destruction: its users, and the periods of `retention` if that is given.

@@ -1,9 +1,10 @@
 /** Where a new pepper may be written: under a reserved ID, with room, and on the real backup. @module */
 import { PeppermillError } from "../../platform/errors.ts";
 import { inspect, keysOnDisk } from "./copies.ts";
+import { drainAdvice } from "./drain_commands.ts";
 import { type Copies, type Key, type KeyTx, MOST_KEYS, ROLES } from "./key.ts";
 import { materialDigest, readMaterial } from "./pepper.ts";
-import { drainAdvice, hasMaterial } from "./restore.ts";
+import { hasMaterial } from "./restore.ts";
 import { isWeak } from "./strength.ts";
 
 /** The first of the reserved IDs whose files, if it has any, hold one sound pepper. */

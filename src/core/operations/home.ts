@@ -1,7 +1,7 @@
 import type { Credential } from "../credentials/credential.ts";
 import type { Verifier } from "../credentials/verify.ts";
 import type { EndingsFolder } from "../endings/entry.ts";
-import type { JournaledStore } from "../endings/keep.ts";
+import type { JournaledStore } from "../endings/journaled_store.ts";
 import type { Copies } from "../keys/key.ts";
 import type { Store } from "../ledger/mutation.ts";
 import type { RolloverHome } from "../rollover/rollover.ts";

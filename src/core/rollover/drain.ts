@@ -1,6 +1,7 @@
 /** Replacing the credentials on a pepper that is no longer active, a page at a time. @module */
 import { PeppermillError } from "../../platform/errors.ts";
 import { fillFrom, type Page, SPARE } from "../../platform/page.ts";
+import { drainWorkersCommand } from "../keys/drain_commands.ts";
 import { type KeyTx, requireKey } from "../keys/key.ts";
 import { type Caller, mutate, type Mutation, step, type Store } from "../ledger/mutation.ts";
 import type { RolloverHome, RolloverTx } from "./rollover.ts";
@@ -23,7 +24,7 @@ export function drainKey(
 /** `drainKey` leaves Workers' credentials alone. This is the command for them, if there are any. */
 export async function workersAdvice(tx: RolloverTx, keyId: string): Promise<string | undefined> {
   const left = await tx.rollovers.undrained(keyId, "workers", (await tx.clock()).now, 1);
-  return left.length > 0 ? `peppermill-deliver rotate --key ${keyId}` : undefined;
+  return left.length > 0 ? drainWorkersCommand(keyId) : undefined;
 }
 
 /** Choosing the page is a mutation of its own, so that a replay does not move on to the next page. */

@@ -25,7 +25,7 @@ import {
   type RolloverHome,
   type RolloverTx,
 } from "./rollover.ts";
-import { advance, giveUp, keepNew } from "./steps.ts";
+import { advance, giveUp, keepNew, stepsTo } from "./steps.ts";
 import { describe, type RolloverView } from "./view.ts";
 
 /** Records that the holder has the token, then deletes the plaintext. */
@@ -47,10 +47,10 @@ export async function acknowledge(
       );
     }
     if (rollover.state === "aborted") throw wrongState(rollover, "Start a new one.");
-    if (!inTransit(rollover)) return outcome(tx, home, rolloverId, []);
-    const events = await advance(tx, rollover, "acknowledged", now);
-    // A first credential replaces none, so nothing is left to wait for.
-    if (!rollover.predecessorId) events.push(...await advance(tx, rollover, "completed", now));
+    const events: AuditEvent[] = [];
+    for (const step of inTransit(rollover) ? stepsTo(rollover, "acknowledged") : []) {
+      events.push(...await advance(tx, rollover, step, now));
+    }
     return outcome(tx, home, rolloverId, events);
   });
   // A crash here leaves plaintext, which a replay or `resume` deletes.

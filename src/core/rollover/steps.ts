@@ -4,7 +4,13 @@ import type { CredentialHome } from "../credentials/credential.ts";
 import { revoke } from "../credentials/revoke.ts";
 import { auditAs, type AuditEvent, bestTime, type Caller } from "../ledger/mutation.ts";
 import { type Pair, pairOf } from "./pair.ts";
-import { isDelivery, requireRollover, type Rollover, type RolloverTx } from "./rollover.ts";
+import {
+  inTransit,
+  isDelivery,
+  requireRollover,
+  type Rollover,
+  type RolloverTx,
+} from "./rollover.ts";
 
 const ACTIONS = {
   published: "rollover.publish",
@@ -14,15 +20,24 @@ const ACTIONS = {
   aborted: "rollover.abort",
 };
 
+type Step = keyof typeof ACTIONS;
+
 /** Like every step here, it returns the events for its caller to audit. */
 export async function advance(
   tx: RolloverTx,
   { rolloverId, subject, credentialId, keyId }: Rollover,
-  state: keyof typeof ACTIONS,
+  state: Step,
   now: number,
 ): Promise<AuditEvent[]> {
   await tx.rollovers.advance(rolloverId, state, now);
   return [{ action: ACTIONS[state], subject, credentialId, keyId, detail: { rolloverId } }];
+}
+
+/** The steps that lead to `state`. A first credential replaces none, so its acknowledgement completes it. */
+export function stepsTo(rollover: Rollover, state: Step): Step[] {
+  const completes = state === "completed" || (state === "acknowledged" && !rollover.predecessorId);
+  if (!completes) return [state];
+  return inTransit(rollover) ? ["acknowledged", "completed"] : ["completed"];
 }
 
 /** Revokes the old credential, and closes the rollover as completed. */

@@ -2,6 +2,7 @@
 import type { Holder } from "../endings/holder.ts";
 import type { HomeTx } from "../status/home.ts";
 import { type Connection, first, sql } from "./query.ts";
+import { ENABLED } from "./rollovers.ts";
 
 export function health(db: Connection): Pick<HomeTx, "changesBetween" | "withoutToken"> {
   return {
@@ -14,8 +15,7 @@ export function health(db: Connection): Pick<HomeTx, "changesBetween" | "without
     withoutToken: async (now, limit) =>
       db.format < 2 ? [] : await db.all<Holder>(sql`
         SELECT credential_id, subject FROM credentials c
-        WHERE digest = '' AND state = 'active' AND expires_at > ${now}
-          AND NOT EXISTS (SELECT 1 FROM disabled_identities d WHERE d.subject = c.subject)
+        WHERE digest = '' AND state = 'active' AND expires_at > ${now} AND ${ENABLED}
           AND NOT EXISTS (SELECT 1 FROM handovers h
             WHERE h.closed_at IS NULL AND h.predecessor_id = c.credential_id)
         ORDER BY credential_id LIMIT ${limit}`),

@@ -12,7 +12,9 @@ export const DELIVERED: Query = sql`(c.subject LIKE 'worker:%' AND coalesce(
     FROM credentials s JOIN handovers h ON h.credential_id = s.credential_id
     WHERE s.subject = c.subject AND h.courier <> ${OUTBOX})))`;
 
-const ENABLED = sql`NOT EXISTS (SELECT 1 FROM disabled_identities d WHERE d.subject = c.subject)`;
+/** Whether the subject of the credential `c` is enabled. */
+export const ENABLED =
+  sql`NOT EXISTS (SELECT 1 FROM disabled_identities d WHERE d.subject = c.subject)`;
 
 /**
  * Whether `c` is live on the pepper and has yet to be replaced. A rollover to the outbox that is only

@@ -1,11 +1,10 @@
 /** The next step in moving every credential off a pepper. Each run of `status` gives one. @module */
+import { drainCommand } from "../keys/drain_commands.ts";
 import type { Key } from "../keys/key.ts";
-import { drainCommand } from "../keys/retention.ts";
 import { provenTime } from "../ledger/clock.ts";
 import { workersAdvice } from "../rollover/drain.ts";
 import { abortLine, OPEN_STATES } from "../rollover/rollover.ts";
-import { MOST_COUNTED, type StatusTx } from "./finding.ts";
-import { MOST_NAMED, run } from "./wording.ts";
+import { MOST_COUNTED, MOST_NAMED, run, type StatusTx } from "./finding.ts";
 
 /** Whether a credential or an open rollover still needs the pepper. */
 export async function isInUse(tx: StatusTx, { keyId }: Key): Promise<boolean> {

@@ -4,8 +4,14 @@ import { DAY, formatInstant } from "../../platform/time.ts";
 import { type Credential, requireCredential } from "../credentials/credential.ts";
 import { DEFAULT_LIFETIME } from "../credentials/fields.ts";
 import { lifetimeOf } from "../rollover/lifetime.ts";
-import type { Finding, StatusHome, StatusTx } from "./finding.ts";
-import { firstOfEach, MOST_NAMED, run } from "./wording.ts";
+import {
+  type Finding,
+  firstOfEach,
+  MOST_NAMED,
+  run,
+  type StatusHome,
+  type StatusTx,
+} from "./finding.ts";
 
 /** A credential that is already being replaced is left to the findings about its rollover. */
 export function checkExpiry(home: StatusHome, now: number, within: number): Promise<Finding[]> {

@@ -1,7 +1,7 @@
 /** The database itself: whether it answers, its journal of endings, and its clock. @module */
 import type { EndingsFolder, EndingsTx } from "../endings/entry.ts";
 import { type Holder, newTokenLine } from "../endings/holder.ts";
-import type { JournaledStore } from "../endings/keep.ts";
+import type { JournaledStore } from "../endings/journaled_store.ts";
 import {
   type Clock,
   clockFault,

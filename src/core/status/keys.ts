@@ -13,10 +13,10 @@ import {
   type Finding,
   finding,
   fromError,
+  run,
   type StatusHome,
   type StatusTx,
 } from "./finding.ts";
-import { run } from "./wording.ts";
 
 /** Most fixes need a sound active pepper, so its findings come first. */
 export async function keyChecks(home: StatusHome, now: number): Promise<Check[]> {

@@ -5,8 +5,15 @@ import { hasPassed } from "../ledger/clock.ts";
 import { hasEnded, type Pair, pairsOf, works } from "../rollover/pair.ts";
 import { surveyOutbox } from "../rollover/resume.ts";
 import { carries, isDelivery, isDue, OPEN_STATES, overlapStart } from "../rollover/rollover.ts";
-import { type Finding, finding, many, MOST_COUNTED, type StatusHome } from "./finding.ts";
-import { firstOfEach, run } from "./wording.ts";
+import {
+  type Finding,
+  finding,
+  firstOfEach,
+  many,
+  MOST_COUNTED,
+  run,
+  type StatusHome,
+} from "./finding.ts";
 
 const WEEK = 7 * DAY;
 

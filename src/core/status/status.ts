@@ -1,7 +1,7 @@
 /** "Am I safe?": everything that could lock somebody out, each with the command that mends it. @module */
 import { explain } from "../../platform/errors.ts";
 import type { EndingsFolder } from "../endings/entry.ts";
-import type { JournaledStore } from "../endings/keep.ts";
+import type { JournaledStore } from "../endings/journaled_store.ts";
 import { notServing } from "../ledger/home_state.ts";
 import { checkExpiry } from "./expiry.ts";
 import {
