@@ -1,6 +1,6 @@
 /** The parts of the docs that are made from the source, between `generated` and `end` marks. @module */
 import { type Contract, ROLES } from "../../src/cluster/postgres/roles.ts";
-import { CODES } from "../../src/platform/errors.ts";
+import { CODES } from "../../src/library/errors.ts";
 import { EXECUTABLES } from "../../src/site/executables.ts";
 import { capture } from "./task.ts";
 

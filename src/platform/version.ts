@@ -1,3 +1,2 @@
-import manifest from "../../deno.json" with { type: "json" };
-
-export const VERSION: string = manifest.version;
+/** The same as in deno.json, which a test checks. Importing that would put all of it in each bundle. */
+export const VERSION = "0.1.0";

@@ -3,7 +3,7 @@ import { checkStatus, confirmTheClock } from "../operations/status.ts";
 import { type Command, commandFor, group } from "./command.ts";
 import { setWarning } from "./terminal.ts";
 
-const EXIT_STATUS = { ok: 0, warning: 1, critical: 4 };
+const EXIT_FOR = { ok: 0, warning: 1, critical: 4 };
 
 export function statusCommand(home: AdminHome): Command {
   return commandFor(checkStatus, home, {
@@ -12,7 +12,7 @@ export function statusCommand(home: AdminHome): Command {
     print({ status, activeKeyId, generation, findings }, out) {
       // If the journal is behind, that is among the findings.
       setWarning(undefined);
-      Deno.exitCode = EXIT_STATUS[status];
+      Deno.exitCode = EXIT_FOR[status];
       if (out.json) return out.lines([{ status, activeKeyId, findings }]);
       const active = activeKeyId
         ? ` Pepper ${activeKeyId} is active, generation ${generation}.`

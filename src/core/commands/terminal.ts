@@ -1,5 +1,5 @@
 /** Standard input and output. Results go to stdout, and everything else to stderr. @module */
-import { CODES, PeppermillError } from "../../platform/errors.ts";
+import { EXIT_STATUS, PeppermillError } from "../../platform/errors.ts";
 import { redact } from "../../platform/fields.ts";
 import { readPieces, writeAll } from "../../platform/files.ts";
 import { readAll, readPublic, required } from "../../platform/input.ts";
@@ -118,7 +118,7 @@ export class Output {
     this.table({ [name]: done, ...extra, failed, more, warning: pendingWarning }, done, columns);
     for (const { id, code, message, hint } of failed) {
       if (!this.json) printError(new PeppermillError(code, `${id}: ${message}`, hint), false);
-      Deno.exitCode = Math.max(Deno.exitCode, CODES[code][0]);
+      Deno.exitCode = Math.max(Deno.exitCode, EXIT_STATUS[code]);
     }
     if (more) this.note("More remain. Run it again for the next page.");
   }

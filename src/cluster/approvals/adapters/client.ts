@@ -1,7 +1,7 @@
 /** Calling a manager. The client's files are `ca.pem`, `client.crt`, `client.key` and each login. @module */
 import * as v from "valibot";
 import { formatAddress } from "../../../platform/address.ts";
-import { type Code, CODES, PeppermillError } from "../../../platform/errors.ts";
+import { type Code, EXIT_STATUS, PeppermillError } from "../../../platform/errors.ts";
 import { oneOf } from "../../../platform/fields.ts";
 import { lockFolder, replace } from "../../../platform/files.ts";
 import { exchange, httpsClient } from "../../../platform/https.ts";
@@ -17,7 +17,7 @@ const LIMITS = { timeout: 40 * SECOND, largestReply: 4 << 20 };
 
 const Failure = v.object({
   error: v.object({
-    code: oneOf(Object.keys(CODES) as Code[]),
+    code: oneOf(Object.keys(EXIT_STATUS) as Code[]),
     message: v.string(),
     hint: v.nullish(v.string(), null),
   }),
