@@ -10,7 +10,7 @@ import { issueBatch } from "./batch.ts";
 import { argument, type Command, commandFor, group, misuse, mutation } from "./command.ts";
 import { listCommand } from "./listing.ts";
 import { printStarted } from "./rollovers.ts";
-import { Output } from "./terminal.ts";
+import type { Output } from "./terminal.ts";
 
 export function credentialCommands(home: AdminHome): Command {
   const credential = `${home.program} credential`;

@@ -3,7 +3,7 @@ import { quote } from "../../platform/shell.ts";
 import type { Listing } from "../operations/listing.ts";
 import { type Parameter, type ParameterSet, toggle, type Values } from "../operations/parameter.ts";
 import { type Command, command, type Help, withArgument } from "./command.ts";
-import { Output } from "./terminal.ts";
+import type { Output } from "./terminal.ts";
 
 export const ALL: Parameter<boolean> = toggle("Every page; with --json, as JSON Lines");
 

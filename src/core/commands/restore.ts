@@ -6,7 +6,7 @@ import type { Done } from "../ledger/mutation.ts";
 import type { AdminHome } from "../operations/home.ts";
 import { restoreInPlace } from "../operations/restore.ts";
 import { type Command, commandFor } from "./command.ts";
-import { Output } from "./terminal.ts";
+import type { Output } from "./terminal.ts";
 
 export function clusterRestoreCommand(home: AdminHome): Command {
   return commandFor(restoreInPlace, home, {

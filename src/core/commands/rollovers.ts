@@ -17,7 +17,7 @@ import type { Started } from "../rollover/start.ts";
 import type { RolloverView } from "../rollover/view.ts";
 import { argument, type Command, commandFor, group, misuse, mutation } from "./command.ts";
 import { listCommand } from "./listing.ts";
-import { Output, readToken } from "./terminal.ts";
+import { type Output, readToken } from "./terminal.ts";
 
 export function rolloverCommands(home: AdminHome): Command {
   const rollover = `${home.program} rollover`;
