@@ -10,7 +10,7 @@
  */
 import * as v from "valibot";
 import { outputStore } from "../cluster/outputs/adapters/sql_outputs.ts";
-import type { Wrapper } from "../cluster/outputs/material.ts";
+import type { Wrapper } from "../cluster/outputs/kms_ports.ts";
 import { type Sealed, Sealer } from "../cluster/outputs/seal.ts";
 import { Database } from "../cluster/postgres/database.ts";
 import { explain, PeppermillError } from "../platform/errors.ts";
@@ -21,7 +21,7 @@ import { foldersUnder } from "../site/site.ts";
 
 export { fileKeyring } from "../cluster/outputs/adapters/kms/files.ts";
 export { type VaultOptions, vaultTransit } from "../cluster/outputs/adapters/kms/vault.ts";
-export type { Custody, CustodyAdapter, Presence } from "../cluster/outputs/material.ts";
+export type { Custody, CustodyAdapter, Presence } from "../cluster/outputs/kms_ports.ts";
 export type { Sealed, Wrapper };
 
 export type Metadata = Record<string, string | number | boolean | null>;

@@ -5,7 +5,7 @@ import { PeppermillError } from "../../platform/errors.ts";
 import { shorten } from "../../platform/fields.ts";
 import { randomText } from "../../platform/ids.ts";
 import { formatInstant } from "../../platform/time.ts";
-import type { Custody } from "./material.ts";
+import type { Custody } from "./kms_ports.ts";
 
 export interface OutputKey {
   keyId: string;

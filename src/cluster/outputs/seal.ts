@@ -10,7 +10,7 @@ import {
 import { PeppermillError } from "../../platform/errors.ts";
 import { formatInstant } from "../../platform/time.ts";
 import { decrypt, encrypt, KEY_BYTES } from "./cipher.ts";
-import type { Wrapper } from "./material.ts";
+import type { Wrapper } from "./kms_ports.ts";
 
 /** All of it is bound to the ciphertext as associated data. */
 export interface Terms {

@@ -52,7 +52,11 @@ export async function requireIdentity(tx: CredentialTx, subject: string): Promis
 }
 
 /** Refuses disabled subjects, and registers new ones without an audit event of their own. */
-export async function admit(tx: CredentialTx, subjects: string[], now: number): Promise<void> {
+export async function registerSubjects(
+  tx: CredentialTx,
+  subjects: string[],
+  now: number,
+): Promise<void> {
   await tx.identities.add(await findNew(tx, subjects), now);
 }
 

@@ -4,7 +4,14 @@ import { newId, randomText } from "../../platform/ids.ts";
 import { formatInstant, formatOptional, NEVER } from "../../platform/time.ts";
 import { type KeyReader, requireActiveKey } from "../keys/key.ts";
 import { Pepper, readMaterial } from "../keys/pepper.ts";
-import { applyAll, type Caller, type Done, mutate, type Outcome } from "../ledger/mutation.ts";
+import {
+  applyAll,
+  type Caller,
+  type Done,
+  mutate,
+  type Outcome,
+  PURE,
+} from "../ledger/mutation.ts";
 import { requireUndelivered, type RolloverTx } from "../rollover/rollover.ts";
 import {
   type Credential,
@@ -15,7 +22,7 @@ import {
   type Version,
 } from "./credential.ts";
 import { DEFAULT_LIFETIME, type Expiry, type GrantRequest } from "./fields.ts";
-import { admit, findNew } from "./identities.ts";
+import { findNew, registerSubjects } from "./identities.ts";
 import { checksum, withoutChecksum } from "./token.ts";
 
 /** The result that is recorded for a new credential, and that a replay gives again. */
@@ -47,7 +54,7 @@ export function issueCredentials(
       return minted;
     });
     return done.map((one) => ({ ...one, token: tokens.get(one.credentialId) ?? null }));
-  }, true);
+  }, PURE);
 }
 
 /** Gives a credential a new secret under the active pepper. The old token stops at once. */
@@ -110,7 +117,7 @@ export async function mint(
   tokens: string[] = drafts.map(({ credentialId }) => drawToken(credentialId)),
 ): Promise<(Outcome<Issued> & { token: string })[]> {
   const { keyId, digest } = await requireActiveKey(tx);
-  await admit(tx, drafts.map(({ subject }) => subject), now);
+  await registerSubjects(tx, drafts.map(({ subject }) => subject), now);
   using pepper = Pepper.open(keyring, { keyId, digest });
   await tx.credentials.append(drafts.map((draft, i) => (
     {

@@ -22,6 +22,9 @@ export interface Store<Tx> {
   lastFinalEvent?(): Promise<number>;
 }
 
+/** For the second argument of `Store.write`. */
+export const PURE = true;
+
 export interface AuditEvent {
   action: string;
   subject?: string;

@@ -6,7 +6,7 @@ import { Expires, Subject } from "../credentials/fields.ts";
 import { issueCredentials, rotateCredential } from "../credentials/issue.ts";
 import { type RevocationHome, revokeAll, revokeCredential } from "../rollover/revoke.ts";
 import type { RolloverTx } from "../rollover/rollover.ts";
-import { NEW_CREDENTIAL } from "./grant.ts";
+import { NEW_CREDENTIAL } from "./new_credential.ts";
 import { change } from "./operation.ts";
 import { optional, required, toggle } from "./parameter.ts";
 

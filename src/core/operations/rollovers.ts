@@ -12,8 +12,8 @@ import {
 } from "../rollover/rollover.ts";
 import { issueThroughOutbox, startRollover } from "../rollover/start.ts";
 import { describe } from "../rollover/view.ts";
-import { NEW_CREDENTIAL } from "./grant.ts";
 import { listing } from "./listing.ts";
+import { NEW_CREDENTIAL } from "./new_credential.ts";
 import { change, operation } from "./operation.ts";
 import { optional, pageLimit, required, withDefault } from "./parameter.ts";
 

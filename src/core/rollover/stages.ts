@@ -1,6 +1,6 @@
 /** When a stage may be deleted, in the outbox and for a Worker alike. @module */
 import { newId } from "../../platform/ids.ts";
-import { auditAs, bestTime, type Caller, type Store } from "../ledger/mutation.ts";
+import { auditAs, bestTime, type Caller, PURE, type Store } from "../ledger/mutation.ts";
 import { inTransit, isDelivery, type Rollover, type RolloverTx } from "./rollover.ts";
 
 /** A delivery keeps its stage until it is closed, because a recall needs the old token in it. */
@@ -25,5 +25,5 @@ export function authorizeDiscard(
     const audit = auditAs(tx, caller, now, caller.mutation ?? newId());
     await audit([{ action: "stage.discard", detail: { rolloverId } }]);
     return "authorized";
-  }, true);
+  }, PURE);
 }

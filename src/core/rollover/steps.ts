@@ -2,7 +2,7 @@
 import { newId } from "../../platform/ids.ts";
 import type { CredentialHome } from "../credentials/credential.ts";
 import { revoke } from "../credentials/revoke.ts";
-import { auditAs, type AuditEvent, bestTime, type Caller } from "../ledger/mutation.ts";
+import { auditAs, type AuditEvent, bestTime, type Caller, PURE } from "../ledger/mutation.ts";
 import { type Pair, pairOf } from "./pair.ts";
 import {
   inTransit,
@@ -71,5 +71,5 @@ export function commitStep(
     const events = await step(tx, await pairOf(tx, keyring, rollover), now);
     await auditAs(tx, caller, now, caller.mutation ?? newId())(events);
     return requireRollover(tx, seen.rolloverId);
-  }, true);
+  }, PURE);
 }

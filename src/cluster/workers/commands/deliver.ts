@@ -3,8 +3,8 @@ import { argument, command, misuse, mutation } from "../../../core/commands/comm
 import { ALL, printList } from "../../../core/commands/listing.ts";
 import type { Tree } from "../../../core/commands/program.ts";
 import { Expires, Subject } from "../../../core/credentials/fields.ts";
-import { GRANT } from "../../../core/operations/grant.ts";
 import { listing } from "../../../core/operations/listing.ts";
+import { GRANT } from "../../../core/operations/new_credential.ts";
 import {
   optional,
   pageLimit,

@@ -1,6 +1,6 @@
 import { argument, type Command, command, group } from "../../../core/commands/command.ts";
 import { Expires, Subject } from "../../../core/credentials/fields.ts";
-import { GRANT } from "../../../core/operations/grant.ts";
+import { GRANT } from "../../../core/operations/new_credential.ts";
 import { optional, required } from "../../../core/operations/parameter.ts";
 import { asText, Duration } from "../../../platform/fields.ts";
 import type { Site } from "../../../site/site.ts";

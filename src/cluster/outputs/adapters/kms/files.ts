@@ -2,7 +2,7 @@
 import { PeppermillError } from "../../../../platform/errors.ts";
 import { readHanded } from "../../../../platform/input.ts";
 import { decrypt, encrypt, KEY_BYTES } from "../../cipher.ts";
-import type { Wrapper } from "../../material.ts";
+import type { Wrapper } from "../../kms_ports.ts";
 
 export const SUFFIX = ".key";
 

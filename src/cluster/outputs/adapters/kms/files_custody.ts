@@ -6,7 +6,7 @@ import {
   underLock,
 } from "../../../../platform/files.ts";
 import { KEY_BYTES } from "../../cipher.ts";
-import type { CustodyAdapter } from "../../material.ts";
+import type { CustodyAdapter } from "../../kms_ports.ts";
 import { SUFFIX } from "./files.ts";
 
 export const custody: CustodyAdapter = ({ folders: { "output-keys": folder } }) => {

@@ -5,7 +5,7 @@ import { exchange, httpsClient } from "../../../../platform/https.ts";
 import { readHanded, required } from "../../../../platform/input.ts";
 import { parseJson } from "../../../../platform/json.ts";
 import { pause, SECOND } from "../../../../platform/time.ts";
-import type { Wrapper } from "../../material.ts";
+import type { Wrapper } from "../../kms_ports.ts";
 
 export interface VaultOptions {
   /** `host:port`. It is always reached by HTTPS. */

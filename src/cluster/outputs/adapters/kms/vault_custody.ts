@@ -1,6 +1,6 @@
 import { formatAddress } from "../../../../platform/address.ts";
 import { KMS_FOLDER } from "../../../../site/site.ts";
-import type { CustodyAdapter } from "../../material.ts";
+import type { CustodyAdapter } from "../../kms_ports.ts";
 import { accepted, nameOf, transit } from "./vault.ts";
 
 /** The token needs the policy deploy/vault/output-retire.hcl, which cannot decrypt. */
