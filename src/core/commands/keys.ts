@@ -1,3 +1,4 @@
+import { MOST_REFERENCES } from "../keys/references.ts";
 import type { AdminHome } from "../operations/home.ts";
 import { bindPepper } from "../operations/imports.ts";
 import {
@@ -11,7 +12,6 @@ import {
   stagePepper,
 } from "../operations/keys.ts";
 import { omissible } from "../operations/parameter.ts";
-import { MOST_COUNTED } from "../status/finding.ts";
 import { argument, type Command, commandFor, group, mutation } from "./command.ts";
 
 export function initCommand(home: AdminHome): Command {
@@ -48,7 +48,7 @@ export function keyCommands(home: AdminHome): Command {
     }),
     references: commandFor(countReferences, home, {
       positional: "keyId",
-      details: `Each count stops at ${MOST_COUNTED}.`,
+      details: `Each count stops at ${MOST_REFERENCES}.`,
       examples: [`${key} references KEY`],
     }),
     restore: mutation({

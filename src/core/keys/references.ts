@@ -2,7 +2,7 @@ import { provenTime } from "../ledger/clock.ts";
 import { type Key, type KeyTx, requireKey } from "./key.ts";
 
 /** Counts stop here, so that the summary costs the same for any number of credentials. */
-export const MOST_COUNTED = 10_000;
+export const MOST_REFERENCES = 10_000;
 
 /** What still points at a pepper. */
 export interface References {

@@ -4,7 +4,7 @@ import { DAY, formatInstant, formatOptional } from "../../platform/time.ts";
 import { provenTime, timeOf } from "../ledger/clock.ts";
 import { drainCommand } from "./drain_commands.ts";
 import type { Key } from "./key.ts";
-import { MOST_COUNTED, type References, type ReferenceTx } from "./references.ts";
+import { MOST_REFERENCES, type References, type ReferenceTx } from "./references.ts";
 
 /** How old each kind of record must be before its pepper may be destroyed. */
 export interface Retention {
@@ -66,7 +66,7 @@ export async function blockersOf(
 /** Credentials and rollovers that still need the pepper. */
 function usersOf({ keyId }: Key, references: References): Blocker[] {
   const blockers: Blocker[] = [];
-  const many = (count: number) => count < MOST_COUNTED ? count : `${count} or more`;
+  const many = (count: number) => count < MOST_REFERENCES ? count : `${count} or more`;
   if (references.credentials > 0) {
     blockers.push({
       reason: `credentials that are valid now or later: ${many(references.credentials)}`,

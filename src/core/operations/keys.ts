@@ -3,10 +3,9 @@ import { count, Id } from "../../platform/fields.ts";
 import { formatInstant, formatOptional } from "../../platform/time.ts";
 import { inspect } from "../keys/copies.ts";
 import type { Copies, Key, KeyHome } from "../keys/key.ts";
-import { referencesOf } from "../keys/references.ts";
+import { MOST_REFERENCES, referencesOf } from "../keys/references.ts";
 import { restoreAllKeys, restoreKey } from "../keys/restore.ts";
 import { activateKey, initialize, rotateKey, stageKey } from "../keys/rotate.ts";
-import { MOST_COUNTED } from "../status/finding.ts";
 import type { AdminHome } from "./home.ts";
 import { change, operation } from "./operation.ts";
 import { optional, required, toggle } from "./parameter.ts";
@@ -77,7 +76,7 @@ export const countReferences = operation({
       credentials,
       openHandovers: openRollovers,
       history,
-      capped: Math.max(credentials, openRollovers, history) === MOST_COUNTED,
+      capped: Math.max(credentials, openRollovers, history) === MOST_REFERENCES,
       lastExpiresAt: formatOptional(found.lastExpiry),
     };
   },

@@ -1,5 +1,5 @@
 import type { Catalog } from "../keys/key.ts";
-import { MOST_COUNTED, type References } from "../keys/references.ts";
+import { MOST_REFERENCES, type References } from "../keys/references.ts";
 import { column, type Connection, first, type Query, run, sql } from "./query.ts";
 
 export function catalog(db: Connection): Catalog {
@@ -29,7 +29,7 @@ export function catalog(db: Connection): Catalog {
 
 export async function references(db: Connection, keyId: string, now: number): Promise<References> {
   const count = (rows: Query) =>
-    sql`(SELECT count(*) FROM (SELECT 1 ${rows} LIMIT ${MOST_COUNTED}) n)`;
+    sql`(SELECT count(*) FROM (SELECT 1 ${rows} LIMIT ${MOST_REFERENCES}) n)`;
   const live =
     sql`FROM credentials WHERE key_id = ${keyId} AND state = 'active' AND expires_at > ${now}`;
   const history = sql`FROM credential_versions WHERE key_id = ${keyId}`;
