@@ -1,6 +1,6 @@
 /** The cluster: its gate beside the floor and Vault, its writers beside pgbench, and the audit log. @module */
-import { buildScripts } from "../scripts/lib/bundle.ts";
 import { Postgres } from "../scripts/lib/postgres.ts";
+import { buildScripts } from "../scripts/lib/scripts.ts";
 import { parseSite } from "../src/site/schema.ts";
 import type { Site } from "../src/site/site.ts";
 import {

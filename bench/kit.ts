@@ -1,6 +1,6 @@
 /** What the benchmarks share: homes, servers, wrk and the report. @module */
 import { dirname } from "node:path";
-import { buildScripts } from "../scripts/lib/bundle.ts";
+import { buildScripts } from "../scripts/lib/scripts.ts";
 import { capture, ROOT } from "../scripts/lib/task.ts";
 import { requireTool } from "../scripts/lib/tools.ts";
 import { parseSite } from "../src/site/schema.ts";

@@ -1,6 +1,5 @@
-/** `deno task bench [NAME…] [--keep]`: each figure beside its reference, as Markdown. @module */
 import { LAB_TOOLS } from "../scripts/lib/lab.ts";
-import { task } from "../scripts/lib/task.ts";
+import { readArguments, task } from "../scripts/lib/task.ts";
 import { provide } from "../scripts/lib/tools.ts";
 import { approvals } from "./approvals.ts";
 import { cluster } from "./cluster.ts";
@@ -50,15 +49,21 @@ const SWEEPS: typeof BENCHMARKS = {
 
 const ALL = { ...BENCHMARKS, ...SWEEPS };
 
+const HELP = `deno task bench [NAME…] [--keep]
+
+Measures each figure beside its reference, and prints Markdown. Without names it runs them all:
+${Object.keys(ALL).join(", ")}.
+
+  --keep    Use the homes of the last run again, which saves minutes`;
+
 await task(async () => {
-  const named = Deno.args.filter((arg) => arg !== "--keep");
+  const { values, positionals: named } = readArguments(HELP, { keep: { type: "boolean" } }, true);
   const unknown = named.find((name) => !Object.hasOwn(ALL, name));
   if (unknown) {
     throw new Error(`There is no benchmark ${unknown}. There are ${Object.keys(ALL).join(", ")}.`);
   }
   await provide(["wrk", "jq", "faketime", ...LAB_TOOLS]);
-  // --keep uses the homes of the last run again, which saves minutes.
-  await prepare(named.length < Deno.args.length);
+  await prepare(!!values.keep);
   for (const name of named.length > 0 ? named : Object.keys(ALL)) {
     console.log(`\n## ${name}`);
     if (name in BENCHMARKS) {

@@ -1,6 +1,7 @@
 /** An upgrade from format 1 with 1,000,000 credentials, under a load of which no request may fail. @module */
-import { bundle, script, writeExecutable } from "../scripts/lib/bundle.ts";
+import { bundle } from "../scripts/lib/bundle.ts";
 import { checkOut } from "../scripts/lib/released.ts";
+import { script, writeExecutable } from "../scripts/lib/scripts.ts";
 import { parseSite } from "../src/site/schema.ts";
 import type { Site } from "../src/site/site.ts";
 import { siteOf, startCluster } from "./cluster.ts";

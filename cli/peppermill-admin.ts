@@ -14,10 +14,10 @@ import type { AdminHome } from "../src/core/operations/home.ts";
 import { corePorts } from "../src/core/sql/ports.ts";
 import type { Connection } from "../src/core/sql/query.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
-import { bakedSite } from "../src/site/site.ts";
+import { currentSite } from "../src/site/site.ts";
 
 adviseForCluster();
-const site = bakedSite();
+const site = currentSite();
 {
   const ports = (db: Connection) => ({ ...corePorts(db), gates: () => gateReports(db) });
   await using writer = clusterWriter(site, "admin", ports, setWarning);

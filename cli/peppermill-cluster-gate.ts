@@ -15,11 +15,11 @@ import { handedKeyReader } from "../src/core/files/key_reader.ts";
 import { watchKeys } from "../src/core/gate/keywatch.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
 import { SECOND } from "../src/platform/time.ts";
-import { bakedSite } from "../src/site/site.ts";
+import { currentSite } from "../src/site/site.ts";
 
 adviseForCluster();
 const program = "peppermill-cluster-gate";
-const site = bakedSite();
+const site = currentSite();
 {
   const options = { replyTimeout: 2 * SECOND, prove: readiness("runtime", "gate") };
   await using lookups = new Database(site, "runtime", { ...options, connections: GROUPS_AT_ONCE });

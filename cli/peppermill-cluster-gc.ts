@@ -6,11 +6,11 @@ import { keyFolders } from "../src/core/files/key_folder.ts";
 import { shredder } from "../src/core/files/shredder.ts";
 import { gcPorts } from "../src/core/sql/gc.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
-import { bakedSite } from "../src/site/site.ts";
+import { currentSite } from "../src/site/site.ts";
 
 adviseForCluster();
 const program = "peppermill-cluster-gc";
-const site = bakedSite();
+const site = currentSite();
 {
   await using database = new Database(site, "key-gc");
   const home = { store: postgresStore(database, gcPorts), ...keyFolders(site), shredder };

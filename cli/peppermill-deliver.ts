@@ -13,10 +13,10 @@ import { handedKeyReader } from "../src/core/files/key_reader.ts";
 import { endingsPorts } from "../src/core/sql/endings.ts";
 import type { Connection } from "../src/core/sql/query.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
-import { bakedSite } from "../src/site/site.ts";
+import { currentSite } from "../src/site/site.ts";
 
 adviseForCluster();
-const site = bakedSite();
+const site = currentSite();
 const { folders, workers, kubernetes } = site;
 const files = () => fileTransport(folders.stages, workers) as Transport;
 const secrets = kubernetes &&

@@ -5,10 +5,10 @@ import { heartbeatWriter } from "../src/core/files/heartbeat.ts";
 import { keyReader } from "../src/core/files/key_reader.ts";
 import { usageWriter } from "../src/core/files/last_used.ts";
 import { sqliteLookup } from "../src/core/sqlite/lookup.ts";
-import { bakedSite } from "../src/site/site.ts";
+import { currentSite } from "../src/site/site.ts";
 
 const program = "peppermill-gate";
-const site = bakedSite();
+const site = currentSite();
 const gate = {
   address: site.gate,
   verifier: new Verifier(sqliteLookup(site), keyReader(site.folders.keyring)),

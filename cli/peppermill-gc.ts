@@ -4,10 +4,10 @@ import { keyFolders } from "../src/core/files/key_folder.ts";
 import { shredder } from "../src/core/files/shredder.ts";
 import { gcPorts } from "../src/core/sql/gc.ts";
 import { sqliteStore } from "../src/core/sqlite/store.ts";
-import { bakedSite } from "../src/site/site.ts";
+import { currentSite } from "../src/site/site.ts";
 
 const program = "peppermill-gc";
-const site = bakedSite();
+const site = currentSite();
 {
   using store = sqliteStore(site, gcPorts);
   const copies = keyFolders(site);

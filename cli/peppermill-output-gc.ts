@@ -7,7 +7,7 @@ import { endProgram, runProgram } from "../src/core/commands/program.ts";
 import { pageLimit, withDefault } from "../src/core/operations/parameter.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
 import { count } from "../src/platform/fields.ts";
-import { bakedSite } from "../src/site/site.ts";
+import { currentSite } from "../src/site/site.ts";
 
 adviseForCluster();
 const program = "peppermill-output-gc";
@@ -19,7 +19,7 @@ const page = mutation({
     pages: withDefault(count(1, 1000), "N", "Go on while more remain, for up to 1000 pages", "1"),
   },
   async run({ limit, pages }, caller, out) {
-    await using database = new Database(bakedSite(), "output-gc");
+    await using database = new Database(currentSite(), "output-gc");
     const store = postgresStore(database, collectionPorts, "outputs");
     out.record(await collectOutputs(store, caller, { limit, pages }));
   },

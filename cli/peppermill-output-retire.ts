@@ -6,10 +6,10 @@ import { Database } from "../src/cluster/postgres/database.ts";
 import { postgresStore } from "../src/cluster/postgres/store.ts";
 import { endProgram, runProgram } from "../src/core/commands/program.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
-import { bakedSite } from "../src/site/site.ts";
+import { currentSite } from "../src/site/site.ts";
 
 adviseForCluster();
-const site = bakedSite();
+const site = currentSite();
 {
   await using database = new Database(site, "output-retire");
   const home = {

@@ -10,11 +10,11 @@ import { command } from "../src/core/commands/command.ts";
 import { endProgram, runProgram } from "../src/core/commands/program.ts";
 import { pageLimit } from "../src/core/operations/parameter.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
-import { bakedSite } from "../src/site/site.ts";
+import { currentSite } from "../src/site/site.ts";
 
 adviseForCluster();
 const program = "peppermill-package-executor";
-const site = bakedSite();
+const site = currentSite();
 const cycle = command({
   brief: "Take a page of approved installs, one after the other, as far as each will go",
   details: "It exits with 1 if an install has failed for good. Run it every few minutes.",

@@ -6,12 +6,12 @@ import { setWarning } from "../src/core/commands/terminal.ts";
 import { endingsPorts } from "../src/core/sql/endings.ts";
 import type { Connection } from "../src/core/sql/query.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
-import { bakedSite } from "../src/site/site.ts";
+import { currentSite } from "../src/site/site.ts";
 
 adviseForCluster();
 {
   const ports = (db: Connection) => ({ ...projectPorts(db), ...endingsPorts(db) });
-  await using writer = clusterWriter(bakedSite(), "owner", ports, setWarning);
+  await using writer = clusterWriter(currentSite(), "owner", ports, setWarning);
   await runProgram("peppermill-setup", setupCommands(writer), Deno.args);
 }
 endProgram();

@@ -13,10 +13,10 @@ import type { Executor } from "../src/cluster/workers/execute.ts";
 import { endProgram, runProgram } from "../src/core/commands/program.ts";
 import { handedKeyReader } from "../src/core/files/key_reader.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
-import { bakedSite } from "../src/site/site.ts";
+import { currentSite } from "../src/site/site.ts";
 
 adviseForCluster();
-const site = bakedSite();
+const site = currentSite();
 {
   await using database = new Database(site, "worker-executor");
   const executor: Executor = {

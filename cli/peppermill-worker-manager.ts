@@ -3,11 +3,11 @@ import { managerCommand } from "../src/cluster/approvals/commands/manager.ts";
 import { type WorkerAction, workerActions } from "../src/cluster/workers/actions.ts";
 import { runProgram } from "../src/core/commands/program.ts";
 import { adviseForCluster } from "../src/platform/advice.ts";
-import { bakedSite } from "../src/site/site.ts";
+import { currentSite } from "../src/site/site.ts";
 
 adviseForCluster();
 const manager = managerCommand(
-  bakedSite(),
+  currentSite(),
   "worker",
   (db) => approvalPorts<WorkerAction>(db, "worker"),
   workerActions,

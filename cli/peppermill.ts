@@ -1,6 +1,7 @@
 import { adminCommands } from "../src/core/commands/admin.ts";
 import { backupCommands } from "../src/core/commands/backup.ts";
 import { endProgram, runProgram } from "../src/core/commands/program.ts";
+import { siteCommands } from "../src/core/commands/site.ts";
 import { setWarning } from "../src/core/commands/terminal.ts";
 import { Verifier } from "../src/core/credentials/verify.ts";
 import { withJournal } from "../src/core/endings/journaled_store.ts";
@@ -15,9 +16,9 @@ import { checkPages } from "../src/core/sqlite/backup.ts";
 import { createDatabase } from "../src/core/sqlite/create.ts";
 import { sqliteLookup } from "../src/core/sqlite/lookup.ts";
 import { sqliteStore } from "../src/core/sqlite/store.ts";
-import { bakedSite } from "../src/site/site.ts";
+import { currentSite } from "../src/site/site.ts";
 
-const site = bakedSite();
+const site = currentSite();
 {
   using store = sqliteStore(site, corePorts);
   using lookup = sqliteLookup(site);
@@ -37,7 +38,7 @@ const site = bakedSite();
   };
   await runProgram(
     home.program,
-    adminCommands(home, backupCommands({ ...home, site })),
+    adminCommands(home, { ...backupCommands({ ...home, site }), site: () => siteCommands(site) }),
     Deno.args,
   );
 }

@@ -1,9 +1,13 @@
-/** `deno task lab`: a throwaway cluster on loopback, with a ready home, until Ctrl-C. @module */
 import { LAB_TOOLS, openLab } from "./lib/lab.ts";
-import { task } from "./lib/task.ts";
+import { readArguments, task } from "./lib/task.ts";
 import { provide } from "./lib/tools.ts";
 
+const HELP = `deno task lab
+
+Runs a throwaway cluster on loopback, with a ready home, until Ctrl-C.`;
+
 await task(async () => {
+  readArguments(HELP, {});
   const stopped = new Promise<void>((stop) => {
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
       Deno.addSignalListener(signal, stop);

@@ -1,21 +1,38 @@
-/** `deno task release [--site FILE] [--target T]… [--standalone] [--out DIR]`: the archives. @module */
-import { parseArgs } from "node:util";
+import { completionScript } from "../src/core/commands/program.ts";
 import { VERSION } from "../src/platform/version.ts";
+import { CEREMONIES } from "../src/site/ceremonies.ts";
 import { EDGE, EXECUTABLES } from "../src/site/executables.ts";
 import { grantsOf } from "../src/site/grants.ts";
 import type { Site } from "../src/site/site.ts";
-import { install, writeExecutable } from "./lib/bundle.ts";
 import { licencesOf } from "./lib/licences.ts";
-import { readSite } from "./lib/site.ts";
+import { install, writeExecutable } from "./lib/scripts.ts";
+import { type BuildSite, readSite } from "./lib/site.ts";
 import { compile } from "./lib/standalone.ts";
-import { copyGlibc, readTargets, runtimeFor, type Target, TARGETS } from "./lib/targets.ts";
-import { capture, ROOT, task, userPath } from "./lib/task.ts";
+import {
+  copyGlibc,
+  missingGlibc,
+  readTargets,
+  runtimeFor,
+  type Target,
+  TARGETS,
+} from "./lib/targets.ts";
+import { capture, readArguments, ROOT, task, userPath } from "./lib/task.ts";
+
+const HELP = `deno task release [--site FILE] [--target T]… [--standalone] [--out DIR]
+
+Makes the archives, and SHA256SUMS.
+
+  --site FILE    Pin this site. Without it the build is a stock one, and takes a site at start.
+  --target T     x86_64, aarch64 or all. Without it, all that this machine can make.
+  --standalone   Also make the archive of compiled executables
+  --out DIR      Where they go (default: dist/release)`;
 
 interface Kind {
   suffix: string;
   names: string[];
-  usualSite?: string;
-  fill(folder: string, site: Site, target: Target): Promise<unknown>;
+  /** The default site of a stock build. */
+  usualSite?: object;
+  fill(folder: string, site: BuildSite, target: Target): Promise<unknown>;
 }
 
 const full: Kind = {
@@ -28,7 +45,7 @@ const full: Kind = {
 const router: Kind = {
   suffix: "-router",
   names: EDGE,
-  usualSite: `${ROOT}/deploy/sites/router.json`,
+  usualSite: JSON.parse(Deno.readTextFileSync(`${ROOT}/deploy/sites/router.json`)),
   async fill(folder, site, target) {
     const [runtime] = install(folder, site, await runtimeFor(target), EDGE);
     Deno.renameSync(runtime, `${runtime}.real`);
@@ -38,7 +55,6 @@ const router: Kind = {
       runtime,
       `#!/bin/sh\nlibraries=\${0%/*}/glibc\nexec ${loader} "$0.real" "$@"\n`,
     );
-    Deno.copyFileSync(`${ROOT}/deploy/openwrt/peppermill.init`, `${folder}/peppermill.init`);
   },
 };
 
@@ -49,6 +65,9 @@ const standalone: Kind = {
     Array.fromAsync(EDGE, (name) => compile(name, site, target, `${folder}/bin`)),
 };
 
+/** These keep their places, so that the links between them hold. */
+const MANUAL = ["README.md", "CHANGELOG.md", "LICENSE", "docs", "deploy"];
+
 /** With these, the same files always give the same archive. */
 const TAR = "--sort=name --mtime=@0 --owner=0 --group=0 --numeric-owner --mode=u+w,go=rX";
 
@@ -56,12 +75,20 @@ async function archive(kind: Kind, site: Site, target: Target, path: string): Pr
   const work = Deno.makeTempDirSync();
   try {
     await kind.fill(`${work}/peppermill`, site, target);
-    const permissions = Object.fromEntries(kind.names.map((name) => [name, grantsOf(name, site)]));
+    const permissions = Object.fromEntries(
+      kind.names.map((name) => [name, grantsOf(EXECUTABLES[name], site.file)]),
+    );
     const files = {
-      "LICENSE": Deno.readTextFileSync(`${ROOT}/LICENSE`),
-      "THIRD-PARTY-LICENSES": await licencesOf(kind.names, site),
+      ...Object.fromEntries(
+        kind.names.filter((name) => CEREMONIES[name]).map((
+          name,
+        ) => [`completions/${name}`, completionScript(name)]),
+      ),
+      "THIRD-PARTY-LICENSES": await licencesOf(kind.names),
       "permissions.json": `${JSON.stringify(permissions, null, 2)}\n`,
     };
+    await capture("cp", ["-r", ...MANUAL, `${work}/peppermill`], { cwd: ROOT });
+    Deno.mkdirSync(`${work}/peppermill/completions`);
     for (const [name, text] of Object.entries(files)) {
       Deno.writeTextFileSync(`${work}/peppermill/${name}`, text);
     }
@@ -73,14 +100,11 @@ async function archive(kind: Kind, site: Site, target: Target, path: string): Pr
 
 await task(async () => {
   const text = { type: "string" } as const;
-  const { values } = parseArgs({
-    args: Deno.args,
-    options: {
-      site: text,
-      target: { ...text, multiple: true },
-      standalone: { type: "boolean" },
-      out: text,
-    },
+  const { values } = readArguments(HELP, {
+    site: text,
+    target: { ...text, multiple: true },
+    standalone: { type: "boolean" },
+    out: text,
   });
   const cwd = values.out ? userPath(values.out) : `${ROOT}/dist/release`;
   Deno.mkdirSync(cwd, { recursive: true });
@@ -88,7 +112,12 @@ await task(async () => {
   for (const target of readTargets(values.target ?? ["all"])) {
     for (const kind of [full, router, ...values.standalone ? [standalone] : []]) {
       const name = `peppermill-${VERSION}-${target}${kind.suffix}.tar.gz`;
-      await archive(kind, readSite(values.site ?? kind.usualSite), target, `${cwd}/${name}`);
+      const lack = kind === router && missingGlibc(target);
+      if (lack && !values.target) {
+        console.error(`Left out ${name}. ${lack.message} ${lack.hint}`);
+        continue;
+      }
+      await archive(kind, readSite(values.site, kind.usualSite), target, `${cwd}/${name}`);
       console.log(`${cwd}/${name}  ${(Deno.statSync(`${cwd}/${name}`).size / 1e6).toFixed(1)} MB`);
       names.push(name);
     }

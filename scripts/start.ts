@@ -1,13 +1,17 @@
-/** `deno task start`: builds, makes ./home if absent, issues a credential and runs the gate. @module */
 import { dirname } from "node:path";
-import { parseArgs } from "node:util";
 import { quote } from "../src/platform/shell.ts";
-import { buildScripts } from "./lib/bundle.ts";
+import { buildScripts } from "./lib/scripts.ts";
 import { readSite } from "./lib/site.ts";
-import { capture, ROOT, task } from "./lib/task.ts";
+import { capture, readArguments, ROOT, task } from "./lib/task.ts";
+
+const HELP = `deno task start [--site FILE]
+
+Builds, makes ./home if there is none, issues a credential and runs the gate until Ctrl-C.
+
+  --site FILE    Use this site`;
 
 await task(async () => {
-  const { values } = parseArgs({ args: Deno.args, options: { site: { type: "string" } } });
+  const { values } = readArguments(HELP, { site: { type: "string" } });
   const [bin, cwd] = [`${ROOT}/dist/bin`, `${ROOT}/home`];
   buildScripts(bin, readSite(values.site));
   Deno.mkdirSync(cwd, { recursive: true, mode: 0o700 });

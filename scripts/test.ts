@@ -1,7 +1,6 @@
-/** `deno task test [SUITE…] [--filter TEXT]`: all tests, or some folders or files of tests/. @module */
 import { dirname } from "node:path";
 import { LAB_TOOLS } from "./lib/lab.ts";
-import { ROOT, task } from "./lib/task.ts";
+import { answerHelp, ROOT, task } from "./lib/task.ts";
 import { KUBERNETES, provide, type Tool } from "./lib/tools.ts";
 
 const SUITES: Record<string, Tool[]> = {
@@ -19,7 +18,13 @@ const SUITES: Record<string, Tool[]> = {
 /** libfaketime leaves two files there for each process. */
 const PRIVATE_SHM = 'mount -t tmpfs tmpfs /dev/shm && exec "$@"';
 
+const HELP = `deno task test [SUITE…] [--filter TEXT]
+
+Runs all tests, or some folders or files of tests/. Other options go to \`deno test\`.
+The suites are ${Object.keys(SUITES).join(", ")}.`;
+
 await task(async () => {
+  answerHelp(HELP);
   const firstFlag = Deno.args.findIndex((arg) => arg.startsWith("-"));
   const named = firstFlag < 0 ? Deno.args : Deno.args.slice(0, firstFlag);
   const paths = named.length > 0 ? named : Object.keys(SUITES);

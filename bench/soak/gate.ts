@@ -1,7 +1,7 @@
 /** A gate under load, while credentials change and faults strike. @module */
 import * as faults from "./faults.ts";
-import { buildScripts } from "../../scripts/lib/bundle.ts";
 import { freePort } from "../../scripts/lib/process.ts";
+import { buildScripts } from "../../scripts/lib/scripts.ts";
 import { pause, SECOND } from "../../src/platform/time.ts";
 import { parseSite } from "../../src/site/schema.ts";
 import { clusterHome, startCluster } from "../cluster.ts";

@@ -1,13 +1,14 @@
-/** Turning an entry point into a script that carries its site and its permissions. @module */
+/** Turning an entry point into one file of code. @module */
 import manifest from "../../deno.json" with { type: "json" };
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import { pathToFileURL } from "node:url";
 import { transformSync } from "esbuild";
-import { quote } from "../../src/platform/shell.ts";
 import { EXECUTABLES } from "../../src/site/executables.ts";
-import { denoFlags } from "../../src/site/flags.ts";
-import { grantsOf } from "../../src/site/grants.ts";
 import type { Site } from "../../src/site/site.ts";
 import { ROOT } from "./task.ts";
+
+const PINNED = "src/site/pinned.ts";
 
 /** The modules that a site chooses for an executable, in the place of those in deno.json. */
 export function choices(name: string, site: Site): Record<string, string> {
@@ -27,7 +28,24 @@ export function choices(name: string, site: Site): Record<string, string> {
 
 /** The code of one executable, the same for all sites that make the same choices. */
 export function bundle(name: string, site: Site, root: string = ROOT): string {
-  return minify(readableBundle(name, site, root));
+  // Format 1 had no ceremonies.
+  const first = existsSync(`${root}/${PINNED}`) ? [PINNED] : [];
+  return minify(readableBundle([...first, `cli/${name}.ts`], choices(name, site), root));
+}
+
+/** The code that the bootstrap starts, for any site. Unlike a process, a Worker never ends by itself. */
+export function readableStockBundle(name: string): string {
+  const chosen = { "#custody": "./src/cluster/outputs/adapters/kms/stock_custody.ts" };
+  const code = readableBundle(["src/core/commands/stock.ts", `cli/${name}.ts`], chosen, ROOT);
+  return `${code}\nsetTimeout(() => Deno.exit());`;
+}
+
+/** It is not minified, so that whoever installs it can read it. */
+export function bootstrapBundle(usual: Site): string {
+  const text = JSON.stringify(JSON.stringify(usual.file));
+  return `const PEPPERMILL_DEFAULT_SITE = ${text};\n${
+    readableBundle(["src/site/bootstrap.ts"], {}, ROOT)
+  }`;
 }
 
 /** Not `deno bundle --minify`: its esbuild inlines a `using` that is read once, and drops the disposal. */
@@ -40,8 +58,8 @@ export function minify(code: string): string {
 /** A release asks for the same bundle for each archive, and again for its licences. */
 const bundles = new Map<string, string>();
 
-export function readableBundle(name: string, site: Site, root: string = ROOT): string {
-  const args = [name, choices(name, site), root] as const;
+/** `modules` run in this order. */
+function readableBundle(...args: Parameters<typeof runBundler>): string {
   return bundles.getOrInsertComputed(JSON.stringify(args), () => runBundler(...args));
 }
 
@@ -50,9 +68,15 @@ function asInFormat1(path: string): string {
   return path.replace(/^\.\/src\/cluster\/(outputs\/adapters\/)?/, "./src/");
 }
 
-function runBundler(name: string, chosen: Record<string, string>, root: string): string {
-  const map = Deno.makeTempFileSync({ suffix: ".json" });
+function runBundler(modules: string[], chosen: Record<string, string>, root: string): string {
+  const work = Deno.makeTempDirSync();
+  const map = `${work}/imports.json`;
+  const entry = modules.length === 1 ? modules[0] : `${work}/entry.ts`;
   try {
+    const lines = modules.map((path) =>
+      `import ${JSON.stringify(pathToFileURL(`${root}/${path}`))};`
+    );
+    Deno.writeTextFileSync(`${work}/entry.ts`, lines.join("\n"));
     const imports = Object.fromEntries(
       Object.entries({ ...manifest.imports, ...chosen }).flatMap(([key, to]) =>
         to.startsWith("npm:")
@@ -61,13 +85,13 @@ function runBundler(name: string, chosen: Record<string, string>, root: string):
       ),
     );
     Deno.writeTextFileSync(map, JSON.stringify({ imports }));
-    const args = ["bundle", "--quiet", "--external=undici", "--import-map", map, `cli/${name}.ts`];
+    const args = ["bundle", "--quiet", "--external=undici", "--import-map", map, entry];
     const { success, stdout, stderr } = new Deno.Command(Deno.execPath(), { args, cwd: root })
       .outputSync();
     if (success) return withoutUndici(new TextDecoder().decode(stdout));
-    throw new Error(`${name} could not be bundled:\n${new TextDecoder().decode(stderr)}`);
+    throw new Error(`${modules.at(-1)} could not be bundled:\n${new TextDecoder().decode(stderr)}`);
   } finally {
-    Deno.removeSync(map);
+    Deno.removeSync(work, { recursive: true });
   }
 }
 
@@ -77,54 +101,4 @@ function withoutUndici(code: string): string {
     /^import (?:\{([^}]*)\} from )?"undici";/gm,
     (_, names = "") => `const {${names.replaceAll(" as ", ":")}} = globalThis;`,
   );
-}
-
-/** The code, with its site and what it says for `--permissions`. */
-export function baked(name: string, code: string, site: Site): string {
-  const [settings, grants] = [site, grantsOf(name, site)].map((value) => JSON.stringify(value));
-  return `const PEPPERMILL_SITE = ${settings}, PEPPERMILL_GRANTS = ${grants};\n${code}`;
-}
-
-/**
- * A file that both the shell and Deno can read: the shell stops at `exec`, and to Deno that line is
- * a string and a comment. `runtime` is a shell word.
- */
-export function script(name: string, code: string, site: Site, runtime = "deno"): string {
-  const flags = denoFlags(name, site).map(quote).join(" ");
-  // Deno would load whatever NODE_OPTIONS names, whatever the flags say.
-  const launch = `unset NODE_OPTIONS; DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1 ` +
-    `exec ${runtime} run ${flags} --ext=js "$0" "$@"`;
-  return `#!/bin/sh\n":" //; ${launch}\n${baked(name, code, site)}`;
-}
-
-/** Replaces the file whole, so that nobody ever starts half a script. */
-export function writeExecutable(path: string, content: string): void {
-  Deno.writeTextFileSync(`${path}.new`, content, { mode: 0o755 });
-  Deno.renameSync(`${path}.new`, path);
-}
-
-export function buildScripts(
-  folder: string,
-  site: Site,
-  runtime?: string,
-  names: string[] = Object.keys(EXECUTABLES),
-): string[] {
-  Deno.mkdirSync(folder, { recursive: true });
-  return names.map((name) => {
-    writeExecutable(`${folder}/${name}`, script(name, bundle(name, site), site, runtime));
-    return `${folder}/${name}`;
-  });
-}
-
-/** Found from the script's own place, so that the prefix can be moved or linked to. */
-const SHARED_RUNTIME = '"$(dirname "$(readlink -f "$0")")/../lib/peppermill/deno"';
-
-/** Puts the scripts and a copy of `deno` under a prefix, and gives their paths, the copy's first. */
-export function install(prefix: string, site: Site, deno: string, names?: string[]): string[] {
-  const runtime = `${prefix}/lib/peppermill/deno`;
-  Deno.mkdirSync(`${prefix}/lib/peppermill`, { recursive: true });
-  // By a rename, because a running gate keeps its runtime from being written to.
-  Deno.copyFileSync(deno, `${runtime}.new`);
-  Deno.renameSync(`${runtime}.new`, runtime);
-  return [runtime, ...buildScripts(`${prefix}/bin`, site, SHARED_RUNTIME, names)];
 }

@@ -2,13 +2,13 @@
 import { MANAGER_KINDS } from "../../src/cluster/approvals/kinds.ts";
 import { quote } from "../../src/platform/shell.ts";
 import { parseSite } from "../../src/site/schema.ts";
-import { buildScripts } from "./bundle.ts";
 import { makeCertificates } from "./certificates.ts";
 import { startProvider } from "./identity.ts";
 import { Kubernetes } from "./kubernetes.ts";
 import { Postgres } from "./postgres.ts";
 import { freePort, spawn } from "./process.ts";
 import { REGISTRY_LOGIN, startRegistry } from "./registry.ts";
+import { buildScripts } from "./scripts.ts";
 import { capture, ROOT } from "./task.ts";
 import { findTool, installLine, KUBERNETES, type Tool } from "./tools.ts";
 import { startVault } from "./vault.ts";

@@ -1,17 +1,16 @@
 /** The licences of what executables carry. @module */
 import { resolve } from "node:path";
-import type { Site } from "../../src/site/site.ts";
-import { readableBundle } from "./bundle.ts";
+import { readableStockBundle } from "./bundle.ts";
 import { DENO_VERSION, npmFolder } from "./targets.ts";
 import { ROOT } from "./task.ts";
 
 /** A bundle that is not minified names each file that went into it. */
 const PACKAGE_FOLDER = /^\/\/ (.*\/npm\/[^/]+\/(?:@[^/]+\/)?[^/]+\/[^/]+)\//gm;
 
-export async function licencesOf(names: string[], site: Site): Promise<string> {
+export async function licencesOf(names: string[]): Promise<string> {
   const folders = names.flatMap((name) =>
     Array.from(
-      readableBundle(name, site).matchAll(PACKAGE_FOLDER),
+      readableStockBundle(name).matchAll(PACKAGE_FOLDER),
       ([, folder]) => resolve(ROOT, folder),
     )
   );

@@ -1,7 +1,8 @@
 /** The parts of the docs that are made from the source, between `generated` and `end` marks. @module */
 import { type Contract, ROLES } from "../../src/cluster/postgres/roles.ts";
 import { CODES } from "../../src/library/errors.ts";
-import { EXECUTABLES } from "../../src/site/executables.ts";
+import { CEREMONIES, needsOf } from "../../src/site/ceremonies.ts";
+import { EXECUTABLES, type Needs } from "../../src/site/executables.ts";
 import { capture } from "./task.ts";
 
 /** These have the commands of an edge executable. */
@@ -16,12 +17,20 @@ const PARTS: Record<string, (bin: string) => string | Promise<string>> = {
   permissions: () =>
     table(
       ["Executable", "Job", "Reads", "Reads and writes", "Network", "PostgreSQL role"],
-      Object.entries(EXECUTABLES).map(([name, { job, reads, writes, net, role }]) => [
-        `\`${name}\``,
-        job,
-        ...[reads, writes, net].map((list) => list.join(", ")),
-        role ?? "",
-      ]),
+      Object.entries(EXECUTABLES).map(([name, all]) => [`\`${name}\``, all.job, ...cells(all)]),
+    ),
+  ceremonies: () =>
+    table(
+      ["Executable", "Ceremonies", "Reads", "Reads and writes", "Network", "PostgreSQL role"],
+      Object.entries(CEREMONIES).flatMap(([name, ceremonies]) => {
+        const cellsOf = (words: string) => cells(needsOf(name, words.split(" ")));
+        const alike = Map.groupBy(Object.keys(ceremonies), (words) => cellsOf(words).join("|"));
+        return Array.from(alike.values(), (all) => [
+          `\`${name}\``,
+          all.map((words) => `\`${words}\``).join(", "),
+          ...cellsOf(all[0]),
+        ]);
+      }),
     ),
   roles: () =>
     table(
@@ -49,6 +58,10 @@ export async function regenerate(page: string, bin: string): Promise<string> {
     page = page.replace(whole, () => `${lines.join("\n")}\n<!-- end -->`);
   }
   return page;
+}
+
+function cells({ reads, writes, net, role }: Needs): string[] {
+  return [...[reads, writes, net].map((list) => list.join(", ")), role ?? ""];
 }
 
 function table(header: string[], rows: string[][]): string {

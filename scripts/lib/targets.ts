@@ -1,4 +1,5 @@
 /** The processors that Peppermill is built for, and what each needs beside our own code. @module */
+import { existsSync } from "node:fs";
 import { ROOT, runDeno } from "./task.ts";
 
 export const TARGETS = {
@@ -36,23 +37,31 @@ export async function runtimeFor(target: Target): Promise<string> {
   return `${await npmFolder(`@deno/linux-${TARGETS[target].npm}-glibc`, DENO_VERSION)}/deno`;
 }
 
-/** Copies Debian's loader and libraries into `folder`, with their licences. */
-export function copyGlibc(target: Target, folder: string): void {
+/** Where Debian keeps the loader, the libraries and their licences, by the names that we give them. */
+function glibcOf(target: Target): { files: [name: string, path: string][]; packages: string[] } {
   const { debian, loader } = TARGETS[target];
   const native = target === Deno.build.arch;
   const from = native ? `/usr/lib/${target}-linux-gnu` : `/usr/${target}-linux-gnu/lib`;
   const packages = ["libc6", "libgcc-s1"].map((name) => native ? name : `${name}-${debian}-cross`);
-  Deno.mkdirSync(folder, { recursive: true });
-  try {
-    for (const name of [loader, ...LIBRARIES.split(" ")]) {
-      Deno.copyFileSync(`${from}/${name}`, `${folder}/${name}`);
-    }
-    for (const name of packages) {
-      Deno.copyFileSync(`/usr/share/doc/${name}/copyright`, `${folder}/${name}.copyright`);
-    }
-  } catch (error) {
-    if (!(error instanceof Deno.errors.NotFound)) throw error;
-    const hint = `On Debian or Ubuntu, run: apt-get install ${packages.join(" ")}`;
-    throw Object.assign(new Error(`This machine has no glibc for ${target}.`), { hint });
+  const files: [string, string][] = [];
+  for (const name of [loader, ...LIBRARIES.split(" ")]) files.push([name, `${from}/${name}`]);
+  for (const name of packages) {
+    files.push([`${name}.copyright`, `/usr/share/doc/${name}/copyright`]);
   }
+  return { files, packages };
+}
+
+/** Why this machine cannot provide the target's glibc, if it cannot. */
+export function missingGlibc(target: Target): Error & { hint: string } | undefined {
+  const { files, packages } = glibcOf(target);
+  if (files.every(([, path]) => existsSync(path))) return undefined;
+  const hint = `On Debian or Ubuntu, run: apt-get install ${packages.join(" ")}`;
+  return Object.assign(new Error(`This machine has no glibc for ${target}.`), { hint });
+}
+
+export function copyGlibc(target: Target, folder: string): void {
+  const lack = missingGlibc(target);
+  if (lack) throw lack;
+  Deno.mkdirSync(folder, { recursive: true });
+  for (const [name, path] of glibcOf(target).files) Deno.copyFileSync(path, `${folder}/${name}`);
 }

@@ -1,5 +1,6 @@
 /** What the tasks share. @module */
 import { resolve } from "node:path";
+import { parseArgs, type ParseArgsConfig } from "node:util";
 
 export const ROOT: string = resolve(import.meta.dirname!, "../..");
 
@@ -23,6 +24,24 @@ export async function capture(
 
 export function runDeno(args: string[], options?: Deno.CommandOptions): Promise<string> {
   return capture(Deno.execPath(), args, options);
+}
+
+type Options = NonNullable<ParseArgsConfig["options"]>;
+
+/** A task's options, and its other arguments. With `--help` it prints `help` instead, and exits. */
+export function readArguments<const Known extends Options>(
+  help: string,
+  options: Known,
+  allowPositionals = false,
+) {
+  answerHelp(help);
+  return parseArgs({ args: Deno.args, options, allowPositionals });
+}
+
+export function answerHelp(help: string): void {
+  if (!Deno.args.some((arg) => arg === "--help" || arg === "-h")) return;
+  console.log(help);
+  Deno.exit();
 }
 
 /** Runs a task, and reports a failure without a stack trace. */

@@ -22,6 +22,7 @@ const PACKAGES = {
   "qemu-aarch64-static": null,
   "systemd-nspawn": null,
   actionlint: "actionlint",
+  "docker-compose": "docker-compose",
   oras: "oras",
   etcd: "etcd",
   "kube-apiserver": "kubernetes-server=1.34",

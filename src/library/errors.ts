@@ -44,7 +44,8 @@ const MEANINGS: Record<Code, string> = {
   registry_unavailable: "A registry cannot be reached, or does not give what was asked for",
   kms_unavailable: "The KMS that holds the output keys cannot be reached, or refuses",
   storage_full: "A disk is full",
-  sandbox_refused: "The executable was not built with access to a path or address",
+  site_refused: "The site cannot be read, or could have been changed by those whom it confines",
+  sandbox_refused: "The site gives this command no access to a path or address",
   io_error: "The operating system reported an error",
   internal: "A fault in Peppermill",
 };

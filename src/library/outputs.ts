@@ -17,7 +17,7 @@ import { explain, PeppermillError } from "../platform/errors.ts";
 import { Duration, MutationId, parse, record } from "../platform/fields.ts";
 import { canonical } from "../platform/json.ts";
 import { DAY, formatInstant, HOUR, SECOND } from "../platform/time.ts";
-import { foldersUnder } from "../site/site.ts";
+import { placesOf } from "../site/file.ts";
 
 export { fileKeyring } from "../cluster/outputs/adapters/kms/files.ts";
 export { type VaultOptions, vaultTransit } from "../cluster/outputs/adapters/kms/vault.ts";
@@ -95,7 +95,10 @@ const SealOptions = record({
 const OpenOptions = record({ hold: v.optional(MutationId) });
 
 export function openOutputs({ config, material, connections = 4 }: OutputsOptions): Outputs {
-  const site = { folders: { ...foldersUnder("."), config }, postgres: { timeout: 30 * SECOND } };
+  const site = {
+    folders: placesOf({ folders: { config } }).folders,
+    postgres: { timeout: 30 * SECOND },
+  };
   const database = new Database(site, "output-app", { connections });
   const store = outputStore(database);
   const sealer = new Sealer(store, material);

@@ -46,6 +46,7 @@ export const EXIT_STATUS = {
   registry_unavailable: 4,
   kms_unavailable: 4,
   storage_full: 4,
+  site_refused: 4,
   sandbox_refused: 4,
   io_error: 4,
   internal: 4,
@@ -80,7 +81,7 @@ export function explain(thrown: unknown): PeppermillError {
     return new PeppermillError(
       "sandbox_refused",
       `The sandbox refused: ${message.replace(/, (run again|specify) .*/s, "")}.`,
-      "Use a path inside the home, or change `folders` in the site and build again.",
+      "Use a path inside the home, or change `folders` in the site.",
     );
   }
   if (code === "ENOSPC" || code === "EDQUOT") {

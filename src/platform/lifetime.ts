@@ -20,7 +20,7 @@ export function cannotListen(
   return new PeppermillError(
     "io_error",
     `Cannot listen on ${formatAddress(address)}: ${message}.`,
-    `Stop what listens there, or change \`${setting}\` in the site and build again.`,
+    `Stop what listens there, or change \`${setting}\` in the site.`,
   );
 }
 

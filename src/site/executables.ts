@@ -1,9 +1,10 @@
 /** The one table of executables and their permissions. Builds, tests and docs all read it. @module */
+import type { Folder } from "./file.ts";
 import type { REACH } from "./reach.ts";
-import type { Folder, Login } from "./site.ts";
+import type { Login } from "./site.ts";
 
-export interface Executable {
-  job: string;
+/** What an executable, or one of its ceremonies, may touch. */
+export interface Needs {
   /** Folders that it may only read. */
   reads: Folder[];
   /** Folders that it may read and write. `endings` is the journal and its note, and no pepper. */
@@ -14,11 +15,11 @@ export interface Executable {
   role?: Login;
 }
 
-export const EXECUTABLES: Record<string, Executable> = {
+export const EXECUTABLES: Record<string, Needs & { job: string }> = {
   "peppermill": {
     job: "Issues, rotates, rolls over, imports, backs up",
     reads: ["import", "usage"],
-    writes: ["keyring", "backup", "state", "outbox"],
+    writes: ["keyring", "backup", "endings", "state", "outbox"],
     net: [],
   },
   "peppermill-gate": {
@@ -37,13 +38,13 @@ export const EXECUTABLES: Record<string, Executable> = {
     job: "Makes a cluster's schema, roles, projects and role bindings",
     reads: [],
     writes: ["config", "endings"],
-    net: [],
+    net: ["keysets"],
     role: "owner",
   },
   "peppermill-admin": {
     job: "The commands of `peppermill`, on a cluster",
     reads: ["import"],
-    writes: ["keyring", "backup", "outbox"],
+    writes: ["keyring", "backup", "endings", "outbox"],
     net: [],
     role: "admin",
   },
@@ -72,7 +73,7 @@ export const EXECUTABLES: Record<string, Executable> = {
     job: "Asks the managers for changes, and approves other people's",
     reads: [],
     writes: [],
-    net: ["managers"],
+    net: ["managers", "logins"],
   },
   "peppermill-worker-manager": {
     job: "Serves plans and approvals of deliveries",

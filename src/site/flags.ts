@@ -1,5 +1,6 @@
 /** The flags with which Deno runs each executable. @module */
 import { EDGE, EXECUTABLES } from "./executables.ts";
+import { SITE_VARIABLE } from "./find.ts";
 import { grantsOf } from "./grants.ts";
 import type { Site } from "./site.ts";
 
@@ -27,19 +28,27 @@ function v8Flags(name: string): string[] {
   return EDGE.includes(name) ? V8_SMALL : V8_BRIEF;
 }
 
-/** The flags that confine an executable, the same for `deno run` and `deno compile`. */
-export function denoFlags(name: string, site: Site): string[] {
-  const grants = Object.entries(grantsOf(name, site)).map(([kind, list]) =>
-    [`allow-${kind}`, list] as const
+function commonFlags(name: string): string[] {
+  const v8 = `--v8-flags=${v8Flags(name)}`;
+  return ["--no-config", "--no-remote", "--no-npm", "--no-prompt", "--ignore-env", v8];
+}
+
+/** The flags that confine an executable to one site, the same for `deno run` and `deno compile`. */
+export function pinnedFlags(name: string, site: Site): string[] {
+  const grants = Object.entries(grantsOf(EXECUTABLES[name], site.file));
+  // An empty list would grant everything.
+  const allowed = grants.flatMap(([kind, list]) =>
+    list.length > 0 ? `--allow-${kind}=${list}` : []
   );
-  const lists = [...grants, ["v8-flags", v8Flags(name)] as const];
+  return [...commonFlags(name), ...allowed];
+}
+
+/** The bootstrap's flags. Even it cannot start a process or load a native library. */
+export function bootstrapFlags(name: string): string[] {
   return [
-    "--no-config",
-    "--no-remote",
-    "--no-npm",
-    "--no-prompt",
-    "--ignore-env",
-    // An empty list would grant everything.
-    ...lists.flatMap(([flag, list]) => list.length > 0 ? `--${flag}=${list}` : []),
+    ...commonFlags(name),
+    "--unstable-worker-options",
+    ...["--allow-read", "--allow-write", "--allow-net", "--allow-sys=uid,hostname"],
+    `--allow-env=${SITE_VARIABLE}`,
   ];
 }

@@ -1,5 +1,5 @@
 /** What each setting of a site opens to the executables that use it. @module */
-import { formatAddress } from "../platform/address.ts";
+import { DEFAULTS, placesOf, type SiteFile } from "./file.ts";
 import {
   CA_FILE,
   KMS_FOLDER,
@@ -7,24 +7,22 @@ import {
   managerFiles,
   REGISTRY_FILES,
   REQUEST_FOLDER,
-  type Site,
 } from "./site.ts";
 
-/** What may be written may also be read. */
-export interface Grants {
+export interface Reach {
   read?: string[];
   write?: string[];
   net?: string[];
 }
 
-const inConfig = (site: Site, ...names: string[]) =>
-  names.map((name) => `${site.folders.config}/${name}`);
+const inConfig = (site: SiteFile, ...names: string[]) =>
+  names.map((name) => `${placesOf(site).folders.config}/${name}`);
 
 /** Without its port, a host would be open on every port. */
 const httpsHost = (host: string) => /:\d+$/.test(host) ? host : `${host}:443`;
 
-export function database(site: Site, role: Login): Grants {
-  const servers = site.postgres.hosts.map(formatAddress);
+export function database(site: SiteFile, role: Login): Reach {
+  const servers = site.postgres?.hosts ?? DEFAULTS.postgres;
   const sockets = servers.filter((server) => server.startsWith("/"));
   return {
     read: inConfig(site, `${role}.url`, CA_FILE),
@@ -33,36 +31,37 @@ export function database(site: Site, role: Login): Grants {
   };
 }
 
-function manager(site: Site, kind: keyof Site["managers"]): Grants | undefined {
-  const settings = site.managers[kind];
-  return settings &&
-    {
-      read: inConfig(site, ...Object.values(managerFiles(kind))),
-      net: [formatAddress(settings.listen)],
-    };
+function manager(site: SiteFile, kind: "worker" | "package"): Reach | undefined {
+  const listen = site.managers?.[kind]?.listen;
+  if (listen) return { read: inConfig(site, ...Object.values(managerFiles(kind))), net: [listen] };
 }
 
 export const REACH = {
-  "gate": (site) => ({ net: [formatAddress(site.gate)] }),
+  "gate": ({ gate }) => ({ net: [gate?.listen ?? DEFAULTS.gate] }),
   "kubernetes": ({ kubernetes }) =>
-    kubernetes ? { read: [kubernetes.account], net: kubernetes.servers.map(formatAddress) } : {},
+    kubernetes ? { read: [kubernetes.account ?? DEFAULTS.account], net: kubernetes.servers } : {},
   "worker-manager": (site) => manager(site, "worker"),
   "package-manager": (site) => manager(site, "package"),
+  "keysets": (site) => ({
+    read: inConfig(site, managerFiles("worker").keyset, managerFiles("package").keyset),
+  }),
   "managers": (site) => ({
+    read: inConfig(site, REQUEST_FOLDER),
+    net: Object.values(site.managers ?? {}).map(({ listen, address }) => address ?? listen),
+  }),
+  "logins": (site) => ({
     write: inConfig(site, REQUEST_FOLDER),
-    net: Object.values(site.managers).flatMap(({ address, login }) => [
-      ...[address, ...login?.hosts ?? []].map(formatAddress),
-      ...login ? [httpsHost(new URL(login.issuer).host)] : [],
-    ]),
+    net: Object.values(site.managers ?? {}).flatMap(({ login }) =>
+      login ? [...login.hosts ?? [], httpsHost(new URL(login.issuer).host)] : []
+    ),
   }),
   "registries": (site) => ({
     read: inConfig(site, ...Object.values(REGISTRY_FILES)),
-    net: Object.entries(site.registries).flatMap((
-      [host, { auth, blobs }],
-    ) => [host, ...auth, ...blobs]).map(httpsHost),
+    net: Object.entries(site.registries ?? {})
+      .flatMap(([host, { auth = [], blobs = [] }]) => [host, ...auth, ...blobs]).map(httpsHost),
   }),
   "kms": (site) =>
-    site.outputs.adapter === "files"
-      ? { write: [site.folders["output-keys"]] }
-      : { read: inConfig(site, KMS_FOLDER), net: site.outputs.hosts.map(formatAddress) },
-} satisfies Record<string, (site: Site) => Grants | undefined>;
+    (site.outputs?.adapter ?? DEFAULTS.adapter) === "files"
+      ? { write: [placesOf(site).folders["output-keys"]] }
+      : { read: inConfig(site, KMS_FOLDER), net: site.outputs?.hosts },
+} satisfies Record<string, (site: SiteFile) => Reach | undefined>;

@@ -1,6 +1,5 @@
 /** The one schema of a site, for builds and for the library. @module */
 import * as v from "valibot";
-import { join, normalize } from "node:path";
 import { PeppermillError } from "../platform/errors.ts";
 import {
   DnsLabel,
@@ -14,12 +13,15 @@ import {
   record,
   wholeNumber,
 } from "../platform/fields.ts";
+import { parseJson } from "../platform/json.ts";
 import { HOUR, SECOND } from "../platform/time.ts";
-import { FOLDERS, foldersUnder, type Site } from "./site.ts";
+import { DEFAULTS, FOLDERS, placesOf, type SiteFile, tidy } from "./file.ts";
+import { isWithin } from "./grants.ts";
+import type { Site } from "./site.ts";
 
 const Path = v.pipe(
   matching(/^[^\p{Cc}\p{Zl}\p{Zp}]{1,1024}$/u, "must be a path without control characters"),
-  v.transform((path) => normalize(path).replace(/(?<=.)\/$/, "")),
+  v.transform(tidy),
 );
 
 const Address = readBy((text) => {
@@ -45,19 +47,32 @@ const Timeout = v.pipe(
 const Addresses = v.optional(v.array(Address, "must be a list"), []);
 const Texts = v.optional(v.record(v.string(), v.string("must be text"), "must be an object"), {});
 
+/** Adds the sentence that an editor shows for a setting. */
+function about<Schema extends v.GenericSchema>(description: string, schema: Schema): Schema {
+  return v.pipe(schema, v.description(description)) as unknown as Schema;
+}
+
+const Login = record({
+  issuer: about("The OpenID provider's issuer URL", Issuer),
+  clientId: about("The client's ID there", Label),
+  parameters: about("More parameters for the provider, such as acr_values", Texts),
+  token: about(
+    "Which token is the assertion",
+    v.optional(oneOf(["id_token", "access_token"]), "id_token"),
+  ),
+  hosts: about("The provider's hosts beside the issuer's own, as host:port", Addresses),
+});
+
 const Manager = v.optional(v.pipe(
   record({
-    listen: Address,
-    address: v.optional(Address),
-    quota: v.optional(wholeNumber(1, 10_000), 60),
-    clientCertificates: v.optional(v.boolean("must be true or false"), false),
-    login: v.optional(record({
-      issuer: Issuer,
-      clientId: Label,
-      parameters: Texts,
-      token: v.optional(oneOf(["id_token", "access_token"]), "id_token"),
-      hosts: Addresses,
-    })),
+    listen: about("Its address, as host:port", Address),
+    address: about("Where clients reach it (default: listen)", v.optional(Address)),
+    quota: about("Requests a minute, for each user", v.optional(wholeNumber(1, 10_000), 60)),
+    clientCertificates: about(
+      "Whether clients need certificates",
+      v.optional(v.boolean("must be true or false"), false),
+    ),
+    login: about("The provider, for peppermill-request login", v.optional(Login)),
   }),
   v.transform((manager) => ({ ...manager, address: manager.address ?? manager.listen })),
 ));
@@ -79,52 +94,122 @@ const AddOnGroup = matching(
 
 const Adapter = matching(/^(files|vault|.+\.ts)$/, "must be files, vault or the path of a module");
 
-const SiteFile = record({
-  home: v.optional(Path, "."),
-  folders: v.optional(
-    record(Object.fromEntries(FOLDERS.map((name) => [name, v.optional(Path)]))),
-    {},
+const Kubernetes = record({
+  name: about("A name that no other cluster on this database has", DnsLabel),
+  servers: about(
+    "Its API servers, as host:port",
+    v.pipe(v.array(Address, "must be a list"), v.nonEmpty("must not be empty")),
   ),
-  gate: v.optional(record({ listen: v.optional(Address, "127.0.0.1:7480") }), {}),
-  postgres: v.optional(
-    record({ hosts: v.optional(Hosts, ["127.0.0.1:5432"]), timeout: v.optional(Timeout, "30s") }),
-    {},
+  account: about(
+    "The folder with a ServiceAccount's token and ca.crt",
+    v.optional(Path, DEFAULTS.account),
   ),
-  workers: v.optional(v.array(Path, "must be a list of folders")),
-  kubernetes: v.optional(record({
-    name: DnsLabel,
-    servers: v.pipe(v.array(Address, "must be a list"), v.nonEmpty("must not be empty")),
-    account: v.optional(Path, "/var/run/secrets/kubernetes.io/serviceaccount"),
-    stageNamespace: v.optional(DnsLabel, "peppermill-stages"),
-    packageNamespace: v.optional(DnsLabel, "peppermill-packages"),
-    openGroups: v.optional(v.array(AddOnGroup, "must be a list"), []),
-  })),
-  managers: v.optional(record({ worker: Manager, package: Manager }), {}),
-  registries: v.optional(
-    v.record(Host, record({ auth: OtherHosts, blobs: OtherHosts }), "must be an object"),
-    {},
+  stageNamespace: about("Where stages are kept", v.optional(DnsLabel, "peppermill-stages")),
+  packageNamespace: about(
+    "Where packages' pointers are kept",
+    v.optional(DnsLabel, "peppermill-packages"),
   ),
-  outputs: v.optional(
-    record({
-      adapter: v.optional(Adapter, "files"),
-      hosts: Addresses,
-      settings: Texts,
-    }),
-    {},
+  openGroups: about(
+    "API groups of add-ons that give every account rights",
+    v.optional(v.array(AddOnGroup, "must be a list"), []),
   ),
-  sqlite: v.optional(record({ journal: v.optional(oneOf(["wal", "rollback"]), "wal") }), {}),
+});
+
+const Postgres = record({
+  hosts: about(
+    "The servers, as host:port or a socket's path",
+    v.optional(Hosts, DEFAULTS.postgres),
+  ),
+  timeout: about("The most that a statement or a failover may take", v.optional(Timeout, "30s")),
+});
+
+const Registry = record({
+  auth: about("The hosts that it may send us to for a login", OtherHosts),
+  blobs: about("The hosts that it may send us to for content", OtherHosts),
+});
+
+const Outputs = record({
+  adapter: about(
+    "files, vault, or in a pinned build the path of a module",
+    v.optional(Adapter, DEFAULTS.adapter),
+  ),
+  hosts: about("The KMS, as host:port", Addresses),
+  settings: about("The adapter's own settings", Texts),
+});
+
+const Folders = record(Object.fromEntries(FOLDERS.map((name) => [name, v.optional(Path)])));
+const Gate = record({
+  listen: about("Its address, as host:port", v.optional(Address, DEFAULTS.gate)),
+});
+const Sqlite = record({
+  journal: about(
+    "rollback, where there is no shared memory",
+    v.optional(oneOf(["wal", "rollback"]), "wal"),
+  ),
+});
+
+export const SiteSchema = record({
+  $schema: about("Where an editor finds this schema", v.optional(v.string("must be text"))),
+  home: about("Where the folders are (default: the working directory)", v.optional(Path)),
+  folders: about("Other places for single folders", v.optional(Folders)),
+  workers: about(
+    "The folders in which Workers' token files may lie",
+    v.optional(v.array(Path, "must be a list of folders")),
+  ),
+  gate: about("The gate", v.optional(Gate, {})),
+  sqlite: about("The edge's database", v.optional(Sqlite, {})),
+  postgres: about("A cluster's database", v.optional(Postgres, {})),
+  kubernetes: about("The cluster that has Secrets and package pointers", v.optional(Kubernetes)),
+  managers: about(
+    "The managers that are enabled",
+    v.optional(record({ worker: Manager, package: Manager }), {}),
+  ),
+  registries: about(
+    "The registries of packages, by host",
+    v.optional(v.record(Host, Registry, "must be an object"), {}),
+  ),
+  outputs: about("Where output keys are kept", v.optional(Outputs, {})),
 });
 
 /** Fills in the defaults. `{}` gives the default site. */
 export function parseSite(input: unknown, place = "The site"): Site {
-  const file = parse(SiteFile, input, place);
-  const { home, gate, workers = [join(home, "workers")], ...rest } = file;
-  if (file.outputs.adapter === "vault" && file.outputs.hosts.length !== 1) {
-    throw new PeppermillError(
-      "invalid_input",
-      `${place}: outputs.hosts must name the one address of Vault.`,
-    );
+  const { gate, sqlite, postgres, kubernetes, managers, registries, outputs } = parse(
+    SiteSchema,
+    input,
+    place,
+  );
+  if (outputs.adapter === "vault" && outputs.hosts.length !== 1) {
+    throw invalid(place, "outputs.hosts must name the one address of Vault");
   }
-  const folders = { ...foldersUnder(home), ...file.folders };
-  return { ...rest, folders, workers, gate: gate.listen };
+  const file = input as SiteFile;
+  const settings = { sqlite, postgres, kubernetes, managers, registries, outputs };
+  return { file, ...placesOf(file), gate: gate.listen, ...settings };
+}
+
+/** A site for executables, whose paths Deno's grants must be able to keep apart. */
+export function parseSiteFile(bytes: Uint8Array, place: string): Site {
+  const site = parseSite(parseJson(v.unknown(), bytes, place), place);
+  const paths = [
+    ...FOLDERS.map((name) => [`folders.${name}`, site.folders[name]]),
+    ...site.workers.map((path, i) => [`workers.${i}`, path]),
+  ];
+  for (const [name, path] of [...paths, ["kubernetes.account", site.kubernetes?.account ?? ""]]) {
+    // Deno separates the paths of a grant with commas.
+    if (path.includes(",")) throw invalid(place, `${name} must be a path without commas`);
+  }
+  const absolute = (path: string) => tidy(path.startsWith("/") ? path : `${Deno.cwd()}/${path}`);
+  for (const [outer, path] of paths) {
+    // A grant covers all that lies below it.
+    const [inner] = paths.find(([name, other]) =>
+      name !== outer && isWithin(absolute(path), absolute(other))
+    ) ?? [];
+    if (inner) {
+      throw invalid(place, `${inner} lies within ${outer}, so access to one would open the other`);
+    }
+  }
+  return site;
+}
+
+function invalid(place: string, problem: string): PeppermillError {
+  return new PeppermillError("invalid_input", `${place}: ${problem}.`);
 }

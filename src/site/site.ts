@@ -1,19 +1,5 @@
 import type { Address } from "../platform/address.ts";
-
-export const FOLDERS = [
-  "keyring",
-  "backup",
-  "state",
-  "usage",
-  "outbox",
-  "stages",
-  "packages",
-  "output-keys",
-  "import",
-  "config",
-] as const;
-
-export type Folder = typeof FOLDERS[number];
+import type { Folders, SiteFile } from "./file.ts";
 
 /** Who an executable is on PostgreSQL. Its connection file is `NAME.url` in the config folder. */
 export type Login =
@@ -27,9 +13,13 @@ export type Login =
 /** In the config folder: whom to trust for PostgreSQL, in the place of the public authorities. */
 export const CA_FILE = "postgres-ca.pem";
 
-/** Where a home is. A build bakes this into each executable, as settings and as permissions. */
+/** Where a home is, and what its executables may reach, with every default filled in. */
 export interface Site {
-  folders: Record<Folder, string>;
+  /** The same as it was written. Grants are made from this. */
+  file: SiteFile;
+  /** Where a stock build found it. */
+  path?: string | null;
+  folders: Folders;
   gate: Address;
   postgres: { hosts: Address[]; timeout: number };
   sqlite: { journal: "wal" | "rollback" };
@@ -109,12 +99,6 @@ export interface ClusterSite {
   postgres: { hosts?: Address[]; timeout: number };
 }
 
-/** The folders of a home that lies whole under `home`. */
-export function foldersUnder(home: string): Site["folders"] {
-  const prefix = home === "." ? "" : `${home.replace(/\/+$/, "")}/`;
-  return Object.fromEntries(FOLDERS.map((name) => [name, prefix + name])) as Site["folders"];
-}
-
 /** The journal of endings, and the note that says how far it should go. */
 export function endingsPaths(
   { backup, keyring }: Site["folders"],
@@ -122,9 +106,9 @@ export function endingsPaths(
   return { journal: `${backup}/endings`, note: `${keyring}/.endings` };
 }
 
-/** Declared by the build, in front of each bundle. */
+/** Declared by a pinned build in front of its bundle, or set by a stock one as it starts. */
 declare const PEPPERMILL_SITE: Site;
 
-export function bakedSite(): Site {
+export function currentSite(): Site {
   return PEPPERMILL_SITE;
 }

@@ -1,11 +1,13 @@
 // A home in a scratch folder, used through the built executables with their real permissions.
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
-import { bundle, choices, script, writeExecutable } from "../../scripts/lib/bundle.ts";
-import { EXECUTABLES } from "../../src/site/executables.ts";
+import { bundle, choices } from "../../scripts/lib/bundle.ts";
 import { checkOut } from "../../scripts/lib/released.ts";
-import { parseSite } from "../../src/site/schema.ts";
+import { readSite } from "../../scripts/lib/site.ts";
+import { buildScripts, script, writeExecutable } from "../../scripts/lib/scripts.ts";
 import { digest } from "../../src/platform/digest.ts";
+import { EXECUTABLES } from "../../src/site/executables.ts";
+import { parseSite } from "../../src/site/schema.ts";
 import { clockAt, exec, jsonLines, SCRATCH, scratch, sh, spawn, testWith } from "./process.ts";
 
 const built = new Map();
@@ -52,6 +54,18 @@ export function build(site = {}, replacements = {}) {
     built.set(key, bin);
   }
   return built.get(key);
+}
+
+/** The folder of a stock build, which is made once for the whole run. */
+export function stockBuild() {
+  const bin = `${SCRATCH}/stock`;
+  using lock = Deno.openSync(`${bin}.lock`, { create: true, write: true });
+  lock.lockSync(true);
+  if (lock.statSync().size === 0) {
+    buildScripts(bin, readSite(undefined));
+    lock.truncateSync(1);
+  }
+  return bin;
 }
 
 /** For a test of what only the edge has, in a file that also runs on a cluster. */

@@ -98,7 +98,6 @@ Deno.test("edge programs import only the listed packages, so none reaches Postgr
     "csv-parse",
     "fs",
     "fs/promises",
-    "path",
     "sqlite",
     "valibot",
   ]);

@@ -3,10 +3,9 @@ import { minify } from "../../scripts/lib/bundle.ts";
 import { ROOT, runDeno } from "../../scripts/lib/task.ts";
 import { ROLE_NAMES } from "../../src/cluster/postgres/roles.ts";
 import { EXECUTABLES } from "../../src/site/executables.ts";
-import { grantsOf } from "../../src/site/grants.ts";
-import { denoFlags } from "../../src/site/flags.ts";
-import { parseSite } from "../../src/site/schema.ts";
-import { FOLDERS } from "../../src/site/site.ts";
+import { FOLDERS } from "../../src/site/file.ts";
+import { pinnedFlags } from "../../src/site/flags.ts";
+import { parseSite, parseSiteFile } from "../../src/site/schema.ts";
 import { build, Home } from "../kit/home.ts";
 import { COMPILER, exec, freePort, scratch, sh, spawn, testWith } from "../kit/process.ts";
 
@@ -88,7 +87,7 @@ Deno.test("each built executable is denied all but its own authority", async () 
 
 Deno.test("no executable has a grant without a list", () => {
   for (const name of Object.keys(EXECUTABLES)) {
-    const flags = denoFlags(name, parseSite({}));
+    const flags = pinnedFlags(name, parseSite({}));
     assert.ok(flags.includes("--no-prompt") && flags.includes("--ignore-env"));
     for (const flag of flags.filter((flag) => /^(-A|--allow)/.test(flag))) {
       assert.match(flag, /^--allow-(read|write|net|sys)=.+/);
@@ -117,7 +116,10 @@ Deno.test("a site with a mistake is refused, and the mistake is named", () => {
     [{ sqlite: { journal: "off" } }, /wal, rollback/],
   ];
   for (const [site, message] of cases) {
-    assert.throws(() => grantsOf("peppermill", parseSite(site)), message);
+    assert.throws(
+      () => parseSiteFile(new TextEncoder().encode(JSON.stringify(site)), "It"),
+      message,
+    );
   }
 });
 

@@ -4,7 +4,7 @@ import { PeppermillError } from "../../platform/errors.ts";
 export function connect(): never {
   throw new PeppermillError(
     "sandbox_refused",
-    "This build may reach no Kubernetes cluster.",
-    "Add `kubernetes` to the site, and build again.",
+    "The site names no Kubernetes cluster.",
+    "Add `kubernetes` to the site.",
   );
 }

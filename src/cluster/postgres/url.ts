@@ -58,7 +58,7 @@ export function readTarget(site: ClusterSite, login: Login): Target {
   throw new PeppermillError(
     "sandbox_refused",
     `${path} names ${unlisted}, and this build may reach only ${listed.join(", ")}.`,
-    "Add it to `postgres.hosts` in the site, and build again.",
+    "Add it to `postgres.hosts` in the site.",
   );
 }
 

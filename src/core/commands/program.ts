@@ -11,12 +11,13 @@ import {
 import { PeppermillError } from "../../platform/errors.ts";
 import { oneOf, shorten } from "../../platform/fields.ts";
 import { VERSION } from "../../platform/version.ts";
+import { needsOf } from "../../site/ceremonies.ts";
+import { EXECUTABLES } from "../../site/executables.ts";
+import { grantsOf } from "../../site/grants.ts";
+import { currentSite } from "../../site/site.ts";
 import { required } from "../operations/parameter.ts";
 import { argument, type Command, command, group } from "./command.ts";
 import { printError, usesColour, write } from "./terminal.ts";
-
-/** Declared by the build, in front of each bundle. */
-declare const PEPPERMILL_GRANTS: object;
 
 /** How the completion script asks for the words that can come next. */
 const COMPLETE = "__complete";
@@ -34,8 +35,18 @@ export async function runProgram(
   root: Tree | Command,
   args: string[],
 ): Promise<void> {
-  if (args[0] === "--permissions") {
-    return write(Deno.stdout, `${JSON.stringify(PEPPERMILL_GRANTS, null, 2)}\n`);
+  if (args.includes("--permissions")) {
+    const needs = args[0] === "--permissions" ? EXECUTABLES[name] : needsOf(name, args);
+    return write(Deno.stdout, `${JSON.stringify(grantsOf(needs, currentSite().file), null, 2)}\n`);
+  }
+  // A stock build has taken this out of the arguments.
+  if (args.some((arg) => /^--site(=|$)/.test(arg))) {
+    const hint =
+      "Give a stock build one `--site`. A pinned build takes another only by being built again.";
+    return refuse(
+      new PeppermillError("invalid_input", "This executable already has its site.", hint),
+      args,
+    );
   }
   const app = application(name, "routes" in root ? grow(name, root, args[0]) : root);
   let complaints = "";
@@ -52,11 +63,13 @@ export async function runProgram(
   }
   await run(app, args, { process });
   if (!complaints) return;
-  const error = new PeppermillError(
-    "invalid_input",
-    complaints.trim(),
-    "Add `--help` to see the usage.",
+  refuse(
+    new PeppermillError("invalid_input", complaints.trim(), "Add `--help` to see the usage."),
+    args,
   );
+}
+
+function refuse(error: PeppermillError, args: string[]): void {
   printError(error, args.includes("--json"));
   Deno.exitCode = error.exitStatus;
 }
@@ -103,12 +116,14 @@ function completionCommand(name: string): Command {
     brief: "Print a completion script",
     examples: [`source <(${name} completion bash)`],
     options: { shell: argument(required(oneOf(["bash"]), "SHELL", "bash")) },
-    run(_, out) {
-      const helper = `_${name.replaceAll("-", "_")}`;
-      out.text(`${helper}() {
+    run: (_, out) => out.text(completionScript(name)),
+  });
+}
+
+export function completionScript(name: string): string {
+  const helper = `_${name.replaceAll("-", "_")}`;
+  return `${helper}() {
   mapfile -t COMPREPLY < <("\${COMP_WORDS[0]}" ${COMPLETE} "\${COMP_WORDS[@]:1:COMP_CWORD}")
 }
-complete -o default -F ${helper} ${name}`);
-    },
-  });
+complete -o default -F ${helper} ${name}`;
 }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { findTool } from "../../../scripts/lib/tools.ts";
+import { EXECUTABLES } from "../../../src/site/executables.ts";
 import { grantsOf } from "../../../src/site/grants.ts";
-import { parseSite } from "../../../src/site/schema.ts";
 import {
   assertionOf,
   certificates,
@@ -393,7 +393,12 @@ test("after an idle connection closes, a manager reads its password and proves i
 
 Deno.test("a manager that the site does not enable may open nothing, and ends", async () => {
   for (const name of ["peppermill-worker-manager", "peppermill-package-manager"]) {
-    assert.deepEqual(grantsOf(name, parseSite({})), { read: [], write: [], net: [], sys: ["uid"] });
+    assert.deepEqual(grantsOf(EXECUTABLES[name], {}), {
+      read: [],
+      write: [],
+      net: [],
+      sys: ["uid"],
+    });
     const { code, stdout } = await exec([`${build()}/${name}`, "--json"]);
     assert.equal(code, 0, name);
     assert.equal(JSON.parse(stdout).status, "disabled", name);

@@ -33,8 +33,8 @@ export class ManagerClient {
     if (!settings) {
       throw new PeppermillError(
         "sandbox_refused",
-        `This build knows no ${kind} manager.`,
-        `Add \`managers.${kind}\` to the site, and build again.`,
+        `The site has no ${kind} manager.`,
+        `Add \`managers.${kind}\` to the site.`,
       );
     }
     const folder = this.#folder = `${site.folders.config}/${REQUEST_FOLDER}`;

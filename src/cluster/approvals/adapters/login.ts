@@ -37,7 +37,7 @@ export async function logIn(
       throw new PeppermillError(
         "sandbox_refused",
         `The provider uses another host: ${reasonOf(error).replace(/, run again.*/, "")}.`,
-        "Add it to the manager's `login.hosts` in the site, and build again.",
+        "Add it to the manager's `login.hosts` in the site.",
       );
     }
     throw new PeppermillError(

@@ -192,6 +192,6 @@ function unlisted(what: string, setting: string): PeppermillError {
   return new PeppermillError(
     "sandbox_refused",
     `${what} is not listed in the site.`,
-    `If it is trusted and uses HTTPS, add it to \`${setting}\`, and build again.`,
+    `If it is trusted and uses HTTPS, add it to \`${setting}\`.`,
   );
 }

@@ -31,7 +31,7 @@ export function resolveFile(file: string, allowed: string[]): string {
     if (error instanceof Deno.errors.NotFound) throw missingTarget({ file });
     if (!(error instanceof Deno.errors.NotCapable)) throw error;
   }
-  const hint = "Add its folder to `workers` in the site, and build again.";
+  const hint = "Add its folder to `workers` in the site.";
   throw new PeppermillError(
     "sandbox_refused",
     `${file} does not lie in ${allowed.join(" or ")}.`,

@@ -1,0 +1,7 @@
+/** A stock build has both of the adapters that we ship, and its site chooses at start. @module */
+import type { CustodyAdapter } from "../../material.ts";
+import { custody as files } from "./files_custody.ts";
+import { custody as vault } from "./vault_custody.ts";
+
+export const custody: CustodyAdapter = (site) =>
+  (site.outputs.adapter === "vault" ? vault : files)(site);
