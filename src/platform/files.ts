@@ -141,7 +141,8 @@ export function namesIn(folder: string, suffix: string): string[] {
  * new entry with the first sync of the folder itself.
  */
 export function makePrivateFolder(folder: string): void {
-  Deno.mkdirSync(folder, { recursive: true, mode: 0o700 });
+  // A command that only reads the folder, under its lock, has no grant to make it.
+  if (!lookAt(folder)) Deno.mkdirSync(folder, { recursive: true, mode: 0o700 });
   lookAtPrivate(folder, "folder");
 }
 

@@ -52,7 +52,7 @@ const ADMIN: Record<string, Ceremony> = {
   "import qinglong": { ...WRITES_PEPPERS, reads: ["import"] },
   "import cleanup": CHANGE,
   "audit list": QUERY,
-  "restore": USES_PEPPERS,
+  "restore": WRITES_PEPPERS,
   "clock confirm": CHANGE,
 };
 

@@ -1,8 +1,11 @@
 import assert from "node:assert/strict";
+import { dirname } from "node:path";
 import { EXECUTABLES } from "../../src/site/executables.ts";
 import { ROOT } from "../../scripts/lib/task.ts";
 import { readyCluster, withPostgres } from "../kit/cluster.ts";
-import { freshClone, offline, STORY, STORY_ENDS } from "../kit/deploy.ts";
+import { findTool } from "../../scripts/lib/tools.ts";
+import { copyGlibc } from "../../scripts/lib/targets.ts";
+import { archives, freshClone, offline, STORY, STORY_ENDS } from "../kit/deploy.ts";
 import { commandsOf } from "../kit/guides.ts";
 import { equip, keysetOf, managerSite } from "../kit/approvals.ts";
 import { COMPILER, freePort, scratch, sh, testWith } from "../kit/process.ts";
@@ -15,15 +18,80 @@ export BUILDAH_ISOLATION=chroot
 buildah() { command buildah --storage-driver vfs --root ${store}/root --runroot ${store}/run "$@"; }
 deno() { command deno "$@" --deno ${COMPILER}; }`;
 
+const [STOCK, ALONE] = commandsOf("docs/install-images.md").split(/(?=^deno task compile)/m);
+
+testWith(
+  [...NEEDS, "docker-compose", "caddy"],
+  "the stock image runs any executable, and the Compose file's services admit only a valid token",
+  async () => {
+    const [cwd, store] = [scratch(), scratch()];
+    // It stands in for Debian's image, which cannot be pulled here.
+    copyGlibc(Deno.build.arch, `${cwd}/base/lib`);
+    await sh(
+      `${prelude(store)}
+      (cd base; mkdir bin lib64 tmp; chmod 1777 tmp; cp lib/ld-* lib64; cp ${
+        findTool("busybox")
+      } bin; chroot . /bin/busybox --install -s /bin)
+      base=$(buildah from scratch); buildah copy -q $base base /; buildah commit -q $base debian:stable-slim
+      cp ${await archives()}/*x86_64.tar.gz .; ${STOCK}
+      ln -s "$(buildah mount "$(buildah from peppermill)")" image
+      buildah inspect --type image --format '{{range .OCIv1.Config.Env}}{{.}} {{end}}' peppermill > environment
+      ${
+        findTool("docker-compose")
+      } -f peppermill/deploy/compose/compose.yaml config --format json > compose.json`,
+      { cwd },
+    );
+    assert.equal(await sh("find image/ -name node_modules -o -name deno | wc -l", { cwd }), "1\n");
+
+    const { services } = JSON.parse(Deno.readTextFileSync(`${cwd}/compose.json`));
+    assert.deepEqual(Object.keys(services).filter((name) => services[name].ports), ["caddy"]);
+    const variables = ({ environment }) =>
+      Object.entries(environment).map((pair) => pair.join("=").replace(/=\w+:/, "=127.0.0.1:"))
+        .join(" ");
+    const inImage = (service, ...command) =>
+      `env -i $(cat environment) ${
+        variables(service)
+      } $(type -P unshare) -R image -w /var/lib/peppermill ` +
+      `-S 65532 -G 65532 ${[...service.entrypoint ?? [], ...command].join(" ")}`;
+    const { admin, gate, caddy, service } = services;
+    const script =
+      `root=$(realpath image); mkdir -p $root/{proc,dev}; cp -a $root/var/lib/peppermill volume
+      mount --bind $root $root; mount -o remount,bind,ro $root; mount -t tmpfs tmpfs $root/tmp
+      mount -t proc proc $root/proc; mount --rbind /dev $root/dev; mount --bind volume $root/var/lib/peppermill
+      for name in ${Object.keys(EXECUTABLES).join(" ")}; do ${
+        inImage(gate, "$name", "--version")
+      }; done | uniq -c
+      ${inImage(admin, ...admin.command)} > /dev/null
+      ${inImage(gate, ...gate.command)} > gate.log &
+      export PATH=$PATH:${dirname(findTool("caddy"))} HOME=$PWD
+      ${service.command.map((word) => `'${word}'`).join(" ")} &> /dev/null &
+      ${variables(caddy)} caddy run --config ${caddy.volumes[0].source} &> caddy.log &
+      TOKEN=$(${
+        inImage(admin, "credential issue --subject user:alice")
+      } | awk '/^token/ { print $2 }')
+      curl -fs --retry 60 --retry-all-errors --retry-delay 1 -H "Authorization: Bearer $TOKEN" http://127.0.0.1:8080/
+      curl -so /dev/null -w ' %{http_code}\\n' -H 'X-Auth-Subject: user:alice' http://127.0.0.1:8080/; cat gate.log`;
+    assert.match(
+      await offline(script, { cwd }),
+      new RegExp(
+        `^ +${
+          Object.keys(EXECUTABLES).length
+        } \\S+\nHello, user:alice 401\nListening on http://0.0.0.0:7480`,
+      ),
+    );
+    await sh(`rm -rf ${store} ${cwd}`);
+  },
+);
+
 testWith(
   NEEDS,
   "the guide's images hold one executable and glibc, and run the story on a read-only root",
   async () => {
     const [cwd, store] = [await freshClone(), scratch()];
     const built = await sh(
-      `${prelude(store)}\n${commandsOf("docs/install-images.md")}
-    buildah inspect --format '{{.OCIv1.Config.User}} {{.OCIv1.Config.Entrypoint}}' peppermill-gate
-    for name in peppermill peppermill-gate; do ln -s "$(buildah mount "$(buildah from $name)")" $name; done
+      `${prelude(store)}\n${ALONE}
+    buildah inspect --format '{{.OCIv1.Config.User}} {{.OCIv1.Config.Entrypoint}}' peppermill-gate-alone
+    for name in peppermill peppermill-gate; do ln -s "$(buildah mount "$(buildah from $name-alone)")" $name; done
     cd peppermill-gate; find . -type f ! -path './lib*'`,
       { cwd },
     );

@@ -1,13 +1,21 @@
 import assert from "node:assert/strict";
-import { ROOT, runDeno } from "../../scripts/lib/task.ts";
-import { freshClone, STORY, STORY_ENDS } from "../kit/deploy.ts";
+import { ROOT } from "../../scripts/lib/task.ts";
+import { findTool } from "../../scripts/lib/tools.ts";
+import { archives, STORY, STORY_ENDS } from "../kit/deploy.ts";
 import { commandsOf } from "../kit/guides.ts";
 import { exec, scratch, sh, testWith } from "../kit/process.ts";
 
 const units = Array.from(Deno.readDirSync(`${ROOT}/deploy/systemd`), ({ name }) => name)
   .filter((name) => /\.(service|timer)$/.test(name)).map((name) => name.replace("@", "@key"));
 
-const SCRIPT = `${commandsOf("docs/install-systemd.md")}
+const SCRIPT =
+  `start_service() { (caddy respond --listen 127.0.0.1:3000 'Hello, {http.request.header.X-Auth-Subject}' &>/dev/null &); sleep 1; }
+${commandsOf("docs/install-systemd.md")}
+echo " $(curl -so /dev/null -w '%{http_code}' http://127.0.0.1:8080/)"
+
+# An upgrade keeps the home and the site. Without a site it would have to guess, and refuses.
+peppermill/deploy/systemd/install.sh &> /dev/null
+mv /etc/peppermill/site.json .; peppermill/deploy/systemd/install.sh 2>&1 || true; mv site.json /etc/peppermill
 peppermill() { runuser -u peppermill -- $CLOCK peppermill "$@"; }
 CLOCK=
 ${STORY}
@@ -51,26 +59,26 @@ SuccessAction=poweroff-force
 FailureAction=poweroff-force
 [Service]
 Type=oneshot
-WorkingDirectory=/checkout
-Environment=PATH=/opt:/usr/local/bin:/usr/bin:/usr/sbin DENO_DIR=/cache HOME=/root
+WorkingDirectory=/root
+Environment=PATH=/opt:/usr/local/bin:/usr/bin:/usr/sbin HOME=/root
 ExecStart=bash -euo pipefail /script
 ExecStopPost=journalctl --no-pager -u peppermill-*
 StandardOutput=append:/log`;
 
 testWith(
-  ["mounts", "systemd-nspawn", "busybox", "faketime"],
+  ["mounts", "systemd-nspawn", "busybox", "faketime", "caddy"],
   "under real systemd the guide works, every unit is sound, the edge's run, and the gate cannot write the keyring",
   async () => {
-    const [root, clone] = [scratch(), await freshClone()];
+    const root = scratch();
     assert.deepEqual(units.filter((name) => /destroy.*timer/.test(name)), []);
     await sh(
       `chmod 755 .; mkdir -p usr etc/systemd/system root; ln -s usr/{bin,sbin,lib,lib64} .
       cp -rL /etc/{os-release,pam.d,security,login.defs} etc
+      chmod 700 root; cp ${await archives()}/*x86_64.tar.gz root
       echo root:x:0:0::/root:/bin/sh > etc/passwd; echo root:x:0: > etc/group
       echo "$SCRIPT" > script; echo "$UNIT" > etc/systemd/system/test.service`,
       { cwd: root, env: { SCRIPT, UNIT } },
     );
-    const { denoDir } = JSON.parse(await runDeno(["info", "--json"]));
     const { stdout, stderr } = await exec([
       ..."timeout 300 systemd-nspawn --boot --register=no --keep-unit --private-network".split(" "),
       ...["--console=pipe", "--link-journal=no", `--directory=${root}`],
@@ -79,12 +87,20 @@ testWith(
         "--tmpfs=/usr/local:mode=755",
         "--tmpfs=/mnt/peppermill-backup:mode=755",
       ],
-      ...[`--bind-ro=${Deno.execPath()}:/opt/deno`, `--bind=${denoDir}:/cache`],
-      ...[`--bind=${clone}:/checkout`, "systemd.unit=test.service", "systemd.firstboot=no"],
+      ...[
+        `--bind-ro=${findTool("caddy")}:/opt/caddy`,
+        "systemd.unit=test.service",
+        "systemd.firstboot=no",
+      ],
     ]);
     const log = await Deno.readTextFile(`${root}/log`).catch(() => stdout + stderr);
     const ending =
       "touch: .*keyring/bait.*Read-only file system\ndue completed\nkey files 2\ntimers 3\n";
+    assert.match(
+      log,
+      /Hello, user:alice 401\nerror: Peppermill is installed, and there is no/,
+      log,
+    );
     assert.match(log, new RegExp(STORY_ENDS.source + ending), log);
   },
 );

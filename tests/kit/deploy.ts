@@ -1,5 +1,5 @@
 import { ROOT } from "../../scripts/lib/task.ts";
-import { scratch, sh } from "./process.ts";
+import { SCRATCH, scratch, sh } from "./process.ts";
 
 export const STORY = Deno.readTextFileSync(`${ROOT}/tests/deploy/story.sh`);
 export const STORY_ENDS = /issued 200\nrotated 200\nrolled over 401 200\n/;
@@ -19,11 +19,19 @@ export function offline(script, options) {
 export async function freshClone() {
   const cwd = scratch();
   await sh(
-    `mkdir origin; (cd '${ROOT}'; cp -r .deno-version LICENSE README.md deno.* cli deploy scripts src "$OLDPWD/origin")
+    `mkdir origin; (cd '${ROOT}'; cp -r .deno-version LICENSE *.md deno.* cli deploy docs scripts src "$OLDPWD/origin")
     git -C origin init -q; git -C origin add .
     git -C origin -c user.name=test -c user.email=test@example.com commit -qm test
     git clone -q "file://$PWD/origin" clone`,
     { cwd },
   );
   return `${cwd}/clone`;
+}
+
+/** The folder with the release's archives, which are made once for the whole run. */
+export async function archives() {
+  const out = `${SCRATCH}/release`;
+  const make = `[ -e ${out}/SHA256SUMS ] || deno task release --out ${out}`;
+  await sh(`flock ${out}.lock sh -c '${make}'`, { cwd: ROOT });
+  return out;
 }

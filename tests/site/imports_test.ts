@@ -93,6 +93,7 @@ Deno.test("edge programs import only the listed packages, so none reaches Postgr
   assert.deepEqual([...outside].sort(), [
     "@noble/hashes",
     "@stricli/core",
+    "canonicalize",
     "crc-32",
     "crypto",
     "csv-parse",

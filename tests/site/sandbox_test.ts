@@ -3,37 +3,11 @@ import { minify } from "../../scripts/lib/bundle.ts";
 import { ROOT, runDeno } from "../../scripts/lib/task.ts";
 import { ROLE_NAMES } from "../../src/cluster/postgres/roles.ts";
 import { EXECUTABLES } from "../../src/site/executables.ts";
-import { FOLDERS } from "../../src/site/file.ts";
 import { pinnedFlags } from "../../src/site/flags.ts";
 import { parseSite, parseSiteFile } from "../../src/site/schema.ts";
 import { build, Home } from "../kit/home.ts";
+import { plantBait, probe } from "../kit/probe.ts";
 import { COMPILER, exec, freePort, scratch, sh, spawn, testWith } from "../kit/process.ts";
-
-const PLACES = [...FOLDERS, "config/request", "config/kms", "workers", "."];
-
-/** Prints what it could do. It runs behind each executable's own launcher line. */
-const probe = (port, database) => `
-const can = [];
-async function attempt(name, action) {
-  try { await action(); } catch (error) { if (error.name === "NotCapable") return; }
-  can.push(name);
-}
-for (const folder of ${JSON.stringify(PLACES)}) {
-  await attempt("read " + folder, () => Deno.readFileSync(folder + "/bait"));
-  await attempt("write " + folder, () => Deno.writeTextFileSync(folder + "/bait", ""));
-}
-for (const role of ${JSON.stringify(["owner", ...ROLE_NAMES])}) {
-  await attempt("be " + role, () => Deno.readFileSync("config/" + role + ".url"));
-}
-await attempt("reach PostgreSQL", async () => (await Deno.connect({ hostname: "127.0.0.1", port: ${database} })).close());
-const { DatabaseSync } = await import("node:sqlite");
-await attempt("change the database", () => new DatabaseSync("state/peppermill.db").close());
-await attempt("listen", () => Deno.listen({ hostname: "127.0.0.1", port: 0 }).close());
-await attempt("connect", async () => (await Deno.connect({ hostname: "127.0.0.1", port: ${port} })).close());
-await attempt("run", () => new Deno.Command("/bin/true").outputSync());
-await attempt("ffi", () => Deno.dlopen("libc.so.6", {}));
-if (Deno.env.get("BAIT")) can.push("env");
-console.log(JSON.stringify(can));`;
 
 // Written out, so that a change to the table of permissions has to be made twice.
 const ALLOWED = {
@@ -65,7 +39,7 @@ const ALLOWED = {
 
 Deno.test("each built executable is denied all but its own authority", async () => {
   const home = await Home.init();
-  await home.sh(`for d in ${PLACES.join(" ")}; do mkdir -p $d; touch $d/bait; done`);
+  await plantBait(home);
   await home.sh("echo 'console.log(`preloaded`)' > preload.cjs");
   using other = Deno.listen({ hostname: "127.0.0.1", port: 0 });
   using database = Deno.listen({ hostname: "127.0.0.1", port: 0 });
