@@ -52,7 +52,7 @@ export function asText<T>(field: Field<T>): Field<string> {
 
 export function oneOf<const T extends string>(values: readonly T[]): Field<T> {
   const message = `must be one of ${values.join(", ")}`;
-  return v.pipe(v.string(message), v.picklist(values, message));
+  return v.picklist(values, message) as Field<T>;
 }
 
 /** An object with these entries and no others. */

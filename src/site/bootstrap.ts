@@ -8,12 +8,12 @@ import { needsOf } from "./ceremonies.ts";
 import { findSite, type FoundSite, type Start } from "./find.ts";
 import { grantsOf } from "./grants.ts";
 
+/** Every program asks who its user is as it loads. */
+const NO_GRANTS = { sys: ["uid"] };
+
 export function bootstrap(name: string, commandLine: string[]): void {
   const { args, site } = findSite(commandLine);
-  const worker = new Worker(new URL(`./${name}.js`, import.meta.url), {
-    type: "module",
-    deno: { permissions: permissionsFor(name, args, site) },
-  });
+  const worker = startWorker(name, args, site);
   // The first message says that the program has been loaded, which took the grant to read it.
   worker.onmessage = () => {
     for (const name of ["read", "write", "net", "sys"] as const) {
@@ -25,19 +25,20 @@ export function bootstrap(name: string, commandLine: string[]): void {
   };
 }
 
-function permissionsFor(
-  name: string,
-  args: string[],
-  site: FoundSite,
-): Deno.PermissionOptionsObject {
+function startWorker(name: string, args: string[], site: FoundSite): Worker {
   // What is not named is denied. Every variable of the environment reads as unset, as it does here.
-  const none: Deno.PermissionOptionsObject = { env: "inherit", sys: ["uid"] };
-  if ("fault" in site) return none;
+  const start = (grants: object) =>
+    new Worker(new URL(`./${name}.js`, import.meta.url), {
+      type: "module",
+      deno: { permissions: { env: "inherit", ...grants } },
+    });
   try {
+    if ("fault" in site) return start(NO_GRANTS);
     const grants = Object.entries(grantsOf(needsOf(name, args), JSON.parse(site.text)));
-    return { ...none, ...Object.fromEntries(grants.filter(([, list]) => list.length > 0)) };
+    return start(Object.fromEntries(grants.filter(([, list]) => list.length > 0)));
   } catch {
-    return none;
+    // The site is malformed, and the program says how.
+    return start(NO_GRANTS);
   }
 }
 

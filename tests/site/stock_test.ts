@@ -47,7 +47,7 @@ testWith(
   "a site that somebody else could have changed is refused, and nothing is made",
   async () => {
     const home = stockHome();
-    await home.sh(`umask 022; mkdir state real; ln -s real linked
+    await home.sh(`umask 022; mkdir -m 700 state real; ln -s real linked
     for name in open group theirs state/own fine; do echo '{}' > $name.json; done
     chmod 646 open.json; chmod 664 group.json; chown 65534 theirs.json
     ln -s state/own.json link.json; ln -s ../fine.json state/link.json
