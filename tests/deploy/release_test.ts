@@ -119,7 +119,7 @@ case $2 in start | restart) start_service ;; esac`;
 
 /** It stands in for sysupgrade: only the listed files outlast the firmware, and not their folders. */
 const SYSUPGRADE = `kill $(cat /tmp/gate.pid); while [ -n "$(status x)" ]; do sleep 0.1; done
-find $(cat /etc/sysupgrade.conf) -type f -o -type l > /tmp/kept; tar -cf /tmp/kept.tar -T /tmp/kept 2>/dev/null
+tar -cf /tmp/kept.tar $(find $(cat /etc/sysupgrade.conf) -type f -o -type l)
 rm -r /etc/peppermill /opt/peppermill /usr/bin/peppermill* /etc/init.d/peppermill
 (umask 022; tar -xf /tmp/kept.tar -C /); stat -c %a /etc/peppermill/keyring`;
 const ADMITTED = `for _ in $(seq 600); do [ -n "$(status x)" ] && break; sleep 0.1; done
