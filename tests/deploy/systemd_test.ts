@@ -59,6 +59,7 @@ SuccessAction=poweroff-force
 FailureAction=poweroff-force
 [Service]
 Type=oneshot
+KillSignal=SIGKILL
 WorkingDirectory=/root
 Environment=PATH=/opt:/usr/local/bin:/usr/bin:/usr/sbin HOME=/root
 ExecStart=bash -euo pipefail /script
@@ -76,6 +77,7 @@ testWith(
       cp -rL /etc/{os-release,pam.d,security,login.defs} etc
       chmod 700 root; cp ${await archives()}/*x86_64.tar.gz root
       echo root:x:0:0::/root:/bin/sh > etc/passwd; echo root:x:0: > etc/group
+      echo 127.0.0.1 localhost > etc/hosts
       echo "$SCRIPT" > script; echo "$UNIT" > etc/systemd/system/test.service`,
       { cwd: root, env: { SCRIPT, UNIT } },
     );
