@@ -13,6 +13,7 @@ import { model, modelWithoutFixes } from "./model.ts";
 import { outputs } from "./outputs.ts";
 import { packages } from "./packages.ts";
 import { peers } from "./peers.ts";
+import { sites } from "./sites.ts";
 import { soak } from "./soak/soak.ts";
 import { sweepCommands, sweepServices } from "./sweep/commands.ts";
 import { sweepEndpoints } from "./sweep/endpoints.ts";
@@ -23,6 +24,7 @@ import { writers } from "./writers.ts";
 const BENCHMARKS: Record<string, () => Promise<void>> = {
   gate,
   commands,
+  sites,
   bulk,
   imports,
   "log-size": logSize,

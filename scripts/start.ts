@@ -13,7 +13,8 @@ Builds, makes ./home if there is none, issues a credential and runs the gate unt
 await task(async () => {
   const { values } = readArguments(HELP, { site: { type: "string" } });
   const [bin, cwd] = [`${ROOT}/dist/bin`, `${ROOT}/home`];
-  buildScripts(bin, readSite(values.site));
+  // Pinned, so that a site of this machine cannot lead the demonstration to a real home.
+  buildScripts(bin, { ...readSite(values.site), stock: undefined });
   Deno.mkdirSync(cwd, { recursive: true, mode: 0o700 });
   const options = { cwd, env: { PATH: `${dirname(Deno.execPath())}:${Deno.env.get("PATH")}` } };
   const peppermill = async (...args: string[]) =>

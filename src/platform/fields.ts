@@ -23,14 +23,17 @@ export function readBy<T>(read: (text: string) => T | undefined, message: string
   );
 }
 
+/** A whole number, as text or as a program gives it. */
 export function count(least: number, most: number): Field<number> {
-  return readBy(
+  const digits = readBy(
     (text) => /^\d+$/.test(text) && +text >= least && +text <= most ? +text : undefined,
     `must be a whole number from ${least} to ${most}`,
   );
+  const asDigits = (value: unknown) => typeof value === "number" ? `${value}` : value as string;
+  return v.pipe(v.any(), v.transform(asDigits), digits);
 }
 
-/** As `count`, for a number in JSON. */
+/** As `count`, for a format in which text will not do. */
 export function wholeNumber(least: number, most: number): v.GenericSchema<number> {
   const message = `must be a whole number from ${least} to ${most}`;
   return v.pipe(

@@ -15,7 +15,7 @@ Deno.test("verify gives the gate's decisions, and sees another process's revocat
   await using home = openHome(cli.dir);
   const refusal = async (...args) => {
     const { ok, status, reason } = await home.verify(...args);
-    return [ok, status, reason];
+    return { ok, status, reason };
   };
   assert.deepEqual(await home.verify(token, { scopes: ["read"] }), {
     ok: true,
@@ -26,19 +26,23 @@ Deno.test("verify gives the gate's decisions, and sees another process's revocat
     version: 1,
     expiresAt,
   });
-  assert.deepEqual(await refusal(token, { scopes: ["write"] }), [false, 403, "insufficient_scope"]);
+  assert.deepEqual(await refusal(token, { scopes: ["write"] }), {
+    ok: false,
+    status: 403,
+    reason: "insufficient_scope",
+  });
   for (const mistake of [{ scope: ["write"] }, ["write"], { scopes: "write" }]) {
     await assert.rejects(home.verify(token, mistake), { code: "invalid_input" });
     assert.throws(() => protect(home, () => new Response(), mistake), { code: "invalid_input" });
   }
-  assert.deepEqual(await refusal(null), [false, 401, "missing"]);
+  assert.deepEqual(await refusal(null), { ok: false, status: 401, reason: "missing" });
   assert.deepEqual(
     (await Promise.all(range(3000).map(() => home.verify(token)))).filter(({ ok }) => ok).length,
     1,
   );
   assert.ok((await home.verify(token)).retryAfter > 3500);
   await cli.ok(`credential revoke ${credentialId}`);
-  assert.deepEqual(await refusal(token), [false, 401, "revoked"]);
+  assert.deepEqual(await refusal(token), { ok: false, status: 401, reason: "revoked" });
   await cli.sh("rm keyring/*");
   assert.equal((await home.verify(token)).error.code, "key_unavailable");
   assert.throws(() => openHome(new Home().dir), { code: "not_initialized" });
@@ -72,17 +76,21 @@ Deno.test("the ceremonies work from the library, on a home that the commands sha
     await assert.rejects(rollovers.complete(rolloverId), { code: "wrong_state" });
     await rollovers.acknowledge(rolloverId, deliveryDigest(token));
     await rollovers.complete(rolloverId);
-    assert.deepEqual([await valid(first.token), await valid(token)], [false, true]);
+    assert.deepEqual({ old: await valid(first.token), fresh: await valid(token) }, {
+      old: false,
+      fresh: true,
+    });
 
+    const stale = credentials.rotate(others[0].credentialId, { expectVersion: 2 });
+    await assert.rejects(stale, { code: "conflict" }, "a call takes its operation's parameters");
     const rotated = await credentials.rotate(others[0].credentialId);
     await credentials.revoke(others[1].credentialId);
     await credentials.disable("user:b");
     assert.equal(await valid(rotated.token), false);
     await credentials.enable("user:b");
-    assert.deepEqual(
-      await Promise.all([rotated, ...others.slice(0, 2)].map(({ token }) => valid(token))),
-      [true, false, false],
-    );
+    assert.equal(await valid(rotated.token), true, "the rotated token works again");
+    assert.equal(await valid(others[0].token), false, "the one that it replaced does not");
+    assert.equal(await valid(others[1].token), false, "nor does the revoked one");
     assert.equal((await credentials.revokeSubject("user:b")).revoked, 19);
     await rollovers.abort((await rollovers.deliver({ subject: "user:c" })).rolloverId);
     assert.deepEqual((await rollovers.resume()).done, []);
