@@ -62,6 +62,13 @@ export const EXECUTABLES: Record<string, Needs & { job: string }> = {
     net: [],
     role: "key-gc",
   },
+  "peppermill-kubernetes": {
+    job: "Carries connection files and peppers into the Helm chart's Secrets",
+    reads: ["keyring"],
+    writes: [],
+    net: ["kubernetes", "connections"],
+    role: "admin",
+  },
   "peppermill-deliver": {
     job: "Delivers Workers' credentials to files and Secrets",
     reads: ["keyring"],

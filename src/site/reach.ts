@@ -18,6 +18,20 @@ export interface Reach {
 const inConfig = (site: SiteFile, ...names: string[]) =>
   names.map((name) => `${placesOf(site).folders.config}/${name}`);
 
+/** Every login but the owner's. */
+const ROLES: Login[] = [
+  "admin",
+  "runtime",
+  "key-gc",
+  "worker-manager",
+  "worker-executor",
+  "package-manager",
+  "package-executor",
+  "output-app",
+  "output-gc",
+  "output-retire",
+];
+
 /** Without its port, a host would be open on every port. */
 const httpsHost = (host: string) => /:\d+$/.test(host) ? host : `${host}:443`;
 
@@ -45,6 +59,7 @@ export const REACH = {
   "keysets": (site) => ({
     read: inConfig(site, managerFiles("worker").keyset, managerFiles("package").keyset),
   }),
+  "connections": (site) => ({ read: inConfig(site, ...ROLES.map((role) => `${role}.url`)) }),
   "managers": (site) => ({
     read: inConfig(site, REQUEST_FOLDER),
     net: Object.values(site.managers ?? {}).map(({ listen, address }) => address ?? listen),

@@ -2,6 +2,7 @@
 import type {
   V1ConfigMap,
   V1Deployment,
+  V1PodList,
   V1Secret,
   V1SecretList,
 } from "@kubernetes/client-node/dist/gen/index.js";
@@ -33,6 +34,7 @@ export interface KubernetesApi {
   updateConfigMap(map: ConfigMap): Promise<unknown>;
   getDeployment(namespace: string, name: string): Promise<Deployment | undefined>;
   updateDeployment(deployment: Deployment): Promise<unknown>;
+  listRunningPods(namespace: string, labelSelector: string): Promise<V1PodList | undefined>;
 }
 
 export type Client = ReturnType<typeof connect>;
@@ -84,19 +86,24 @@ export function kubernetesApi(client: () => Promise<Client>): KubernetesApi {
       call(({ custom }) =>
         custom.replaceNamespacedCustomObject({ ...deployments, ...at(body), body })
       ),
+    listRunningPods: (namespace, labelSelector) =>
+      call(({ core }) =>
+        core.listNamespacedPod({ namespace, labelSelector, fieldSelector: "status.phase=Running" })
+      ),
   };
 }
 
 /** The ServiceAccount in the site's folder. The kubelet replaces its token, so it is read for each call. */
-export function mountedAccount({ account }: KubernetesSite): () => Account {
-  function read(name: string): string {
-    const bytes = readPublic(`${account}/${name}`, LARGEST_PEM);
-    if (bytes) return new TextDecoder().decode(bytes).trim();
-    throw new PeppermillError(
-      "target_unavailable",
-      `There is no ${account}/${name}.`,
-      "Put a ServiceAccount's `token` and `ca.crt` there, or set `kubernetes.account` in the site.",
-    );
-  }
-  return () => ({ token: read("token"), ca: read("ca.crt") });
+export function mountedAccount(site: KubernetesSite): () => Account {
+  return () => ({ token: accountFile(site, "token"), ca: accountFile(site, "ca.crt") });
+}
+
+export function accountFile({ account }: KubernetesSite, name: string): string {
+  const bytes = readPublic(`${account}/${name}`, LARGEST_PEM);
+  if (bytes) return new TextDecoder().decode(bytes).trim();
+  throw new PeppermillError(
+    "target_unavailable",
+    `There is no ${account}/${name}.`,
+    `Put a ServiceAccount's \`${name}\` there, or set \`kubernetes.account\` in the site.`,
+  );
 }
