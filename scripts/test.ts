@@ -11,7 +11,16 @@ const SUITES: Record<string, Tool[]> = {
   faults: ["strace", "faketime"],
   cluster: ["pgbouncer", "faketime", "strace", ...LAB_TOOLS],
   upgrade: ["postgres", "faketime", "strace", "openssl", ...KUBERNETES],
-  deploy: ["actionlint", "caddy", "docker-compose", "faketime", ...LAB_TOOLS],
+  deploy: [
+    "actionlint",
+    "caddy",
+    "docker-compose",
+    "faketime",
+    "jq",
+    "helm",
+    "kube-controller-manager",
+    ...LAB_TOOLS,
+  ],
   docs: ["faketime", "jq", ...LAB_TOOLS],
 };
 

@@ -26,7 +26,9 @@ const PACKAGES = {
   oras: "oras",
   etcd: "etcd",
   "kube-apiserver": "kubernetes-server=1.34",
+  "kube-controller-manager": "kubernetes-server=1.34",
   kubectl: "kubernetes-client=1.34",
+  helm: "kubernetes-helm=4",
 };
 
 /** Debian's packages, where they have another name than the program. */
@@ -42,6 +44,10 @@ export const KUBERNETES: Tool[] = ["etcd", "kube-apiserver", "kubectl"];
 
 const PREFIX = `${ROOT}/.tools`;
 
+/** The two servers of Kubernetes come in one package. */
+const folderOf = (name: Tool) =>
+  `${PREFIX}/${name === "kube-controller-manager" ? "kube-apiserver" : name}`;
+
 function onPath(name: string, ...first: string[]): string | undefined {
   const folders = [...first, ...Deno.env.get("PATH")?.split(":") ?? [], "/usr/sbin"];
   return folders.map((folder) => `${folder}/${name}`).find((path) => {
@@ -55,7 +61,7 @@ function onPath(name: string, ...first: string[]): string | undefined {
 
 /** The program's path: from an earlier `provide`, or else from PATH. */
 export function findTool(name: Tool): string | undefined {
-  const path = onPath(name, `${PREFIX}/${name}/bin`);
+  const path = onPath(name, `${folderOf(name)}/bin`);
   if (!path || name !== "postgres") return path;
   const version = new Deno.Command(path, { args: ["--version"] }).outputSync().stdout;
   return +/\d+/.exec(new TextDecoder().decode(version))![0] >= OLDEST_SERVER ? path : undefined;
@@ -69,7 +75,7 @@ export function requireTool(name: Tool): string {
 
 export function installLine(name: Tool): string {
   if (!PACKAGES[name]) return `apt-get install ${DEBIAN[name] ?? name}`;
-  return `micromamba create -qy -p ${quote(`${PREFIX}/${name}`)} -c conda-forge ${PACKAGES[name]}`;
+  return `micromamba create -qy -p ${quote(folderOf(name))} -c conda-forge ${PACKAGES[name]}`;
 }
 
 /** Installs those that are missing, if micromamba is there. The caller deals with what is left. */

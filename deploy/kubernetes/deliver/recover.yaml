@@ -1,3 +1,5 @@
+# Made by `deno task docs` from deploy/helm/peppermill/templates/deliver/recover.yaml.
+---
 apiVersion: batch/v1
 kind: CronJob
 metadata:
@@ -12,7 +14,8 @@ spec:
       activeDeadlineSeconds: 600
       template:
         metadata:
-          labels: { app: peppermill-deliver }
+          labels:
+            app: peppermill-deliver
         spec:
           serviceAccountName: peppermill-deliver
           automountServiceAccountToken: false
@@ -24,25 +27,37 @@ spec:
             seccompProfile: { type: RuntimeDefault }
           containers:
             - name: deliver
-              image: peppermill-deliver
-              args: [recover, --limit=64, --actor=kubernetes]
+              image: peppermill
               resources:
-                requests: { cpu: 50m, memory: 96Mi }
-                limits: { memory: 256Mi }
+                limits:
+                  memory: 512Mi
+                requests:
+                  cpu: 50m
+                  memory: 112Mi
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true
                 capabilities: { drop: [ALL] }
+              command: ["peppermill-deliver"]
+              args: ["recover","--limit=64","--actor=kubernetes"]
               volumeMounts:
-                - { name: config, mountPath: /etc/peppermill, readOnly: true }
+                - { name: site, mountPath: /etc/peppermill, readOnly: true }
+                - { name: config, mountPath: /etc/peppermill/config, readOnly: true }
                 - { name: keyring, mountPath: /var/lib/peppermill/keyring, readOnly: true }
                 - { name: account, mountPath: /var/run/peppermill/account, readOnly: true }
           volumes:
+            - name: site
+              configMap:
+                name: peppermill-site
+                items: [{ key: site.json, path: site.json }]
             - name: config
               projected:
                 defaultMode: 0440
                 sources:
-                  - secret: { name: peppermill-admin-database }
+                  # With its file named, the Pod waits until the Secret has been filled.
+                  - secret:
+                      name: peppermill-admin-database
+                      items: [{ key: admin.url, path: admin.url }]
                   - configMap: { name: peppermill-postgres-ca, optional: true }
             - name: keyring
               secret: { secretName: peppermill-keyring, defaultMode: 0440 }
@@ -52,3 +67,5 @@ spec:
                 sources:
                   - serviceAccountToken: { path: token, expirationSeconds: 600 }
                   - configMap: { name: kube-root-ca.crt }
+                  - downwardAPI:
+                      items: [{ path: namespace, fieldRef: { fieldPath: metadata.namespace } }]

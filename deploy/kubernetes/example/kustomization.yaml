@@ -13,18 +13,6 @@ resources:
   - ../output-gc
   - egress.yaml
 images:
-  - name: peppermill-cluster-gate
-    newName: registry.example.com/peppermill-cluster-gate
-    newTag: 0.1.0
-  - name: peppermill-worker-manager
-    newName: registry.example.com/peppermill-worker-manager
-    newTag: 0.1.0
-  - name: peppermill-package-manager
-    newName: registry.example.com/peppermill-package-manager
-    newTag: 0.1.0
-  - name: peppermill-deliver
-    newName: registry.example.com/peppermill-deliver
-    newTag: 0.1.0
-  - name: peppermill-output-gc
-    newName: registry.example.com/peppermill-output-gc
+  - name: peppermill
+    newName: registry.example.com/peppermill
     newTag: 0.1.0

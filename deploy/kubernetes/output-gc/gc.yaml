@@ -1,3 +1,5 @@
+# Made by `deno task docs` from deploy/helm/peppermill/templates/output-gc/gc.yaml.
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -19,7 +21,8 @@ spec:
       activeDeadlineSeconds: 600
       template:
         metadata:
-          labels: { app: peppermill-output-gc }
+          labels:
+            app: peppermill-output-gc
         spec:
           serviceAccountName: peppermill-output-gc
           automountServiceAccountToken: false
@@ -31,21 +34,33 @@ spec:
             seccompProfile: { type: RuntimeDefault }
           containers:
             - name: output-gc
-              image: peppermill-output-gc
-              args: [--limit=128, --pages=1000, --actor=kubernetes]
+              image: peppermill
               resources:
-                requests: { cpu: 50m, memory: 96Mi }
-                limits: { memory: 256Mi }
+                limits:
+                  memory: 512Mi
+                requests:
+                  cpu: 50m
+                  memory: 112Mi
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true
                 capabilities: { drop: [ALL] }
+              command: ["peppermill-output-gc"]
+              args: ["--limit=128","--pages=1000","--actor=kubernetes"]
               volumeMounts:
-                - { name: config, mountPath: /etc/peppermill, readOnly: true }
+                - { name: site, mountPath: /etc/peppermill, readOnly: true }
+                - { name: config, mountPath: /etc/peppermill/config, readOnly: true }
           volumes:
+            - name: site
+              configMap:
+                name: peppermill-site
+                items: [{ key: site.json, path: site.json }]
             - name: config
               projected:
                 defaultMode: 0440
                 sources:
-                  - secret: { name: peppermill-output-gc-database }
+                  # With its file named, the Pod waits until the Secret has been filled.
+                  - secret:
+                      name: peppermill-output-gc-database
+                      items: [{ key: output-gc.url, path: output-gc.url }]
                   - configMap: { name: peppermill-postgres-ca, optional: true }

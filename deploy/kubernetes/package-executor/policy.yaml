@@ -1,5 +1,6 @@
-# DNS alone. An overlay adds the exact addresses that the executor needs.
-
+# Made by `deno task docs` from deploy/helm/peppermill/templates/package-executor/policy.yaml.
+---
+# DNS alone, until the exact addresses that the executor needs are added.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

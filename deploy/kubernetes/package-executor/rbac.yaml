@@ -1,5 +1,5 @@
-# The package executor can read, make and replace the active pointers, and do nothing else.
-
+# Made by `deno task docs` from deploy/helm/peppermill/templates/package-executor/rbac.yaml.
+---
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -12,6 +12,7 @@ metadata:
   namespace: peppermill
 automountServiceAccountToken: false
 ---
+# The package executor can read, make and replace the active pointers, and do nothing else.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -27,11 +28,6 @@ kind: RoleBinding
 metadata:
   name: peppermill-pointers
   namespace: peppermill-packages
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: peppermill-pointers
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: peppermill-pointers }
 subjects:
-  - kind: ServiceAccount
-    name: peppermill-package-executor
-    namespace: peppermill
+  - { kind: ServiceAccount, name: peppermill-package-executor, namespace: peppermill }

@@ -3,6 +3,6 @@ kind: Kustomization
 resources:
   - ../../package-executor/job
 images:
-  - name: peppermill-package-executor
-    newName: registry.example.com/peppermill-package-executor
+  - name: peppermill
+    newName: registry.example.com/peppermill
     newTag: 0.1.0

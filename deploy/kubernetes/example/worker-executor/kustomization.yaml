@@ -3,6 +3,6 @@ kind: Kustomization
 resources:
   - ../../worker-executor/job
 images:
-  - name: peppermill-worker-executor
-    newName: registry.example.com/peppermill-worker-executor
+  - name: peppermill
+    newName: registry.example.com/peppermill
     newTag: 0.1.0

@@ -1,3 +1,5 @@
+# Made by `deno task docs` from deploy/helm/peppermill/templates/package-executor/job/job.yaml.
+---
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -8,7 +10,8 @@ spec:
   activeDeadlineSeconds: 3600
   template:
     metadata:
-      labels: { app: peppermill-package-executor }
+      labels:
+        app: peppermill-package-executor
     spec:
       serviceAccountName: peppermill-package-executor
       automountServiceAccountToken: false
@@ -20,23 +23,35 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: package-executor
-          image: peppermill-package-executor
+          image: peppermill
           resources:
-            requests: { cpu: 50m, memory: 96Mi }
-            limits: { memory: 256Mi }
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 112Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
+          command: ["peppermill-package-executor"]
           volumeMounts:
-            - { name: config, mountPath: /etc/peppermill, readOnly: true }
+            - { name: site, mountPath: /etc/peppermill, readOnly: true }
+            - { name: config, mountPath: /etc/peppermill/config, readOnly: true }
             - { name: account, mountPath: /var/run/peppermill/account, readOnly: true }
       volumes:
+        - name: site
+          configMap:
+            name: peppermill-site
+            items: [{ key: site.json, path: site.json }]
         - name: config
           projected:
             defaultMode: 0440
             sources:
-              - secret: { name: peppermill-package-executor-database }
+              # With its file named, the Pod waits until the Secret has been filled.
+              - secret:
+                  name: peppermill-package-executor-database
+                  items: [{ key: package-executor.url, path: package-executor.url }]
               - configMap: { name: peppermill-postgres-ca, optional: true }
               - configMap: { name: peppermill-publishers }
               - secret: { name: peppermill-registries, optional: true }
@@ -46,3 +61,5 @@ spec:
             sources:
               - serviceAccountToken: { path: token, expirationSeconds: 600 }
               - configMap: { name: kube-root-ca.crt }
+              - downwardAPI:
+                  items: [{ path: namespace, fieldRef: { fieldPath: metadata.namespace } }]

@@ -1,3 +1,5 @@
+# Made by `deno task docs` from deploy/helm/peppermill/templates/worker-executor/job/job.yaml.
+---
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -8,7 +10,8 @@ spec:
   activeDeadlineSeconds: 300
   template:
     metadata:
-      labels: { app: peppermill-worker-executor }
+      labels:
+        app: peppermill-worker-executor
     spec:
       serviceAccountName: peppermill-worker-executor
       automountServiceAccountToken: false
@@ -20,29 +23,41 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: worker-executor
-          image: peppermill-worker-executor
-          args: [--command, /var/lib/peppermill/import/command.json]
+          image: peppermill
           resources:
-            requests: { cpu: 50m, memory: 96Mi }
-            limits: { memory: 256Mi }
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 112Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
+          command: ["peppermill-worker-executor"]
+          args: ["--command","/var/lib/peppermill/import/command.json"]
           volumeMounts:
-            - { name: config, mountPath: /etc/peppermill, readOnly: true }
+            - { name: site, mountPath: /etc/peppermill, readOnly: true }
+            - { name: config, mountPath: /etc/peppermill/config, readOnly: true }
             - { name: keyring, mountPath: /var/lib/peppermill/keyring, readOnly: true }
             - { name: command, mountPath: /var/lib/peppermill/import, readOnly: true }
             - { name: account, mountPath: /var/run/peppermill/account, readOnly: true }
       volumes:
+        - name: site
+          configMap:
+            name: peppermill-site
+            items: [{ key: site.json, path: site.json }]
         - name: config
           projected:
             defaultMode: 0440
             sources:
-              - secret: { name: peppermill-worker-executor-database }
+              # With its file named, the Pod waits until the Secret has been filled.
+              - secret:
+                  name: peppermill-worker-executor-database
+                  items: [{ key: worker-executor.url, path: worker-executor.url }]
               - configMap: { name: peppermill-postgres-ca, optional: true }
         - name: keyring
-          secret: { secretName: peppermill-keyring, defaultMode: 0440 }
+          secret: { secretName: peppermill-active-pepper, defaultMode: 0440 }
         - name: command
           configMap: { name: peppermill-command }
         - name: account
@@ -51,3 +66,5 @@ spec:
             sources:
               - serviceAccountToken: { path: token, expirationSeconds: 600 }
               - configMap: { name: kube-root-ca.crt }
+              - downwardAPI:
+                  items: [{ path: namespace, fieldRef: { fieldPath: metadata.namespace } }]

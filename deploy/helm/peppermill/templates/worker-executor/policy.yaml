@@ -1,0 +1,3 @@
+{{- if .Values.workerExecutor.enabled }}
+{{ include "peppermill.policy" (dict "root" . "name" "worker-executor" "egress" .Values.workerExecutor.egress) }}
+{{- end }}
