@@ -10,8 +10,11 @@ import { freePort, scratch, sh, sleep, spawn } from "./process.ts";
 const CONTROLLERS =
   "deployment,replicaset,job,disruption,garbagecollector,root-ca-cert-publisher,serviceaccount";
 
-/** How long a Service goes on sending connections to a Pod that was deleted. */
-const PROXY_LAG = 1500;
+/** How long a Service goes on sending connections to a Pod that was deleted, even if it has ended. */
+const PROXY_LAG = 2000;
+
+const isRouted = ({ ready, wasReady, deletedAt }) =>
+  deletedAt ? wasReady && Date.now() < deletedAt + PROXY_LAG : ready;
 
 /** `kubectl exec` and `port-forward` need a kubelet. Every other command is the real one's. */
 const kubectlScript = (kubectl, pods) =>
@@ -102,8 +105,8 @@ export class Kubelet {
     let turn = 0;
     const pass = async (client) => {
       const { spec: { selector, ports } } = await this.api(`services/${name}`);
-      const ready = [...this.pods.values()].filter(({ metadata, ready, deletedAt = Infinity }) =>
-        ready && metadata.labels.app === selector.app && Date.now() < deletedAt + PROXY_LAG
+      const ready = [...this.pods.values()].filter((pod) =>
+        pod.metadata.labels.app === selector.app && isRouted(pod)
       );
       const port = ready[turn++ % ready.length].ports[ports[0].targetPort];
       const pod = await Deno.connect({ hostname: "127.0.0.1", port });
@@ -224,7 +227,7 @@ export class Kubelet {
 
   async #report(pod, phase, ready) {
     if (pod.phase === phase && pod.ready === ready) return;
-    Object.assign(pod, { phase, ready });
+    Object.assign(pod, { phase, ready, wasReady: pod.wasReady || ready });
     const lastTransitionTime = new Date().toISOString();
     const conditions = [{ type: "Ready", status: ready ? "True" : "False", lastTransitionTime }];
     await this.api(`pods/${pod.metadata.name}/status`, "PATCH", { status: { phase, conditions } });
