@@ -1,4 +1,6 @@
+import { existsSync } from "node:fs";
 import { dirname } from "node:path";
+import { SITE_VARIABLE, SYSTEM_SITE } from "../src/site/find.ts";
 import { LAB_TOOLS } from "./lib/lab.ts";
 import { answerHelp, ROOT, task } from "./lib/task.ts";
 import { KUBERNETES, provide, type Tool } from "./lib/tools.ts";
@@ -34,6 +36,9 @@ The suites are ${Object.keys(SUITES).join(", ")}.`;
 
 await task(async () => {
   answerHelp(HELP);
+  // A stock build would take this machine's site, and the tests would then change its real home.
+  Deno.env.delete(SITE_VARIABLE);
+  if (existsSync(SYSTEM_SITE)) throw new Error(`The tests cannot run beside ${SYSTEM_SITE}.`);
   const firstFlag = Deno.args.findIndex((arg) => arg.startsWith("-"));
   const named = firstFlag < 0 ? Deno.args : Deno.args.slice(0, firstFlag);
   const paths = named.length > 0 ? named : Object.keys(SUITES);

@@ -78,6 +78,11 @@ export const CEREMONIES: Record<string, Record<string, Ceremony>> = {
   },
   "peppermill-admin": ADMIN,
   "peppermill-cluster-gc": GC,
+  "peppermill-kubernetes": {
+    "connections": { ...NOTHING, net: ["kubernetes", "connections"] },
+    "peppers": { reads: ["keyring"], net: ["kubernetes"] },
+    "await-gates": { ...NOTHING, net: ["kubernetes"] },
+  },
   "peppermill-deliver": {
     "issue": DELIVERS,
     "rotate": DELIVERS,

@@ -120,6 +120,7 @@ const RUNS = {
   "peppermill-admin": ["credential issue --subject user:a", /pmill_/],
   "peppermill-cluster-gate": ["", /Listening on http:/],
   "peppermill-cluster-gc": ["acknowledgements", /compacted +0/],
+  "peppermill-kubernetes": ["peppers", /There is no .*namespace/],
   "peppermill-deliver": ["issue worker:a --file workers/a", /published/],
   "peppermill-worker-manager": ["", /Listening on https:/],
   "peppermill-package-manager": ["", /Listening on https:/],

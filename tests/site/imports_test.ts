@@ -45,10 +45,10 @@ const REACHED_BY = {
     /(peppermill|admin|(peppermill|cluster)-gc)\.ts$|library\/(credentials|keys|rollover)/,
   "src/core/sqlite/store.ts": /peppermill(-gc)?\.ts$|library\/(credentials|keys|rollover)/,
   "src/cluster/postgres/database.ts":
-    /-(setup|admin|deliver|cluster-.*|manager|executor|output-.*)\.ts$|library\/outputs/,
+    /-(setup|admin|kubernetes|deliver|cluster-.*|manager|executor|output-.*)\.ts$|library\/outputs/,
   "src/cluster/workers/destination.ts": /-(deliver|worker-executor)\.ts$/,
   "src/cluster/workers/execute.ts": /-worker-executor\.ts$/,
-  "src/cluster/kubernetes/client.ts": /-(deliver|executor)\.ts$/,
+  "src/cluster/kubernetes/client.ts": /-(kubernetes|deliver|executor)\.ts$/,
   "src/cluster/workers/adapters/restricted_session.ts": /-worker-executor\.ts$/,
   "src/cluster/setup/adapters/schema.ts": /-setup\.ts$/,
   "src/cluster/approvals/projects.ts": /-setup\.ts$/,

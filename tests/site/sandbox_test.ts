@@ -24,6 +24,9 @@ const ALLOWED = {
   "peppermill-cluster-gate": "read keyring,be runtime,reach PostgreSQL,listen",
   "peppermill-cluster-gc":
     "read keyring,write keyring,read backup,write backup,be key-gc,reach PostgreSQL",
+  "peppermill-kubernetes": `read keyring,${
+    ROLE_NAMES.map((role) => `be ${role}`)
+  },reach PostgreSQL`,
   "peppermill-deliver":
     "read keyring,read stages,write stages,read workers,write workers,be admin,reach PostgreSQL",
   "peppermill-request": "read config/request,write config/request",

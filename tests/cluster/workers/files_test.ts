@@ -124,7 +124,7 @@ test("a slow old delivery never overwrites a newer one", async (server) => {
   const old = home.read(FILE);
   for (const newer of [false, true]) {
     // It stops as it takes the lock to write the target, having seen it, staged and committed.
-    const [strace, ...options] = striking("/^mkdir", "signal=STOP:when=4", "stages");
+    const [strace, ...options] = striking("flock", "error=EAGAIN:signal=STOP:when=3", "stages");
     const slow = home.run("deliver rotate worker:a --overlap 0s", undefined, [
       "sh",
       "-c",
