@@ -84,7 +84,8 @@ function assertOwnSecrets(kubelet) {
     const part = app.replace("peppermill-", "");
     const urls = Object.values(files).flatMap(Object.keys).filter((file) => file.endsWith(".url"));
     assert.deepEqual(urls, [`${ROLES[part] ?? part}.url`], name);
-    assert.deepEqual([spec.serviceAccountName, spec.automountServiceAccountToken], [app, false]);
+    assert.equal(spec.serviceAccountName, app, name);
+    assert.equal(spec.automountServiceAccountToken, false, name);
   }
 }
 
@@ -144,6 +145,22 @@ testWith(NEEDS, "the chart takes a database URL to a verified token, and beyond"
     assert.deepEqual(await filesIn("keyring"), peppers(firstKey, secondKey));
     const journal = await run("ceremony sh -c 'cat /var/lib/peppermill-backup/backup/endings/*'");
     assert.ok(journal.includes(mallory.credentialId));
+  });
+
+  await step("the timers complete a rollover that is due, and check the status", async () => {
+    const { credentialId, token } = await issue("user:carol");
+    await run(`ceremony sh -ec 'peppermill-admin rollover start ${credentialId} --overlap 0s
+      for file in /var/lib/peppermill/outbox/*.token; do
+        peppermill-admin rollover ack "$(basename "$file" .token)" < "$file"; done'`);
+    const runTimer = async (name) => {
+      const count = kubelet.of("admin").length + 1;
+      await run(`create job ${name} --from=cronjob/peppermill-${name}`);
+      return (await succeeds(kubelet, "admin", count)).output();
+    };
+    assert.equal(await statusOf(token), 200);
+    await runTimer("rollover");
+    assert.equal(await statusOf(token), 401);
+    assert.match(await runTimer("status"), /^Status: ok/m);
   });
 
   await step(
