@@ -7,7 +7,7 @@ import { ROOT } from "../../scripts/lib/task.ts";
 import { findTool } from "../../scripts/lib/tools.ts";
 import { startPostgres } from "../kit/cluster.ts";
 import { commandsOf } from "../kit/guides.ts";
-import { build } from "../kit/home.ts";
+import { build, stockBuild } from "../kit/home.ts";
 import { clockAt, freePort, scratch, sh, testWith } from "../kit/process.ts";
 
 const names = Array.from(Deno.readDirSync(`${ROOT}/docs`), ({ name }) => `docs/${name}`);
@@ -33,15 +33,17 @@ peppermill-request() {
 qinglong_sample() { deno run -A --no-check '${ROOT}/tests/kit/qinglong.ts' "$@"; }
 set -x`;
 
-/** An empty folder with the executables on PATH, and for a cluster a server with nothing in it. */
+/** An empty folder with a stock build on PATH, and for a cluster a server with nothing in it. */
 function emptyFolder(server) {
   const [gate, database] = [`127.0.0.1:${freePort()}`, server?.address ?? "127.0.0.1:5432"];
-  const bin = build({ gate: { listen: gate }, postgres: { hosts: [database] } });
+  const site = `${scratch()}/site.json`;
+  const settings = { gate: { listen: gate }, postgres: { hosts: [database] } };
+  Deno.writeTextFileSync(site, JSON.stringify(settings), { mode: 0o644 });
   const psql = server &&
     `; export PATH=${
       dirname(server.program("psql"))
     }:$PATH PGHOST=${server.folder} PGPORT=${server.port} PGUSER=postgres`;
-  const enter = `PATH=${bin}:$PATH${psql ?? ""}`;
+  const enter = `export PEPPERMILL_SITE=${site} PATH=${stockBuild()}:$PATH${psql ?? ""}`;
   return {
     enter,
     gate,
