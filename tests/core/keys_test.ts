@@ -259,3 +259,13 @@ Deno.test("no pepper is made or bound while the backup device is not mounted", a
   await home.ok("key restore");
   await home.ok("key rotate");
 });
+
+Deno.test("an ID that was reserved before a backup never names a second pepper after its restore", async () => {
+  const home = await Home.init();
+  await reserve(home, "early", "true");
+  const copy = await home.backUp();
+  const { keyId: first } = await home.ok("key rotate");
+  await home.sh(`rm {keyring,backup}/${first}.pepper`);
+  await home.goBack(copy);
+  assert.notEqual((await home.ok("key rotate")).keyId, first);
+});

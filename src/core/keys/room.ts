@@ -7,8 +7,15 @@ import { materialDigest, readMaterial } from "./pepper.ts";
 import { hasMaterial } from "./restore.ts";
 import { isWeak } from "./strength.ts";
 
-/** The first of the reserved IDs whose files, if it has any, hold one sound pepper. */
-export function usableReservation(copies: Copies, reserved: string[]): string | undefined {
+/**
+ * The first of the reserved IDs whose files hold one sound pepper. One with no file is usable only by
+ * the run that reserved it, as `own`: before a restore, it may already have named another pepper.
+ */
+export function usableReservation(
+  copies: Copies,
+  reserved: string[],
+  own?: string,
+): string | undefined {
   return reserved.find((keyId) => {
     const digests = ROLES.flatMap((role) => {
       const material = copies[role].read(keyId);
@@ -16,6 +23,7 @@ export function usableReservation(copies: Copies, reserved: string[]): string | 
       material?.fill(0);
       return digest ?? [];
     });
+    if (digests.length === 0) return keyId === own;
     return digests.every((digest) => digest === digests[0] && !isWeak({ digest }));
   });
 }

@@ -38,10 +38,10 @@ export interface Expected {
 
 /** Makes the first pepper, unless one is active. */
 export async function initialize(home: KeyHome, caller: Caller): Promise<Done<Activated>> {
-  await reserve(home, caller, async (tx) => !await findKey(tx, "active"));
+  const { own } = await reserve(home, caller, async (tx) => !await findKey(tx, "active"));
   return mutate(home.store, { caller, operation: "init", request: {} }, async (tx, now) => {
     const active = await findKey(tx, "active");
-    if (!active) return stageAndActivate(home, tx, now);
+    if (!active) return stageAndActivate(home, tx, now, own);
     proveBackup(home, active);
     return { result: { keyId: active.keyId, generation: active.generation! }, events: [] };
   });
@@ -49,9 +49,9 @@ export async function initialize(home: KeyHome, caller: Caller): Promise<Done<Ac
 
 /** Makes a pepper that is ready to be activated, unless there is one. */
 export async function stageKey(home: KeyHome, caller: Caller): Promise<Done<{ keyId: string }>> {
-  await reserve(home, caller);
+  const { own } = await reserve(home, caller);
   const mutation = { caller, operation: "key.stage", request: {} };
-  return mutate(home.store, mutation, (tx, now) => stage(home, tx, now));
+  return mutate(home.store, mutation, (tx, now) => stage(home, tx, now, own));
 }
 
 /** Activates the named pepper, or else the staged one. */
@@ -86,47 +86,53 @@ export async function rotateKey(
   const expected = { ...request, expectGeneration: request.expectGeneration ?? generationOf(seen) };
   const isWanted = (tx: KeyTx) => requireExpected(tx, expected).then(() => true);
   const hasGates = async (tx: KeyTx) => !!(await tx.gates?.())?.length;
-  const attempt = await reserve(home, caller, isWanted);
-  if (attempt === "first" && await home.store.read(hasGates)) {
+  const { replays, own } = await reserve(home, caller, isWanted);
+  if (!replays && await home.store.read(hasGates)) {
     // Gates can report only a pepper that is in the catalog, so staging commits on its own.
     const staging = { caller: { ...caller, mutation: undefined }, operation: "key.stage", request };
     await mutate(home.store, staging, async (tx, now) => {
       await requireExpected(tx, expected);
-      return stage(home, tx, now);
+      return stage(home, tx, now, own);
     });
     await awaitReports(home);
   }
   return mutate(home.store, { caller, operation: "key.rotate", request }, async (tx, now) => {
     await requireExpected(tx, expected);
-    return stageAndActivate(home, tx, now);
+    return stageAndActivate(home, tx, now, own);
   });
 }
 
 /**
  * Commits the next pepper's ID before any file has it. After a crash, that tells a file which this
  * catalog asked for from one that merely lies in the folder. An ID whose files a crash has spoilt
- * is passed over, because no file is ever replaced.
+ * is passed over, because no file is ever replaced. `own` is the ID, if this run reserved one.
  */
 function reserve(
   home: KeyHome,
   caller: Caller,
   isWanted: (tx: KeyTx) => Promise<boolean> = () => Promise.resolve(true),
-): Promise<"first" | "replay"> {
+): Promise<{ replays: boolean; own?: string }> {
   return home.store.write(async (tx) => {
-    if (await isReplay(tx, caller)) return "replay";
-    if (!await isWanted(tx) || await findStaged(home, tx)) return "first";
-    if (usableReservation(home, await tx.keys.reserved())) return "first";
+    if (await isReplay(tx, caller)) return { replays: true };
+    if (!await isWanted(tx) || await findStaged(home, tx)) return { replays: false };
+    if (usableReservation(home, await tx.keys.reserved())) return { replays: false };
     await trustedTime(tx);
     await requireRoom(home, tx);
-    await tx.keys.reserve(`k${randomText(9).toLowerCase()}`);
-    return "first";
+    const own = `k${randomText(9).toLowerCase()}`;
+    await tx.keys.reserve(own);
+    return { replays: false, own };
   });
 }
 
-async function stage(copies: Copies, tx: KeyTx, now: number): Promise<Outcome<{ keyId: string }>> {
+async function stage(
+  copies: Copies,
+  tx: KeyTx,
+  now: number,
+  own?: string,
+): Promise<Outcome<{ keyId: string }>> {
   const staged = await findStaged(copies, tx);
   if (staged) return { result: { keyId: staged.keyId }, events: [] };
-  const keyId = usableReservation(copies, await tx.keys.reserved());
+  const keyId = usableReservation(copies, await tx.keys.reserved(), own);
   if (!keyId) throw new PeppermillError("conflict", "Another process used the new pepper first.");
   await requireRoom(copies, tx);
 
@@ -167,8 +173,9 @@ async function stageAndActivate(
   copies: Copies,
   tx: KeyTx,
   now: number,
+  own?: string,
 ): Promise<Outcome<Activated>> {
-  const staged = await stage(copies, tx, now);
+  const staged = await stage(copies, tx, now, own);
   const activated = await activate(copies, tx, await requireKey(tx, staged.result.keyId), now);
   return { result: activated.result, events: [...staged.events, ...activated.events] };
 }
