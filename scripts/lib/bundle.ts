@@ -37,7 +37,7 @@ export function bundle(name: string, site: Site, root: string = ROOT): string {
 export function readableStockBundle(name: string): string {
   const chosen = { "#custody": "./src/cluster/outputs/adapters/kms/stock_custody.ts" };
   const code = readableBundle(["src/core/commands/stock.ts", `cli/${name}.ts`], chosen, ROOT);
-  return `${code}\nsetTimeout(() => Deno.exit());`;
+  return `${code}\nDeno.exit();`;
 }
 
 /** It is not minified, so that whoever installs it can read it. */

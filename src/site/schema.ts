@@ -197,12 +197,13 @@ export function parseSiteFile(bytes: Uint8Array, place: string): Site {
     // Deno separates the paths of a grant with commas.
     if (path.includes(",")) throw invalid(place, `${name} must be a path without commas`);
   }
-  const absolute = (path: string) => tidy(path.startsWith("/") ? path : `${Deno.cwd()}/${path}`);
-  for (const [outer, path] of paths) {
+  const cwd = Deno.cwd();
+  const absolute = paths.map((
+    [name, path],
+  ) => [name, tidy(path.startsWith("/") ? path : `${cwd}/${path}`)]);
+  for (const [outer, path] of absolute) {
     // A grant covers all that lies below it.
-    const [inner] = paths.find(([name, other]) =>
-      name !== outer && isWithin(absolute(path), absolute(other))
-    ) ?? [];
+    const [inner] = absolute.find(([name, other]) => name !== outer && isWithin(path, other)) ?? [];
     if (inner) {
       throw invalid(place, `${inner} lies within ${outer}, so access to one would open the other`);
     }

@@ -66,10 +66,8 @@ export const GROUPS_AT_ONCE = 3;
 /** When the store is slow and this many requests are waiting, further ones are refused at once. */
 const MOST_WAITING = 4096;
 
-const OVERRUN: Verdict = {
-  outcome: "unavailable",
-  error: new PeppermillError("store_busy", `${MOST_WAITING} requests are waiting for the store.`),
-};
+/** It is made at first need. An error made while the module loads has V8 parse the whole bundle again. */
+let overrun: PeppermillError | undefined;
 
 export class Verifier {
   /** Called once the database has been restored: a credential's slot may then be another's. */
@@ -96,7 +94,13 @@ export class Verifier {
     if (!token) return answer({ outcome: "missing" });
     const claim = parseToken(token);
     if (!claim) return answer({ outcome: "malformed" });
-    if (this.#underWay > 0 && this.#waiting.length >= MOST_WAITING) return answer(OVERRUN);
+    if (this.#underWay > 0 && this.#waiting.length >= MOST_WAITING) {
+      overrun ??= new PeppermillError(
+        "store_busy",
+        `${MOST_WAITING} requests are waiting for the store.`,
+      );
+      return answer({ outcome: "unavailable", error: overrun });
+    }
     if (this.#waiting.push({ claim, answer }) === 1) this.#scheduleGroup();
   }
 
