@@ -110,7 +110,7 @@ for (const [form, make] of Object.entries(FORMS)) {
 Deno.test("every command has a row in the table, and no row gives more than its executable has", async () => {
   const page = Deno.readTextFileSync(`${ROOT}/docs/commands.md`);
   for (const [, name, section] of page.matchAll(/^## (peppermill\S*)\n(.*?)(?=^## |(?![^]))/gms)) {
-    for (const [, words] of section.matchAll(/^### ([a-z ]+)/gm)) {
+    for (const [, words] of section.matchAll(/^### ([a-z -]+)/gm)) {
       if (name === "peppermill-output-retire") continue;
       const rows = Object.keys(CEREMONIES[name]);
       assert.ok(rows.some((row) => `${words.trim()} `.startsWith(`${row} `)), `${name} ${words}`);

@@ -168,7 +168,7 @@ test("keysets overlap and revoke without a restart, and no replica takes a rollb
     newKey: (await manager.call(byNewKey, PENDING)).http,
   });
   assert.deepEqual(await seen(first), { oldKey: 200, newKey: 401 });
-  assert.match(first.stderr, /refused for its kid/);
+  await first.waitFor(/refused for its kid/);
   assert.deepEqual(
     (await first.call(byNewKey, PENDING)).error.message,
     "The manager does not accept this login.",

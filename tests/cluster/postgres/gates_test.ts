@@ -136,7 +136,7 @@ test("with the database away a gate answers 503 without waiting for it, and reco
     proxy.mode = "pass";
     await until(async () => await gate.status(token) === 200);
   }
-  assert.match(gate.stderr, /No writable PostgreSQL answers/);
+  await gate.waitFor(/No writable PostgreSQL answers/);
 });
 
 test("a gate under load backs off from a server that refuses it, and still recovers", async (server) => {
