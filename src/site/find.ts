@@ -38,9 +38,13 @@ export function findSite(commandLine: string[]): Start {
   }
 }
 
+export function isSiteFlag(arg: string): boolean {
+  return /^--site(=|$)/.test(arg);
+}
+
 /** Takes `--site FILE`, `--site=FILE` or the file of `site check FILE` out of the arguments. */
 function takeSite(args: string[]): string | undefined {
-  const at = args.findIndex((arg) => /^--site(=|$)/.test(arg));
+  const at = args.findIndex(isSiteFlag);
   if (args[at] === "--site") return args.splice(at, 2)[1] ?? "";
   if (at >= 0) return args.splice(at, 1)[0].slice("--site=".length);
   const file = args.findIndex((arg, i) => i > 1 && !arg.startsWith("-"));
@@ -57,9 +61,9 @@ function read(path: string): string {
   const text = new TextDecoder().decode(Deno.readFileSync(real));
 
   // An executable under the system's site may have planted this one, or a link to it.
-  const sites = [text, ...attempt(() => [Deno.readTextFileSync(SYSTEM_SITE)])];
+  const sites = new Set([text, ...attempt(() => [Deno.readTextFileSync(SYSTEM_SITE)])]);
   const beside = Deno.realPathSync(tidy(`${path}/..`));
-  const open = sites.flatMap(writablePaths).find((folder) =>
+  const open = [...sites].flatMap(writablePaths).find((folder) =>
     isWithin(folder, real) || isWithin(folder, beside)
   );
   if (open) throw new Error(`it lies in ${open}, where an executable can write`);

@@ -13,6 +13,7 @@ import { oneOf, shorten } from "../../platform/fields.ts";
 import { VERSION } from "../../platform/version.ts";
 import { needsOf } from "../../site/ceremonies.ts";
 import { EXECUTABLES } from "../../site/executables.ts";
+import { isSiteFlag } from "../../site/find.ts";
 import { grantsOf } from "../../site/grants.ts";
 import { currentSite } from "../../site/site.ts";
 import { required } from "../operations/parameter.ts";
@@ -40,7 +41,7 @@ export async function runProgram(
     return write(Deno.stdout, `${JSON.stringify(grantsOf(needs, currentSite().file), null, 2)}\n`);
   }
   // A stock build has taken this out of the arguments.
-  if (args.some((arg) => /^--site(=|$)/.test(arg))) {
+  if (args.some(isSiteFlag)) {
     const hint =
       "Give a stock build one `--site`. A pinned build takes another only by being built again.";
     return refuse(
